@@ -1,0 +1,1 @@
+# Targets for working on the project; building and installing need none of them.
