@@ -1,0 +1,46 @@
+# Paths and small functions that the other scripts source.
+# shellcheck shell=bash disable=SC2034
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${RANKING_CACHE:-$HOME/.cache/ranking}
+VENV=$CACHE/venv
+export PG_CONFIG=${PG_CONFIG:-pg_config}
+
+say() {
+    echo "==> $*" >&2
+}
+
+die() {
+    echo "$(basename "$0"): $*" >&2
+    exit 1
+}
+
+# Prints the calling script's opening comment.
+usage() {
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" >&2
+    exit 2
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs a command and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+# Builds the extension and installs it into the PostgreSQL that $PG_CONFIG names.
+install_extension() {
+    local make=(make -s -C "$ROOT" "PG_CONFIG=$(command -v "$PG_CONFIG")")
+    "${make[@]}" -j"$(nproc)"
+    if [[ -w $("$PG_CONFIG" --pkglibdir) ]]; then
+        "${make[@]}" install
+    else
+        as_root "${make[@]}" install
+    fi
+}
