@@ -1,0 +1,80 @@
+/* Shared memory: a slot for each active board, where its worker and the backends meet. */
+#ifndef RANKING_SHARED_H
+#define RANKING_SHARED_H
+
+#include "datatype/timestamp.h"
+#include "port/atomics.h"
+#include "storage/condition_variable.h"
+#include "storage/latch.h"
+#include "storage/spin.h"
+
+#define MAX_BOARDS 512
+#define TROUBLE_BYTES 512
+
+/* Each part of the worker reports its own trouble. The first three make the state "error". */
+typedef enum Trouble
+{
+	TROUBLE_WORKER,    /* can't start, or exited with an error */
+	TROUBLE_MEMORY,    /* past ranking.memory_limit */
+	TROUBLE_PARTITION, /* a partition is stopped until seek */
+	TROUBLE_KAFKA,     /* unreachable, or a topic is missing */
+	TROUBLE_KEYS,      /* someone else owns the keys */
+	TROUBLE_REDIS,
+	TROUBLE_SOURCE, /* recent events are all rejected or ignored */
+	TROUBLE_GAP,    /* Kafka's retention overtook the board */
+	TROUBLE_HISTORY
+} Trouble;
+
+#define TROUBLE_COUNT (TROUBLE_HISTORY + 1)
+
+typedef struct BoardSlot
+{
+	/* Changed under the lock of the whole table. database is invalid in a free slot. */
+	Oid database;
+	int32 board_id;
+	uint64 requests; /* how often a worker was asked for, so that none is missed by one leaving */
+
+	/* Readers check these against Redis and their caches. */
+	pg_atomic_uint64 publications;    /* moves whenever Redis has changed; never goes back */
+	pg_atomic_uint64 generation;      /* of the sets that may be served; 0 for none */
+	pg_atomic_uint64 synced_sequence; /* a sync has promised this commit, so serve nothing older */
+	pg_atomic_uint64 revision;        /* of the settings that the worker scores by */
+
+	/* sync takes a ticket and waits until the worker has answered it. */
+	pg_atomic_uint64 sync_requested;
+	pg_atomic_uint64 sync_answered;
+	ConditionVariable sync_changed;
+
+	slock_t mutex; /* guards the rest */
+	pid_t pid;
+	Latch *latch;
+	int64 memory_bytes;
+	char sync_note[TROUBLE_BYTES]; /* what the worker is waiting for, or why it gave up */
+	int sync_level;                /* of the last answer: 0, WARNING or ERROR */
+	char troubles[TROUBLE_COUNT][TROUBLE_BYTES];
+} BoardSlot;
+
+extern void shared_install(void);
+
+/* An ERROR with a hint unless the library was preloaded. */
+extern void shared_require(void);
+
+/* The slot of a board of this database, or NULL: on a standby, or if the board is not active. */
+extern BoardSlot *slot_find(int32 board_id);
+
+extern void slot_wake(BoardSlot *slot);
+
+/* Sets a trouble, or clears it if message is NULL. Returns whether that was news. */
+extern bool slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message);
+
+/* The gravest trouble and its kind, or NULL. */
+extern char *slot_trouble(BoardSlot *slot, Trouble *kind);
+
+/* For the launcher and its workers. */
+extern BoardSlot *slot_at(int index);
+extern BoardSlot *slot_request(Oid database, int32 board_id); /* NULL if all are taken */
+extern bool slot_release(BoardSlot *slot, uint64 requests_seen);
+extern void slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint64 *requests);
+extern void launcher_announce(Latch *latch);
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * A run of bytes that someone else owns.
+ *
+ * Items, segments and Redis keys are UTF-8 everywhere inside the extension, whatever the database's
+ * encoding, so that ties fall in the same order in Redis and in PostgreSQL.
+ */
+#ifndef RANKING_TEXT_H
+#define RANKING_TEXT_H
+
+#include "fmgr.h"
+
+#define MAX_ITEM_BYTES 256
+
+typedef struct Text
+{
+	const char *data; /* not terminated; NULL means absent */
+	int length;
+} Text;
+
+static inline Text
+text_of(const char *string)
+{
+	return (Text){string, (int) strlen(string)};
+}
+
+static inline bool
+text_equal(Text a, Text b)
+{
+	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+/* Byte order, as Redis compares members. */
+static inline int
+text_compare(Text a, Text b)
+{
+	int order = memcmp(a.data, b.data, Min(a.length, b.length));
+
+	return order != 0 ? order : a.length - b.length;
+}
+
+/* Between UTF-8 and SQL text in the database's encoding. */
+extern Text text_from_datum(Datum datum);
+extern Datum text_to_datum(Text value);
+
+/* The same for bytea, which needs no conversion. */
+extern Text bytes_from_datum(Datum datum);
+extern Datum bytes_to_datum(Text value);
+
+#endif

@@ -1,0 +1,31 @@
+/* What the stages of a board's worker share. Each stage keeps its own state in its own file. */
+#ifndef RANKING_WORKER_H
+#define RANKING_WORKER_H
+
+#include "extension/board.h"
+#include "extension/query.h"
+#include "extension/shared.h"
+
+/*
+ * These never change. When the board's revision or a connection setting moves, and after any ERROR,
+ * the worker exits and the launcher starts another, which reloads what was committed.
+ */
+extern const Board *MyBoard;
+extern BoardSlot *MySlot;
+
+/*
+ * A transaction with a query scope and an active snapshot. It holds the board's row, so the settings
+ * stand until it ends; if they have already moved, the worker exits. Its memory context is current
+ * in between, so lasting state belongs in TopMemoryContext.
+ */
+extern void transaction_begin(void);
+extern void transaction_commit(void);
+
+/* Shows in ranking.status, and in the log when it is news. Say the cause and the cure. */
+extern void trouble_report(Trouble kind, const char *format, ...) pg_attribute_printf(2, 3);
+extern void trouble_clear(Trouble kind);
+
+/* Exits without error, to be started again at once. */
+extern void worker_restart(void) __attribute__((noreturn));
+
+#endif
