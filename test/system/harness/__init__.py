@@ -1,0 +1,27 @@
+"""What the system tests share: real servers, boards on them, and an oracle to check them with."""
+
+from .board import Board, unique_name
+from .database import Clock, Database, Settings
+from .exact import assert_every_reader, assert_exact
+from .kafka import Kafka
+from .oracle import PERIODS, Oracle
+from .servers import ROOT, Server, Stack, free_port
+from .waiting import wait_until
+
+__all__ = [
+    "PERIODS",
+    "ROOT",
+    "Board",
+    "Clock",
+    "Database",
+    "Kafka",
+    "Oracle",
+    "Server",
+    "Settings",
+    "Stack",
+    "assert_every_reader",
+    "assert_exact",
+    "free_port",
+    "unique_name",
+    "wait_until",
+]

@@ -1,0 +1,128 @@
+"""A board with a topic of its own, and an oracle that follows what is done to it."""
+
+import os
+import secrets
+import signal
+
+from . import windows
+from .oracle import Oracle
+from .waiting import wait_until
+
+SCORING_OPTIONS = ("preset", "carry", "carry_top")
+
+
+def unique_name(stem="t"):
+    return f"{stem}_{secrets.token_hex(5)}"
+
+
+class Board:
+    def __init__(self, db, kafka, redis, timezone="UTC", name=None, **options):
+        """Calls create_board, with `options` as its named arguments."""
+        self.db, self.kafka, self.redis = db, kafka, redis
+        self.name = name or unique_name("b")
+        self.options = options
+        self.topics = []
+        self.oracle = Oracle(timezone, **{k: options[k] for k in SCORING_OPTIONS if k in options})
+        self.call("create_board", timezone, **options)
+
+    def call(self, function, *positional, **named):
+        """The rows of ranking.function(this board, ...)."""
+        return self.db.call(function, self.name, *positional, **named)
+
+    def view(self, relation):
+        """This board's rows in one of the extension's views or tables."""
+        return self.db.rows(f"SELECT * FROM ranking.{relation} WHERE board = %s", self.name)
+
+    def add_topic(self, partitions=3, config=None, **source):
+        """Makes a topic and adds it as a source. `source` may give mapping and start."""
+        topic = unique_name("topic")
+        self.kafka.create_topic(topic, partitions, config)
+        self.topics.append(topic)
+        self.call("add_source", topic, **source)
+        return topic
+
+    @property
+    def topic(self):
+        return self.topics[0]
+
+    @property
+    def periods(self):
+        periods = self.options.get("periods", ["hour", "day"])
+        return periods.strip("{}").split(",") if isinstance(periods, str) else list(periods)
+
+    def produce(self, messages, topic=None, timestamp=None, **record):
+        """Produces any messages, stamped by the extension's clock. The oracle is not told."""
+        self.kafka.produce(topic or self.topic, messages, timestamp or self.db.now(), **record)
+
+    def send(self, events, timestamp=None, **record):
+        """Produces events of the default format and gives them to the oracle too."""
+        events, timestamp = list(events), timestamp or self.db.now()
+        self.produce(events, timestamp=timestamp, **record)
+        for event in events:
+            self.oracle.add(event, timestamp)
+
+    def alter(self, **options):
+        self.call("alter_board", **options)
+        self.options |= options
+        for name in options.keys() & {"carry", "carry_top"}:
+            setattr(self.oracle, name, options[name])
+
+    def set_signal(self, name, weight, **valuation):
+        self.call("set_signal", name, weight, **valuation)
+        self.oracle.set_signal(name, weight, **valuation)
+
+    def set_item(self, item, name=None, segments=(), hidden=False):
+        self.db.execute(
+            """INSERT INTO ranking.items (board, item, name, segments, hidden)
+               VALUES (%s, %s, %s, %s, %s) ON CONFLICT (board, item) DO UPDATE
+               SET name = excluded.name, segments = excluded.segments, hidden = excluded.hidden""",
+            *(self.name, item, name, list(segments), hidden),
+        )
+        self.oracle.set_item(item, name, segments, hidden)
+
+    def sync(self, timeout="120 s"):
+        self.call("sync", timeout=timeout)
+
+    def top(self, period="day", **named):
+        return self.call("top", period, **named)
+
+    def status(self):
+        (status,) = self.view("status")
+        return status
+
+    def wait_for_state(self, state):
+        wait_until(lambda: self.status().state == state, f"state {state}")
+        return self.status()
+
+    def worker_pid(self):
+        return wait_until(lambda: self.status().pid, "a worker")
+
+    def restart_worker(self):
+        """Ends the worker with SIGTERM and waits for the next one."""
+        old = self.worker_pid()
+        os.kill(old, signal.SIGTERM)
+        wait_until(lambda: self.worker_pid() != old, "a new worker")
+
+    @property
+    def key_prefix(self):
+        return self.options.get("key_prefix", f"ranking:{self.name}")
+
+    def key(self, period="day", at=None, segment=None):
+        """A set's Redis key, for the default day_format and a segment that needs no escaping."""
+        prefix = self.key_prefix
+        if segment is not None:
+            prefix = f"{self.options.get('segment_prefix', prefix)}:{segment}"
+        return f"{prefix}:{windows.label(period, at or self.db.now(), self.oracle.zone)}"
+
+    def in_redis(self, period="day", at=None, segment=None):
+        """The (item, score) pairs that an application would read."""
+        pairs = self.redis.zrevrange(self.key(period, at, segment), 0, -1, withscores=True)
+        return [tuple(pair) for pair in pairs]
+
+    def drop(self):
+        if self.view("boards"):
+            self.call("drop_board")
+        for topic in self.topics:
+            self.kafka.delete_topic(topic)
+        for key in self.redis.scan_iter(f"*{self.key_prefix}:*", count=1000):
+            self.redis.unlink(key)
