@@ -1,1 +1,22 @@
 # Targets for working on the project; building and installing need none of them.
+
+VENV = $(or $(RANKING_CACHE),$(HOME)/.cache/ranking)/venv
+TOOL_CC = cc -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter $(COPT) -I.
+
+# Each of these is a script that installs what it needs, so that it works on a fresh machine.
+SCRIPTED = demo test test-all test-sanitize lint format deb
+
+.PHONY: $(SCRIPTED) tools chaos
+
+$(SCRIPTED):
+	@PG_CONFIG=$(PG_CONFIG) exec scripts/$@
+
+tools: build/simulator build/bare_consumer
+
+build/simulator: $(wildcard bench/simulator/*)
+build/bare_consumer: bench/bare_consumer.c
+build/simulator build/bare_consumer:
+	@mkdir -p build
+	$(TOOL_CC) -o $@ $(filter %.c,$^) -lrdkafka -lm
+
+-include web/tasks.mk bench/tasks.mk test/fuzz/tasks.mk

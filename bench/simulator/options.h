@@ -1,0 +1,33 @@
+/* The simulator's command line. */
+#ifndef SIMULATOR_OPTIONS_H
+#define SIMULATOR_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <librdkafka/rdkafka.h>
+
+typedef struct Options
+{
+	uint64_t events;
+	uint64_t seed;
+	uint32_t items;
+	double zipf;
+	uint64_t trend_every;
+	double ids;
+	double redeliveries;
+	size_t size;
+	double rate;
+	double start;
+	double span;
+	bool envelope;
+	bool keyed;
+	bool print_mapping;
+	const char *topic; /* NULL for standard output */
+	rd_kafka_conf_t *kafka;
+} Options;
+
+/* Exits with a message if the command line is wrong. */
+extern Options parse_options(int argc, char **argv);
+
+#endif
