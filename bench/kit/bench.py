@@ -1,0 +1,134 @@
+"""A stack to measure, and the topics and boards that the drivers put on it."""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from harness import ROOT, Board, Clock, Settings, Stack
+
+from . import measure
+from .results import say
+
+HOUR = 3600
+PARTITIONS = 4
+PATIENCE = "1 hour"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    """A parser with the options that every driver takes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="small sizes, for a first look")
+    return parser
+
+
+def simulate(**options: object) -> list[str]:
+    """The simulator's command line: trend_every=5 is --trend-every 5, and keyed=True --keyed."""
+    command = [str(ROOT / "build/simulator")]
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        command += [flag] if value is True else [flag, str(value)]
+    return command
+
+
+class Bench:
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        self.db = stack.database()
+        self.redis = stack.redis_client()
+        self.kafka = stack.kafka_client()
+        self.settings = Settings(self.db)
+        self.clock = Clock(self.settings)
+        # Loaded events fall in the first half of this hour. It is fixed for a stack, so that its
+        # topics can be used again, and ahead of real time, by which Redis expires keys.
+        born = (stack.kafka.path / "port").stat().st_mtime
+        self.hour = (int(born) // (24 * HOUR) + 2) * 24 * HOUR + 12 * HOUR
+
+    def enter_hour(self) -> None:
+        """Puts the extension's clock just after the loaded events, with 30 minutes to run."""
+        self.settings.set("ranking.clock_offset", self.hour + HOUR // 2 - int(time.time()))
+
+    def topic(self, events: int, **options: object) -> str:
+        """A topic of simulated events, loaded unless the stack has it. See enter_hour."""
+        options = {"events": events, "start": self.hour, "span": HOUR // 2} | options
+        topic = "bench-" + hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:12]
+        loaded = self.stack.kafka.path / f"{topic}.loaded"
+        if not loaded.exists():
+            say(f"Loading {events:,} events")
+            self.kafka.delete_topic(topic)
+            self.kafka.create_topic(topic, PARTITIONS)
+            command = simulate(brokers=self.stack.kafka.address, topic=topic, **options)
+            subprocess.run(command, check=True)
+            loaded.touch()
+        return topic
+
+    @contextmanager
+    def board(self, **options: Any) -> Iterator[Board]:
+        """An empty board in UTC, dropped afterwards. The options go to create_board."""
+        board = Board(self.db, self.kafka, self.redis, **options)
+        try:
+            yield board
+        finally:
+            board.drop()
+
+    @contextmanager
+    def filled_board(self, items: int, **options: Any) -> Iterator[Board]:
+        """A board whose current hour and day rank the items 1 to `items`, with skewed scores."""
+        self.enter_hour()
+        with self.board(**options) as board:
+            board.call("add_source", self._catalogue(items))
+            board.call("add_source", self.topic(2 * items, items=items))
+            board.sync(PATIENCE)
+            yield board
+
+    def _catalogue(self, items: int) -> str:
+        """A topic with one view of every item."""
+        topic = f"bench-catalogue-{items}"
+        loaded = self.stack.kafka.path / f"{topic}.loaded"
+        if not loaded.exists():
+            self.kafka.delete_topic(topic)
+            self.kafka.create_topic(topic, PARTITIONS)
+            views = (f'{{"type":"view","item":{item}}}' for item in range(1, items + 1))
+            self.kafka.produce(topic, views, timestamp=self.hour * 1000)
+            loaded.touch()
+        return topic
+
+    @contextmanager
+    def traffic(self, board: Board, rate: int, **options: object) -> Iterator[str]:
+        """Sends a board `rate` events a second, timed by the extension's clock. Gives the topic."""
+        topic = board.add_topic(PARTITIONS)
+        board.sync(PATIENCE)
+        now = int(self.db.now().timestamp())
+        options = {"events": rate * HOUR, "start": now, "span": HOUR, "seed": now} | options
+        command = simulate(brokers=self.stack.kafka.address, topic=topic, rate=rate, **options)
+        with subprocess.Popen(command) as simulator:
+            try:
+                yield topic
+                if simulator.poll():
+                    raise subprocess.CalledProcessError(simulator.returncode, command)
+            finally:
+                simulator.terminate()
+
+    def pgbench(
+        self, script: str, seconds: int = 5, clients: int = 4, protocol: str = "prepared"
+    ) -> measure.Queries:
+        return measure.pgbench(self.stack.env, script, seconds, clients, protocol)
+
+
+@contextmanager
+def running() -> Iterator[Bench]:
+    """The stack in $RANKING_STACK, as it is, or else one that lasts for the block."""
+    with ExitStack() as cleanup:
+        if directory := os.environ.get("RANKING_STACK"):
+            stack = Stack(directory)
+        else:
+            stack = Stack.up(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+            cleanup.callback(stack.down)
+        bench = Bench(stack)
+        cleanup.callback(bench.settings.reset)
+        yield bench
