@@ -16,15 +16,27 @@ PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(shell pkg-config --cflags $(
 PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD
 PG_CXXFLAGS = -std=c++17 -MMD
 SHLIB_LINK = $(shell pkg-config --libs $(LIBRARIES)) -lsimdjson -lstdc++ -lm -pthread -Wl,-Bsymbolic-functions
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-*
 
 # Nothing here gains from being inlined by the JIT, so clang is not needed.
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
--include $(PGXS)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2> /dev/null))
+ifdef PGXS
+include $(PGXS)
+else
+# Not an error as such: targets like demo and test install PostgreSQL themselves.
+all install installcheck:
+	$(error $(PG_CONFIG) leads to no PostgreSQL headers: set PG_CONFIG, or run scripts/setup build)
+endif
 -include $(OBJS:.o=.d)
+
+# Another PostgreSQL or another version of the extension needs every object built again.
+BUILT_FOR = .built-for-$(MAJORVERSION)-$(EXTVERSION)
+$(OBJS): $(BUILT_FOR)
+$(BUILT_FOR):
+	@rm -f .built-for-* && touch $@
 
 $(DATA_built): $(sort $(wildcard sql/*.sql))
 	cat $^ > $@

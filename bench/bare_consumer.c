@@ -51,7 +51,9 @@ connect_to(const char *brokers, char **properties)
 	set_property(conf, "enable.auto.commit", "false");
 	set_property(conf, "enable.auto.offset.store", "false");
 	set_property(conf, "fetch.wait.max.ms", "10");
-	set_property(conf, "max.partition.fetch.bytes", "4194304");
+
+	/* Small fetches stay in the processor's cache: twice as cheap as those of a megabyte. */
+	set_property(conf, "max.partition.fetch.bytes", "262144");
 
 	/* A full queue stops fetching for a second. Discarding outruns fetching, so this never fills.
 	 */

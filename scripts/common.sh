@@ -44,3 +44,22 @@ install_extension() {
         as_root "${make[@]}" install
     fi
 }
+
+# The project's files that match the patterns, committed or not.
+project_files() {
+    git -C "$ROOT" ls-files --cached --others --exclude-standard -- "$@"
+}
+
+# Copies the sources to a directory, for a build that must not mix with the usual one.
+copy_sources() {
+    mkdir -p "$1"
+    project_files | tar -C "$ROOT" -cf - --ignore-failed-read -T - | tar -C "$1" -xf -
+}
+
+# Prints META.json or debian/changelog with the version that ranking.control gives.
+with_version() {
+    local version
+    version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" "$ROOT/ranking.control")
+    sed -E -e "1s/^ranking \([^-)]*/ranking ($version/" \
+        -e "/\"meta-spec\"/!s/(\"version\": \")[^\"]*/\1$version/" "$ROOT/$1"
+}

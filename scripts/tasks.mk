@@ -1,15 +1,23 @@
 # Targets for working on the project; building and installing need none of them.
 
 VENV = $(or $(RANKING_CACHE),$(HOME)/.cache/ranking)/venv
-TOOL_CC = cc -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter $(COPT) -I.
+TOOL_CC = cc -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter $(filter -W%,$(COPT)) -I.
 
 # Each of these is a script that installs what it needs, so that it works on a fresh machine.
 SCRIPTED = demo test test-all test-sanitize lint format deb
 
-.PHONY: $(SCRIPTED) tools chaos
+.PHONY: $(SCRIPTED) chaos tools tidy-flags
 
 $(SCRIPTED):
 	@PG_CONFIG=$(PG_CONFIG) exec scripts/$@
+
+# For example: make chaos CHAOS='--faults 20 --events 1e6 --seed 7'
+chaos:
+	@scripts/setup test
+	@PG_CONFIG=$(PG_CONFIG) $(VENV)/bin/python test/system/chaos.py $(CHAOS)
+
+tidy-flags:
+	$(info -I. -isystem $(includedir_server) -isystem $(includedir) -D_GNU_SOURCE -DRANKING_VERSION="" -Wall)
 
 tools: build/simulator build/bare_consumer
 
