@@ -14,7 +14,7 @@ REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --n
 LIBRARIES = rdkafka hiredis libxxhash openssl
 PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(shell pkg-config --cflags $(LIBRARIES))
 PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD
-PG_CXXFLAGS = -std=c++17 -MMD
+PG_CXXFLAGS = -std=c++17 -MMD $(COPT)
 SHLIB_LINK = $(shell pkg-config --libs $(LIBRARIES)) -lsimdjson -lstdc++ -lm -pthread -Wl,-Bsymbolic-functions
 EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-*
 

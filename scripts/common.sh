@@ -53,7 +53,7 @@ project_files() {
 # Copies the sources to a directory, for a build that must not mix with the usual one.
 copy_sources() {
     mkdir -p "$1"
-    project_files | tar -C "$ROOT" -cf - --ignore-failed-read -T - | tar -C "$1" -xf -
+    project_files . | tar -C "$ROOT" -cf - --ignore-failed-read -T - | tar -C "$1" -xf -
 }
 
 # Prints META.json or debian/changelog with the version that ranking.control gives.

@@ -6,6 +6,7 @@ from .exact import assert_every_reader, assert_exact
 from .kafka import Kafka
 from .oracle import PERIODS, Oracle
 from .servers import ROOT, Server, Stack, free_port
+from .simulator import simulate
 from .waiting import wait_until
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "assert_every_reader",
     "assert_exact",
     "free_port",
+    "simulate",
     "unique_name",
     "wait_until",
 ]

@@ -82,6 +82,12 @@ def line_value(signal, line):
     return round6(sign(amount) * max(Decimal(1), signal.scale * abs(amount)).log10())
 
 
+def add_up(totals, more):
+    for key, (lines, total) in more:
+        old_lines, old_total = totals.get(key, (0, 0))
+        totals[key] = (old_lines + lines, old_total + total)
+
+
 def in_order(values):
     """Items by value, then by their bytes, both descending."""
     return sorted(values, key=lambda item: (values[item], item.encode()), reverse=True)
@@ -107,8 +113,7 @@ class Oracle:
         self.hidden = set()
         self.outcomes = Counter()
         self._seen = set()
-        # hour or day -> (item, signal) -> the value of each line
-        self._lines = defaultdict(lambda: defaultdict(list))
+        self._totals = defaultdict(dict)  # hour or day -> (item, signal) -> (lines, total)
 
         like, order, value, scale = PRESETS[preset]
         self.set_signal("view", "0.1")
@@ -154,10 +159,14 @@ class Oracle:
             if identity in self._seen:
                 return "duplicate"
             self._seen.add(identity)
-        for part in (windows.hour_of(at, self.zone), windows.day_of(at, self.zone)):
-            for item, value in lines:
-                self._lines[part][item, signal].append(value)
+        self.add_totals(at, (((item, signal), (1, value)) for item, value in lines))
         return "counted"
+
+    def add_totals(self, at, totals):
+        """Counts ((item, signal), (lines, total)) pairs that are known to hold no duplicates."""
+        totals = list(totals)
+        for part in (windows.hour_of(at, self.zone), windows.day_of(at, self.zone)):
+            add_up(self._totals[part], totals)
 
     def _time(self, at, timestamp):
         if at is None:
@@ -173,11 +182,10 @@ class Oracle:
 
     def totals(self, period, at):
         """{(item, signal): (lines, total)} in the window that holds `at`."""
-        lines = defaultdict(list)
+        totals = {}
         for part in windows.parts(period, at, self.zone):
-            for key, values in self._lines.get(part, {}).items():
-                lines[key] += values
-        return {key: (len(values), sum(values)) for key, values in lines.items()}
+            add_up(totals, self._totals[part].items())
+        return totals
 
     def own(self, period, at):
         points = defaultdict(Decimal)
@@ -192,8 +200,9 @@ class Oracle:
         for k in range(1, CARRY_DEPTH + 1) if period in ("hour", "day") else ():
             at = windows.step_back(period, at, self.zone)
             earlier = self.own(period, at)
+            factor = round6(number(self.carry) ** k)
             for item in in_order(earlier)[: self.carry_top]:
-                scores[item] += round6(number(self.carry) ** k) * earlier[item]
+                scores[item] += factor * earlier[item]
         return {item: round6(s) for item, s in scores.items() if item in own or round6(s)}
 
     def ranking(self, period, at, segment=None):

@@ -1,0 +1,166 @@
+"""Injects seeded random faults while events flow, and checks that none is lost or counted twice."""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+from harness import Board, Stack, assert_exact, simulate, simulator, wait_until
+from harness.faults import FAULTS, offsets_not_committed
+
+ROUND_SECONDS = 1.5
+HOUR_MS = 3_600_000
+
+
+class Miscounted(AssertionError):
+    def __init__(self, lost, twice):
+        super().__init__(f"{lost} lines lost, {twice} counted twice")
+        self.lost, self.twice = lost, twice
+
+
+class Ledger:
+    """Counts the simulator's messages in bulk, for an oracle too slow to take them one by one."""
+
+    def __init__(self, oracle):
+        self.oracle = oracle
+        self.ids = set()
+        self.lines = Counter()  # by the hour's start in seconds, item and signal
+        self.counted = self.duplicates = 0
+
+    def add(self, messages):
+        lines = Counter()
+        for event in map(json.loads, messages):
+            if "event_id" in event:
+                event_id = int(event["event_id"], 16)
+                if event_id in self.ids:
+                    self.duplicates += 1
+                    continue
+                self.ids.add(event_id)
+            self.counted += 1
+            hour = event["at"] // HOUR_MS * 3600
+            for line in event.get("items", (event,)):
+                lines[hour, line["item"], event["type"]] += 1
+        self.lines.update(lines)
+
+        # Quantities are positive, so under the `counts` preset each line is worth 1.
+        for hour in {key[0] for key in lines}:
+            totals = ((key[1:], (n, n)) for key, n in lines.items() if key[0] == hour)
+            self.oracle.add_totals(datetime.fromtimestamp(hour, UTC), totals)
+
+    def audit(self, board):
+        board.sync("600 s")
+        rows = board.db.rows(
+            """SELECT extract(epoch FROM window_start)::bigint, item, signal, lines
+               FROM ranking.hourly_metrics WHERE board = %s""",
+            board.name,
+        )
+        stored = Counter({row[:3]: row[3] for row in rows})
+        if stored != self.lines:
+            raise Miscounted((self.lines - stored).total(), (stored - self.lines).total())
+        status = board.status()
+        outcomes = (status.counted, status.duplicates, status.ignored, status.rejected)
+        assert outcomes == (self.counted, self.duplicates, 0, 0), status
+        assert_exact(board)
+
+
+class Chaos:
+    def __init__(self, stack, board, seed, items):
+        self.stack, self.board = stack, board
+        self.random = random.Random(seed)
+        self.ledger = Ledger(board.oracle)
+        # Late and early events, so that closed, current and coming windows all change.
+        self.traffic = {"items": items, "ids": 0.5, "start": int(time.time()) - 7200, "span": 8400}
+
+    def round(self, events, faults):
+        """Sends events, and strikes once the worker is seen to be counting."""
+        traffic = self.traffic | {"events": events, "seed": self.random.getrandbits(48)}
+        to_kafka = {"brokers": self.stack.kafka.address, "topic": self.board.topic}
+        command = simulator.command(**traffic, **to_kafka, rate=events / ROUND_SECONDS)
+        counted = self.board.status().counted
+        with ExitStack() as cleanup:
+            producer = cleanup.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE))
+            cleanup.callback(producer.kill)
+            wait_until(
+                lambda: self.board.status().counted > counted,
+                "counting to go on unaided",
+                timeout=300,
+            )
+            time.sleep(self.random.uniform(0, 0.3))
+            with ExitStack() as lasting:
+                for fault in faults:
+                    lasting.enter_context(fault(self.stack, self.board))
+                time.sleep(self.random.choice([0, 0.1, 0.5, 1, 2]))
+            assert producer.wait(300) == 0, producer.stderr.read()
+        self.ledger.add(simulate(**traffic))
+
+    def plan(self, count):
+        """Rounds of fault names: each kind equally often, and now and then two at once."""
+        names = []
+        while len(names) < count:
+            names += self.random.sample(sorted(FAULTS), len(FAULTS))
+        rounds = []
+        for name in names[:count]:
+            if rounds and can_overlap(rounds[-1], name) and self.random.random() < 0.5:
+                rounds[-1].append(name)
+            else:
+                rounds.append([name])
+        return rounds
+
+    def run(self, faults, events, audit_every):
+        rounds = self.plan(faults)
+        for number, names in enumerate(rounds, 1):
+            print(f"{number}/{len(rounds)}: {' and '.join(names)}", flush=True)
+            self.round(-(-events // len(rounds)), [FAULTS[name] for name in names])
+            if number % audit_every == 0 or number == len(rounds):
+                self.ledger.audit(self.board)
+
+
+def can_overlap(names, name):
+    """Injecting a fault may need PostgreSQL, and the server that it strikes, to be up."""
+    server = names[0].split("_")[0]
+    return len(names) == 1 and server in ("redis", "kafka") and not name.startswith(server)
+
+
+def parse_options():
+    def count(text):
+        return int(float(text))
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=count, default=200)
+    parser.add_argument("--events", type=count, default=20_000_000)
+    parser.add_argument("--items", type=count, default=20_000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--audit-every", type=count, default=5, metavar="ROUNDS")
+    parser.add_argument("--break-offsets", action="store_true", help="show that the run can fail")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    stack = Stack.up(tempfile.mkdtemp(prefix="ranking-chaos."))
+    try:
+        board = Board(stack.database(), stack.kafka_client(), stack.redis_client())
+        board.add_topic()
+        chaos = Chaos(stack, board, options.seed, options.items)
+        if options.break_offsets:
+            chaos.round(10_000, [offsets_not_committed])
+        chaos.run(options.faults, options.events, options.audit_every)
+    except Miscounted as error:
+        sys.exit(f"FAILED: {error}")
+    finally:
+        stack.down()
+        print(f"The servers' logs are in {stack.dir}")
+    print(
+        f"{options.faults} faults, {chaos.ledger.counted} events counted, "
+        f"{chaos.ledger.duplicates} redeliveries dropped: 0 lost, 0 counted twice"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The simulator's traffic is what its options say, and the extension reads both of its formats."""
+
+import json
+import time
+from collections import Counter
+
+import pytest
+
+from harness import assert_exact, simulate
+
+PAST = {"start": 1773450000, "span": 3600}
+
+
+def test_a_seed_fixes_the_traffic():
+    first, again, other = (simulate(events=1000, seed=seed, **PAST) for seed in (1, 1, 2))
+    assert first == again
+    assert not set(first) & set(other)
+
+
+@pytest.mark.parametrize("zipf", [0, 1, 1.5])
+def test_popularity_follows_zipf(zipf):
+    messages = simulate(events=50_000, items=10, zipf=zipf, trend_every=0, redeliveries=0)
+    views = Counter(e["item"] for e in map(json.loads, messages) if e["type"] == "view")
+    weights = [place**-zipf for place in range(1, 11)]
+    shares = [count / views.total() for _, count in views.most_common()]
+    assert shares == pytest.approx([weight / sum(weights) for weight in weights], abs=0.01)
+
+
+def test_ids_redeliveries_and_padding():
+    messages = simulate(events=20_000, ids=0.5, redeliveries=0.1, size=400, **PAST)
+    with_ids = [message for message in messages if "event_id" in message]
+    assert {len(message) for message in messages} == {400}
+    assert len(with_ids) - len(set(with_ids)) == pytest.approx(2000, rel=0.1)
+    assert len(set(with_ids)) == pytest.approx(9000, rel=0.05)
+
+
+@pytest.mark.parametrize("form", ["default", "envelope"])
+def test_the_extension_counts_it_exactly(stack, make_board, form):
+    (mapping,) = simulate(format=form, print_mapping=True)
+    board = make_board(preset="log_sales", mapping=json.loads(mapping))
+    traffic = {"events": 5000, "items": 300, "start": int(time.time()) - 7200, "span": 7200}
+    simulate(brokers=stack.kafka.address, topic=board.topic, format=form, keyed=True, **traffic)
+    for message in simulate(**traffic):
+        board.oracle.add(json.loads(message))
+    assert_exact(board)
+    assert board.status().duplicates == board.oracle.outcomes["duplicate"] > 0
