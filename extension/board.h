@@ -38,11 +38,14 @@ typedef struct Board
 	int carry_top; /* 0 for all items */
 	Interval retention;
 	Interval hourly_retention;
+	TimestampTz daily_floor; /* expiry has passed these, whatever the retention is now */
+	TimestampTz hourly_floor;
 	const char *key_prefix; /* these three are UTF-8 */
 	const char *segment_prefix;
 	const char *day_format;
 	const char *owner; /* how stamps in Redis name this board of this database */
 	uint64 id_seed;
+	Interval id_retention;
 	int64 id_limit;
 	int signal_count;
 	Signal *signals;
@@ -59,6 +62,9 @@ extern const Board *board_with_id(int32 id);
 extern Board *board_load(int32 id);
 
 extern const Signal *board_signal(const Board *board, int id); /* NULL once dropped */
+
+/* Events before this are too old to count. */
+extern TimestampTz board_counts_from(const Board *board, TimestampTz now);
 
 /* The start of the oldest hour or day that is within retention at that time. */
 extern TimestampTz board_retains_from(const Board *board, Period unit, TimestampTz now);

@@ -34,6 +34,8 @@ extern bool period_carries(Period period);
 /* PERIOD_HOUR or PERIOD_DAY: the stored totals that this period is made from. */
 extern Period period_unit(Period period);
 
+extern pg_tz *zone_named(const char *name);
+
 extern Window window_at(pg_tz *zone, Period period, TimestampTz at);
 extern Window window_before(pg_tz *zone, Window window);
 extern Window window_after(pg_tz *zone, Window window);

@@ -11,6 +11,9 @@
 #define MAX_BOARDS 512
 #define TROUBLE_BYTES 512
 
+#define NO_WORKER_SLOT                                                                             \
+	"no background worker slot is free: raise max_worker_processes and restart the server"
+
 /* Each part of the worker reports its own trouble. The first three make the state "error". */
 typedef enum Trouble
 {
@@ -40,6 +43,8 @@ typedef struct BoardSlot
 	pg_atomic_uint64 synced_sequence; /* a sync has promised this commit, so serve nothing older */
 	pg_atomic_uint64 revision;        /* of the settings that the worker scores by */
 
+	pg_atomic_uint64 feeds; /* moves when rows are committed for the worker to fetch */
+
 	/* sync takes a ticket and waits until the worker has answered it. */
 	pg_atomic_uint64 sync_requested;
 	pg_atomic_uint64 sync_answered;
@@ -64,6 +69,9 @@ extern BoardSlot *slot_find(int32 board_id);
 
 extern void slot_wake(BoardSlot *slot);
 
+/* Cuts a message to size, and makes it valid in the database's encoding. NULL becomes empty. */
+extern void slot_fit_message(char fitted[TROUBLE_BYTES], const char *message);
+
 /* Sets a trouble, or clears it if message is NULL. Returns whether that was news. */
 extern bool slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message);
 
@@ -72,9 +80,13 @@ extern char *slot_trouble(BoardSlot *slot, Trouble *kind);
 
 /* For the launcher and its workers. */
 extern BoardSlot *slot_at(int index);
-extern BoardSlot *slot_request(Oid database, int32 board_id); /* NULL if all are taken */
+extern void slot_request(int32 board_id); /* a new worker, in place of any that is running */
 extern bool slot_release(BoardSlot *slot, uint64 requests_seen);
 extern void slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint64 *requests);
+extern int slots_in_use(void); /* no slot from this index on has ever been taken */
 extern void launcher_announce(Latch *latch);
+extern void launcher_wake(void);
+extern void scout_announce(Oid database);
+extern Oid scout_last_database(void);
 
 #endif
