@@ -28,7 +28,7 @@ typedef struct RedisScript
 	char sha[41];
 } RedisScript;
 
-/* Arguments gathered so far, in wire format. Zero it before its first use. */
+/* Arguments so far, in wire format. Zero it; its buffer is made in the context of its first use. */
 typedef struct RedisCommand
 {
 	StringInfoData arguments;
@@ -46,9 +46,12 @@ extern void redis_add_int(RedisCommand *command, int64 argument);
 
 /*
  * Called once for each command, from redis_pump, unless the client is reset first. The reply may be
- * an error, though never MOVED, ASK, TRYAGAIN or NOSCRIPT, and is freed after the call. Commands to
- * one slot are run in the order sent, unless a redirection comes between them. The callback must
- * not call the client.
+ * an error, such as OOM or WRONGTYPE, and is freed after the call. MOVED, ASK, TRYAGAIN and
+ * NOSCRIPT are followed up, and an unfit server (READONLY, LOADING, NOPERM and the like) fails the
+ * client. The callback may be NULL, and must not call the client.
+ *
+ * Commands to one slot are run in the order sent, unless a redirection comes between them. Those
+ * sent on an idle connection that then turns out closed are sent once more, so they may run twice.
  */
 typedef void (*RedisCallback)(const redisReply *reply, void *context);
 
@@ -60,7 +63,7 @@ extern RedisClient *redis_create(RedisRole role, int timeout_ms);
 
 /* Queues a copy of the command. */
 extern void redis_send(RedisClient *client, const RedisCommand *command, RedisCallback callback,
-					   void *context);
+                       void *context);
 
 /*
  * Connects, writes and reads as far as is possible without waiting. Returns false if the client has

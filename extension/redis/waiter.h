@@ -1,0 +1,20 @@
+/* Sleeps on the latch and a client's sockets. */
+#ifndef RANKING_REDIS_WAITER_H
+#define RANKING_REDIS_WAITER_H
+
+#include "lib/ilist.h"
+#include "storage/latch.h"
+
+/* A zeroed one is ready. It keeps its event set for as long as the sockets stay the same. */
+typedef struct Waiter
+{
+	WaitEventSet *set;
+	pgsocket other;
+	int socket_count;
+	uint64 newest_serial;
+} Waiter;
+
+/* As redis_sleep, and no later than any connection's deadline. Marks a connection readable. */
+extern void waiter_sleep(Waiter *waiter, dlist_head *connections, pgsocket other, long timeout_ms);
+
+#endif
