@@ -1,0 +1,11 @@
+/* Turns a request into a response. */
+#ifndef WEB_ANSWER_H
+#define WEB_ANSWER_H
+
+#include <microhttpd.h>
+
+/* If only_host is set, requests that name any other domain are refused. */
+extern enum MHD_Result answer(struct MHD_Connection *connection, const char *method,
+                              const char *path, const char *only_host);
+
+#endif

@@ -1,0 +1,21 @@
+/* A few PostgreSQL sessions, lent to one request at a time in order of arrival. */
+#ifndef WEB_POOL_H
+#define WEB_POOL_H
+
+#include <libpq-fe.h>
+#include <stdint.h>
+#include <time.h>
+
+#define POOL_SIZE 8
+
+typedef struct Session
+{
+	PGconn *connection; /* NULL until it is needed */
+	uint64_t prepared;  /* a bit for each embedded file whose query the server has */
+} Session;
+
+/* Returns NULL if none comes free by the deadline, which is on the monotonic clock. */
+extern Session *pool_borrow(const struct timespec *deadline);
+extern void pool_return(Session *session);
+
+#endif
