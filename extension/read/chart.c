@@ -1,0 +1,152 @@
+/* The SQL functions that compare a ranking with the one a step earlier. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "extension/query.h"
+#include "extension/read/arguments.h"
+#include "extension/read/readers.h"
+
+enum
+{
+	COLUMN_NAME = RANKED_COLUMNS,
+	COLUMN_PREVIOUS_RANK,
+	COLUMN_CHANGE,
+	COLUMN_IS_NEW,
+	CHART_COLUMNS
+};
+
+typedef struct ChartRow
+{
+	const Entry *entry;
+	int64 previous_rank; /* 0 if it had none */
+} ChartRow;
+
+typedef struct Chart
+{
+	const Board *board;
+	bool compared; /* false if the earlier window is outside retention */
+	int64 count;
+	ChartRow *rows;
+} Chart;
+
+static Chart
+make_chart(const Ranking *ranking, int skip, int count)
+{
+	Answer page = ranking_page(ranking, skip, count);
+	Ranking earlier = *ranking;
+	Text *items = palloc_extended(page.count * sizeof(Text), MCXT_ALLOC_HUGE);
+	Chart chart = {.board = ranking->board, .count = page.count};
+
+	chart.rows = palloc_extended(page.count * sizeof(ChartRow), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	for (int64 i = 0; i < page.count; i++)
+	{
+		chart.rows[i].entry = &page.entries[i];
+		items[i] = page.entries[i].item;
+	}
+
+	earlier.window = window_before(ranking->board->zone, ranking->window);
+	chart.compared = page.count > 0 && ranking_is_retained(&earlier);
+	if (chart.compared)
+	{
+		Question question = {.kind = ASK_RANKS, .items = items, .count = page.count};
+		Answer before = ranking_ask(&earlier, question);
+
+		for (int64 i = 0; i < page.count; i++)
+			chart.rows[i].previous_rank = before.entries[i].rank;
+	}
+	return chart;
+}
+
+/* A row for each of the chart's, in its order. */
+static Rows
+read_names(const Chart *chart)
+{
+	Datum *items = palloc(chart->count * sizeof(Datum));
+
+	for (int64 i = 0; i < chart->count; i++)
+		items[i] = text_to_datum(chart->rows[i].entry->item);
+
+	ArrayType *array = construct_array(items, (int) chart->count, TEXTOID, -1, false, TYPALIGN_INT);
+
+	return query_read("SELECT (SELECT name FROM ranking.items WHERE board = $1 AND item = u.item)"
+	                  " FROM unnest($2) WITH ORDINALITY u (item, n) ORDER BY n",
+	                  ARG_STRING(chart->board->name), ARG(TEXTARRAYOID, PointerGetDatum(array)));
+}
+
+static Datum
+return_chart(FunctionCallInfo fcinfo, const Chart *chart)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+
+	QueryScope scope = query_begin();
+	Rows names = read_names(chart);
+
+	for (int64 i = 0; i < chart->count; i++)
+	{
+		const ChartRow *row = &chart->rows[i];
+		Datum values[CHART_COLUMNS];
+		bool nulls[CHART_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+		ranked_columns(row->entry, values, nulls);
+		values[COLUMN_NAME] = rows_datum(names, i, 0);
+		nulls[COLUMN_NAME] = rows_null(names, i, 0);
+		values[COLUMN_PREVIOUS_RANK] = Int64GetDatum(row->previous_rank);
+		values[COLUMN_CHANGE] = Int64GetDatum(row->previous_rank - row->entry->rank);
+		nulls[COLUMN_PREVIOUS_RANK] = nulls[COLUMN_CHANGE] = row->previous_rank == 0;
+		values[COLUMN_IS_NEW] = BoolGetDatum(row->previous_rank == 0);
+		nulls[COLUMN_IS_NEW] = !chart->compared;
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	query_end(scope);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(ranking_chart);
+
+Datum
+ranking_chart(PG_FUNCTION_ARGS)
+{
+	Ranking ranking = ranking_argument(fcinfo, 1);
+	int n = count_argument(fcinfo, 2, "n");
+	Chart chart = make_chart(&ranking, count_argument(fcinfo, 3, "skip"), n);
+
+	return return_chart(fcinfo, &chart);
+}
+
+/* A new item's climb is unknown, so it sorts last. */
+static int64
+climb(const ChartRow *row)
+{
+	return row->previous_rank == 0 ? PG_INT64_MIN : row->previous_rank - row->entry->rank;
+}
+
+static int
+largest_climb_first(const void *first, const void *second)
+{
+	const ChartRow *a = first;
+	const ChartRow *b = second;
+
+	if (climb(a) != climb(b))
+		return climb(a) > climb(b) ? -1 : 1;
+	return (a->entry->place > b->entry->place) - (a->entry->place < b->entry->place);
+}
+
+PG_FUNCTION_INFO_V1(ranking_movers);
+
+Datum
+ranking_movers(PG_FUNCTION_ARGS)
+{
+	Ranking ranking = ranking_argument(fcinfo, 1);
+	int n = count_argument(fcinfo, 2, "n");
+	Chart chart = make_chart(&ranking, 0, count_argument(fcinfo, 3, "among"));
+
+	qsort(chart.rows, chart.count, sizeof(ChartRow), largest_climb_first);
+	chart.count = Min(chart.count, n);
+	return return_chart(fcinfo, &chart);
+}

@@ -1,0 +1,10 @@
+/* A query scope that sees what is committed now, as Redis would, and nothing else. */
+#ifndef RANKING_COMMITTED_H
+#define RANKING_COMMITTED_H
+
+#include "extension/query.h"
+
+extern QueryScope committed_begin(void);
+extern void committed_end(QueryScope scope);
+
+#endif

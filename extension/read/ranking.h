@@ -1,0 +1,72 @@
+/*
+ * What every reader asks of a ranking. Redis answers when it can do so rightly, and otherwise a
+ * snapshot from PostgreSQL does. Either shows committed state only, whatever the transaction.
+ */
+#ifndef RANKING_RANKING_H
+#define RANKING_RANKING_H
+
+#include "extension/board.h"
+#include "extension/text.h"
+
+/* One window of a board, less its hidden items. */
+typedef struct Ranking
+{
+	const Board *board;
+	Window window;
+	Text segment; /* absent for the whole board */
+} Ranking;
+
+typedef struct Entry
+{
+	int64 place;
+	int64 rank; /* 0 if the item is not ranked */
+	double score;
+	Text item;
+} Entry;
+
+typedef enum QuestionKind
+{
+	ASK_PAGE,   /* count entries after the first skip */
+	ASK_AROUND, /* items[0], with count entries on either side */
+	ASK_RANKS,  /* an entry for each of count items, perhaps without its place */
+	ASK_PLACES  /* the same, with places */
+} QuestionKind;
+
+typedef struct Question
+{
+	QuestionKind kind;
+	int64 count;
+	int64 skip;
+	const Text *items; /* an absent one is not ranked */
+} Question;
+
+/* All of it was true at one moment. */
+typedef struct Answer
+{
+	int64 size;     /* of the whole ranking */
+	int64 sequence; /* of the last commit that it is known to reflect */
+	int64 count;
+	Entry *entries;
+} Answer;
+
+/* The answer lasts as long as the current memory context. */
+extern Answer ranking_ask(const Ranking *ranking, Question question);
+
+/* A page, perhaps a cached one, which lasts only until the next call. */
+extern Answer ranking_page(const Ranking *ranking, int64 skip, int64 count);
+
+extern Ranking ranking_at(const Board *board, Period period, TimestampTz at);
+extern bool ranking_is_retained(const Ranking *ranking);
+
+/* For the sources: room for count entries, none of them ranked yet. */
+extern void answer_allocate(Answer *answer, int64 count);
+
+/* Numbers an entry that follows another. */
+static inline void
+entry_follow(Entry *entry, const Entry *previous)
+{
+	entry->place = previous->place + 1;
+	entry->rank = entry->score == previous->score ? previous->rank : entry->place;
+}
+
+#endif

@@ -1,0 +1,244 @@
+/* Asks Redis, and judges whether its answer may be served. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "utils/memutils.h"
+
+#include "extension/keys.h"
+#include "extension/query.h"
+#include "extension/read/committed.h"
+#include "extension/read/scripts.h"
+#include "extension/read/sets.h"
+#include "extension/settings.h"
+#include "extension/shared.h"
+
+#define TIMEOUT_MS 500
+#define REST_MS 2000
+
+typedef struct Exchange
+{
+	Question question;
+	Answer *answer;
+	MemoryContext context;
+	uint64 fresh_generation; /* 0 if the window is not fresh */
+	uint64 set_generation;   /* 0 if the set gave no answer */
+	bool unstamped;
+} Exchange;
+
+static bool
+is_published(const Ranking *ranking)
+{
+	const Board *board = ranking->board;
+	Window window = ranking->window;
+	TimestampTz now = clock_now();
+
+	if (!board->active || !board_is_live(board, window.period))
+		return false;
+	if (now >= window.start && now < window.end)
+		return true;
+	if (period_rolls(window.period))
+		return false;
+
+	Window current = window_at(board->zone, window.period, now);
+
+	return window.end == current.start || window.start == current.end;
+}
+
+static void
+take_freshness(const redisReply *reply, void *context)
+{
+	Exchange *exchange = context;
+	char *rest;
+
+	if (reply->type != REDIS_REPLY_STRING)
+		return;
+	exchange->fresh_generation = strtou64(reply->str, &rest, 10);
+	exchange->answer->sequence = strtoi64(rest, NULL, 10);
+}
+
+static void
+take_range(Answer *answer, redisReply *const *parts)
+{
+	const redisReply *rows = parts[2];
+	Size bytes = 0;
+
+	answer_allocate(answer, (int64) rows->elements / 2);
+	for (int64 i = 0; i < answer->count; i++)
+		bytes += rows->element[2 * i]->len;
+
+	char *next = palloc(bytes);
+
+	for (int64 i = 0; i < answer->count; i++)
+	{
+		const redisReply *item = rows->element[2 * i];
+		Entry *entry = &answer->entries[i];
+
+		entry->item = (Text){memcpy(next, item->str, item->len), (int) item->len};
+		next += item->len;
+		entry->score = strtod(rows->element[2 * i + 1]->str, NULL);
+		if (i > 0)
+			entry_follow(entry, entry - 1);
+		else
+		{
+			entry->place = parts[0]->integer + 1;
+			entry->rank = parts[1]->integer;
+		}
+	}
+}
+
+static void
+take_items(Answer *answer, Question question, redisReply *const *parts)
+{
+	answer_allocate(answer, question.count);
+	for (int64 i = 0; i < question.count; i++, parts += 3)
+	{
+		Entry *entry = &answer->entries[i];
+
+		entry->item = question.items[i];
+		if (parts[0]->type != REDIS_REPLY_STRING)
+			continue;
+		entry->score = strtod(parts[0]->str, NULL);
+		entry->rank = parts[1]->integer;
+		entry->place = parts[2]->integer;
+	}
+}
+
+static bool
+asks_for_items(Question question)
+{
+	return question.kind == ASK_RANKS || question.kind == ASK_PLACES;
+}
+
+static void
+take_answer(const redisReply *reply, void *context)
+{
+	Exchange *exchange = context;
+	bool by_item = asks_for_items(exchange->question);
+	size_t parts = by_item ? 2 + 3 * exchange->question.count : 5;
+
+	exchange->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
+	if (reply->type != REDIS_REPLY_ARRAY || reply->elements != parts ||
+	    reply->element[0]->type != REDIS_REPLY_STRING)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(exchange->context);
+
+	exchange->set_generation = strtou64(reply->element[0]->str, NULL, 10);
+	exchange->answer->size = reply->element[1]->integer;
+	if (by_item)
+		take_items(exchange->answer, exchange->question, reply->element + 2);
+	else
+		take_range(exchange->answer, reply->element + 2);
+	MemoryContextSwitchTo(caller);
+}
+
+/* No item is empty, so that can stand for one that could not be ranked. */
+static void
+add_item(RedisCommand *command, Text item)
+{
+	redis_add(command, item.data && item.length <= MAX_ITEM_BYTES ? item : text_of(""));
+}
+
+static void
+write_question(RedisCommand *command, const Ranking *ranking, Question question)
+{
+	char *set = set_key(ranking->board, ranking->window, ranking->segment);
+	RedisScript *script = asks_for_items(question)    ? &items_script
+	                      : question.kind == ASK_PAGE ? &page_script
+	                                                  : &around_script;
+
+	redis_begin_script(command, script, 2);
+	redis_add_key(command, text_of(set));
+	redis_add_key(command, text_of(stamp_key(set)));
+	redis_add(command, text_of(ranking->board->owner));
+	redis_add_int(command, window_stamp(ranking->window));
+
+	if (asks_for_items(question))
+	{
+		redis_add_int(command, question.kind == ASK_PLACES);
+		for (int64 i = 0; i < question.count; i++)
+			add_item(command, question.items[i]);
+		return;
+	}
+	if (question.kind == ASK_PAGE)
+		redis_add_int(command, question.skip);
+	else
+		add_item(command, question.items[0]);
+	redis_add_int(command, question.count);
+}
+
+/* False if Redis failed, now or a moment ago. */
+static bool
+run_exchange(const Ranking *ranking, Exchange *exchange)
+{
+	static RedisClient *client;
+	static TimestampTz failed_at;
+	TimestampTz now = GetCurrentTimestamp();
+	RedisCommand freshness = {0};
+	RedisCommand question = {0};
+
+	if (now >= failed_at && !TimestampDifferenceExceeds(failed_at, now, REST_MS))
+		return false;
+	if (client == NULL)
+		client = redis_create(REDIS_READER, TIMEOUT_MS);
+	else if (redis_unanswered(client) > 0) /* an ERROR came between sending and finishing */
+		redis_reset(client);
+
+	/* The fresh key may be in another Cluster slot, so the script can't read it. */
+	redis_begin(&freshness, "GET");
+	redis_add_key(&freshness, text_of(fresh_key(ranking->board, ranking->window)));
+	write_question(&question, ranking, exchange->question);
+
+	redis_send(client, &freshness, take_freshness, exchange);
+	redis_send(client, &question, take_answer, exchange);
+	if (redis_finish(client))
+		return true;
+	failed_at = GetCurrentTimestamp();
+	ereport(DEBUG1, errmsg("reading rankings from PostgreSQL: %s", redis_failure(client)));
+	return false;
+}
+
+static bool
+segment_is_published(const Ranking *ranking)
+{
+	QueryScope scope = committed_begin();
+	Rows rows = query_read("SELECT FROM ranking._segment WHERE board_id = $1 AND name = $2",
+	                       ARG_INT32(ranking->board->id), ARG_TEXT(ranking->segment));
+
+	committed_end(scope);
+	return rows.count > 0;
+}
+
+bool
+sets_ask(const Ranking *ranking, Question question, Answer *answer)
+{
+	BoardSlot *slot = slot_find(ranking->board->id);
+	Exchange exchange = {.question = question, .answer = answer, .context = CurrentMemoryContext};
+	uint64 generation = 0;
+	int64 promised = 0;
+
+	if (!is_published(ranking) || (asks_for_items(question) && question.count > SCRIPT_MAX_ROWS))
+		return false;
+	if (slot != NULL)
+	{
+		if (pg_atomic_read_u64(&slot->revision) != (uint64) ranking->board->revision)
+			return false;
+		generation = pg_atomic_read_u64(&slot->generation);
+		promised = (int64) pg_atomic_read_u64(&slot->synced_sequence);
+	}
+	if ((generation == 0 && !RecoveryInProgress()) || !run_exchange(ranking, &exchange))
+		return false;
+	if (exchange.fresh_generation == 0 || answer->sequence < promised ||
+	    (slot != NULL && exchange.fresh_generation != generation))
+		return false;
+
+	if (exchange.unstamped && ranking->segment.data && !segment_is_published(ranking))
+	{
+		answer->size = 0;
+		answer_allocate(answer, asks_for_items(question) ? question.count : 0);
+		for (int64 i = 0; i < answer->count; i++)
+			answer->entries[i].item = question.items[i];
+		return true;
+	}
+	return exchange.set_generation == exchange.fresh_generation;
+}

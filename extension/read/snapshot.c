@@ -1,0 +1,148 @@
+/* Decides when a shared snapshot will do, and lets one backend at a time compute a board's. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+
+#include "extension/formula.h"
+#include "extension/read/committed.h"
+#include "extension/read/snapshot.h"
+#include "extension/shared.h"
+
+/* An outdated snapshot serves for this many times its computing time, which bounds the load. */
+#define REUSE_FACTOR 10
+
+/* The advisory locks of SQL have 1 or 2 in this field. */
+#define LOCK_CLASS 0x524B
+
+/* The header that a snapshot would get if it were begun now. */
+static SnapshotHeader
+current_header(const Ranking *ranking)
+{
+	Period unit = period_unit(ranking->window.period);
+	SnapshotHeader header = {.began = GetCurrentTimestamp()};
+	TimestampTz first = ranking->window.start;
+	Formula formula;
+
+	formula_for(ranking->board, ranking->window, &formula);
+	for (int i = 0; i < formula.count; i++)
+		first = Min(first, formula.terms[i].stored.start);
+
+	Rows rows = query_read(
+		"SELECT b.revision, w.count, w.revisions, p.sequence,"
+		"       (SELECT count(*) FROM ranking._item_change WHERE board_id = $1), p.sequence"
+		" FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id,"
+		"      (SELECT count(*), sum(revision)::bigint AS revisions FROM ranking._window"
+		"       WHERE board_id = $1 AND period = $2 AND start >= $3 AND start < $4) w"
+		" WHERE b.id = $1",
+		ARG_INT32(ranking->board->id), ARG_STRING(period_name(unit)), ARG_TIME(first),
+		ARG_TIME(ranking->window.end));
+
+	if (rows.count == 0)
+		return header;
+	header.inputs = (SnapshotInputs){
+		.board_revision = rows_int64(rows, 0, 0),
+		.stored_windows = rows_int64(rows, 0, 1),
+		.stored_revisions = rows_int64(rows, 0, 2),
+		.items_sequence = rows_int64(rows, 0, 3),
+		.item_changes = rows_int64(rows, 0, 4),
+	};
+	header.sequence = rows_int64(rows, 0, 5);
+	return header;
+}
+
+/* Only a board that is counting can outdate snapshots faster than they are computed. */
+static bool
+may_lag(const Ranking *ranking, const SnapshotHeader *saved)
+{
+	BoardSlot *slot = slot_find(ranking->board->id);
+
+	if (slot == NULL)
+		return RecoveryInProgress() && ranking->board->active;
+	return (uint64) saved->sequence >= pg_atomic_read_u64(&slot->synced_sequence);
+}
+
+static bool
+will_do(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHeader *current)
+{
+	if (snapshot == NULL)
+		return false;
+
+	const SnapshotHeader *saved = &snapshot->header;
+	int64 reuse = REUSE_FACTOR * (saved->finished - saved->began);
+
+	if ((ranking->segment.data && !saved->has_segments) ||
+	    saved->inputs.board_revision != current->inputs.board_revision)
+		return false;
+	if (memcmp(&saved->inputs, &current->inputs, sizeof(SnapshotInputs)) == 0)
+		return true;
+	return llabs(current->began - saved->finished) < reuse && may_lag(ranking, saved);
+}
+
+/* Under the board's lock. Whoever held it before may have done the work. */
+static const WindowSnapshot *
+share_or_build(const Ranking *ranking, bool may_save)
+{
+	QueryScope scope = committed_begin();
+	SnapshotHeader current = current_header(ranking);
+	const WindowSnapshot *saved = snapshot_map(ranking);
+
+	if (will_do(ranking, saved, &current))
+	{
+		committed_end(scope);
+		return saved;
+	}
+
+	WindowSnapshot *snapshot = palloc0(sizeof(WindowSnapshot));
+
+	snapshot->header = current;
+	snapshot->header.has_segments = ranking->segment.data || (saved && saved->header.has_segments);
+	snapshot_build(snapshot, ranking->board->id, ranking->window);
+	committed_end(scope);
+
+	snapshot->header.finished = GetCurrentTimestamp();
+	if (may_save)
+		snapshot_save(ranking, snapshot);
+	return snapshot;
+}
+
+static const WindowSnapshot *
+share(const Ranking *ranking)
+{
+	const WindowSnapshot *saved = snapshot_map(ranking);
+
+	if (saved == NULL)
+		return NULL;
+
+	QueryScope scope = committed_begin();
+	SnapshotHeader current = current_header(ranking);
+
+	committed_end(scope);
+	return will_do(ranking, saved, &current) ? saved : NULL;
+}
+
+const WindowSnapshot *
+snapshot_open(const Ranking *ranking)
+{
+	const WindowSnapshot *snapshot = share(ranking);
+	LOCKTAG board;
+
+	if (snapshot != NULL)
+		return snapshot;
+
+	/*
+	 * No MVCC snapshot hides a TRUNCATE. So wait out another's before taking the board's lock, and
+	 * keep to ourselves what we compute after our own.
+	 */
+	Relation items = table_open(extension_table("items"), AccessShareLock);
+	bool may_save = !CheckRelationLockedByMe(items, AccessExclusiveLock, false);
+
+	table_close(items, NoLock);
+	SET_LOCKTAG_ADVISORY(board, MyDatabaseId, 0, ranking->board->id, LOCK_CLASS);
+	(void) LockAcquire(&board, ExclusiveLock, false, false);
+	snapshot = share_or_build(ranking, may_save);
+	LockRelease(&board, ExclusiveLock, false);
+	return snapshot;
+}
