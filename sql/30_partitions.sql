@@ -1,0 +1,99 @@
+
+-- How far each partition has been read. A source's partitions are numbered from 0, with none left
+-- out.
+CREATE TABLE ranking._partition (
+    source_id integer NOT NULL REFERENCES ranking._source ON DELETE CASCADE,
+    partition integer NOT NULL,
+    start_offset bigint NOT NULL, -- where the source started, or seek last moved it
+    next_offset bigint NOT NULL,
+    end_offset bigint NOT NULL,
+    -- The first and last records read, by which a recreated or truncated log is told.
+    first_offset bigint,
+    first_fingerprint bigint,
+    last_offset bigint,
+    last_fingerprint bigint,
+    last_time timestamptz NOT NULL DEFAULT '-infinity',
+    -- After replay, the records before reread_until count only from the time reread_from on.
+    reread_until bigint NOT NULL DEFAULT 0,
+    reread_from timestamptz NOT NULL DEFAULT '-infinity',
+    error text, -- why it is stopped
+    PRIMARY KEY (source_id, partition)
+) WITH (fillfactor = 20);
+
+-- What replay needs from Kafka: no record before the least first_offset of the days from some day
+-- on has counted in any of them. It is -1 if the records were in a log that has been replaced.
+CREATE TABLE ranking._partition_day (
+    source_id integer NOT NULL REFERENCES ranking._source ON DELETE CASCADE,
+    partition integer NOT NULL,
+    day_start timestamptz NOT NULL,
+    first_offset bigint NOT NULL,
+    PRIMARY KEY (source_id, partition, day_start)
+);
+
+CREATE TABLE ranking._gap (
+    source_id integer NOT NULL REFERENCES ranking._source ON DELETE CASCADE,
+    partition integer NOT NULL,
+    first_offset bigint NOT NULL,
+    last_offset bigint NOT NULL,
+    noticed_at timestamptz NOT NULL
+);
+
+-- Notes that a record holds an event that counts at this time, and forgets days past retention.
+CREATE FUNCTION ranking._note_counted(source integer, part integer, record_offset bigint,
+                                      at timestamptz) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    DELETE FROM ranking._partition_day
+    WHERE source_id = source AND partition = part AND day_start <
+        (SELECT ranking._retains_from(board_id, 'day') FROM ranking._source WHERE id = source);
+
+    INSERT INTO ranking._partition_day AS d
+    SELECT source, part, (ranking._window_at(b.timezone, 'day', at)).start, record_offset
+    FROM ranking._source s JOIN ranking._board b ON b.id = s.board_id WHERE s.id = source
+    ON CONFLICT (source_id, partition, day_start) DO UPDATE SET first_offset = excluded.first_offset
+    WHERE excluded.first_offset < d.first_offset;
+$$;
+
+-- A topic's partitions as Kafka has them now; no rows if there is no such topic. at_time is where
+-- the records from `at` on begin. The arrays have an element a partition: the offset of a record to
+-- take the fingerprint of, and a time to use instead of `at`.
+CREATE FUNCTION ranking._survey(topic text, at timestamptz DEFAULT NULL,
+                                offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}',
+                                ask_policy boolean DEFAULT false)
+    RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, fingerprint bigint,
+                   may_compact boolean)
+    AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;
+
+CREATE VIEW ranking.partitions AS
+SELECT b.name AS board, s.topic, p.partition, p.start_offset, p.next_offset, p.end_offset,
+       greatest(p.end_offset - p.next_offset, 0) AS lag,
+       nullif(p.last_time, '-infinity') AS last_record_at, p.error
+FROM ranking._partition p
+JOIN ranking._source s ON s.id = p.source_id AND NOT s.dropped
+JOIN ranking._board b ON b.id = s.board_id;
+
+COMMENT ON VIEW ranking.partitions IS 'How far each board has read each Kafka partition';
+COMMENT ON COLUMN ranking.partitions.board IS 'The board that reads it';
+COMMENT ON COLUMN ranking.partitions.topic IS 'The Kafka topic';
+COMMENT ON COLUMN ranking.partitions.partition IS 'The partition''s number';
+COMMENT ON COLUMN ranking.partitions.start_offset IS 'Where the source started, or seek last moved it';
+COMMENT ON COLUMN ranking.partitions.next_offset IS 'The first offset that is not counted yet';
+COMMENT ON COLUMN ranking.partitions.end_offset IS 'The high watermark, when the worker last saw it';
+COMMENT ON COLUMN ranking.partitions.lag IS 'Offsets left to read';
+COMMENT ON COLUMN ranking.partitions.last_record_at IS 'The timestamp of the last record read';
+COMMENT ON COLUMN ranking.partitions.error IS 'Why the partition is stopped, if it is';
+
+CREATE VIEW ranking.gaps AS
+SELECT b.name AS board, s.topic, g.partition, g.first_offset, g.last_offset,
+       g.last_offset - g.first_offset + 1 AS lost, g.noticed_at
+FROM ranking._gap g
+JOIN ranking._source s ON s.id = g.source_id
+JOIN ranking._board b ON b.id = s.board_id;
+
+COMMENT ON VIEW ranking.gaps IS 'Records that Kafka deleted before a board had read them';
+COMMENT ON COLUMN ranking.gaps.board IS 'The board that missed them';
+COMMENT ON COLUMN ranking.gaps.topic IS 'The Kafka topic';
+COMMENT ON COLUMN ranking.gaps.partition IS 'The partition''s number';
+COMMENT ON COLUMN ranking.gaps.first_offset IS 'The first offset that was missed';
+COMMENT ON COLUMN ranking.gaps.last_offset IS 'The last offset that was missed';
+COMMENT ON COLUMN ranking.gaps.lost IS 'How many offsets were missed';
+COMMENT ON COLUMN ranking.gaps.noticed_at IS 'When the worker found them gone';

@@ -1,0 +1,127 @@
+
+-- Reads `start`: its kind as in ranking._source, and its time. A time with no zone is the board's.
+CREATE FUNCTION ranking._parse_start(board text, start text, OUT kind text, OUT at timestamptz)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+    zone text := (SELECT timezone FROM ranking._board WHERE id = ranking._board_id(board));
+BEGIN
+    kind := lower(btrim(start));
+    at := ranking._now();
+    IF kind IN ('earliest', 'latest') THEN
+        RETURN;
+    END IF;
+
+    kind := 'time';
+    PERFORM set_config('timezone', zone, true);
+    BEGIN
+        at := start::timestamptz;
+    EXCEPTION WHEN data_exception THEN
+        at := NULL;
+    END;
+    IF at IS NULL OR NOT isfinite(at) THEN
+        RAISE 'invalid start %', quote_nullable(start) USING ERRCODE = 'invalid_parameter_value',
+            HINT = 'Use ''earliest'', ''latest'' or a time such as ''2026-03-14 09:00+09''.';
+    END IF;
+END
+$$;
+
+-- Locks the board for a change to one of its sources; an error if it has no such source.
+CREATE FUNCTION ranking._edit_source(board text, topic text) RETURNS ranking._source
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    edited_board integer := (ranking._edit_board(board)).id;
+    source ranking._source;
+BEGIN
+    SELECT * INTO source FROM ranking._source s
+    WHERE s.board_id = edited_board AND s.topic = _edit_source.topic AND NOT s.dropped;
+    IF NOT FOUND THEN
+        RAISE 'board "%" has no source "%"', board, topic USING ERRCODE = 'undefined_object',
+            HINT = 'ranking.sources lists the sources, and ranking.add_source adds one.';
+    END IF;
+    RETURN source;
+END
+$$;
+
+-- Pins `latest` to the topic's ends as they are now, since the worker may start much later.
+CREATE FUNCTION ranking._start_at_ends(source ranking._source) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
+    SELECT source.id, partition, high, high, high FROM ranking._survey(source.topic);
+EXCEPTION WHEN connection_failure OR config_file_error THEN
+    RAISE WARNING 'topic "%" will be read from the first record with a timestamp of now or later',
+        source.topic USING DETAIL = format('Its end is not known: %s.', SQLERRM);
+    UPDATE ranking._source SET start = 'time' WHERE id = source.id;
+END
+$$;
+
+CREATE FUNCTION ranking.add_source(board text, topic text, mapping jsonb DEFAULT '{}',
+                                   start text DEFAULT 'earliest') RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    edited_board integer := (ranking._edit_board(board)).id;
+    point record := ranking._parse_start(board, start);
+    source ranking._source;
+BEGIN
+    IF topic IS NULL OR topic COLLATE "C" !~ '^[a-zA-Z0-9._-]{1,249}$' OR topic IN ('.', '..') THEN
+        RAISE 'invalid topic name %', quote_nullable(left(topic, 300)) USING ERRCODE = 'invalid_name',
+            HINT = 'Kafka allows up to 249 ASCII letters, digits, dots, hyphens and underscores.';
+    END IF;
+    mapping := coalesce(mapping, '{}');
+    PERFORM ranking._check_mapping(board, mapping);
+
+    INSERT INTO ranking._source AS s (board_id, topic, mapping, start, start_time)
+    VALUES (edited_board, add_source.topic, add_source.mapping, point.kind, point.at)
+    ON CONFLICT (board_id, topic) DO UPDATE SET mapping = excluded.mapping, dropped = false
+    WHERE s.dropped
+    RETURNING * INTO source;
+    IF NOT FOUND THEN
+        RAISE 'board "%" already has source "%"', board, topic USING ERRCODE = 'duplicate_object',
+            HINT = 'ranking.alter_source changes its mapping, and ranking.seek its position.';
+    END IF;
+
+    IF EXISTS (SELECT FROM ranking._partition WHERE source_id = source.id) THEN
+        RAISE NOTICE 'topic "%" resumes where board "%" left it', topic, board
+            USING HINT = 'ranking.seek skips ahead, and ranking.replay counts again.';
+        RETURN;
+    END IF;
+    UPDATE ranking._source SET start = point.kind, start_time = point.at WHERE id = source.id;
+    IF point.kind = 'latest' THEN
+        PERFORM ranking._start_at_ends(source);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION ranking.add_source IS
+    'Counts a Kafka topic''s events on a board, from ''earliest'', ''latest'' or a time';
+
+CREATE FUNCTION ranking.alter_source(board text, topic text, mapping jsonb DEFAULT NULL,
+                                     start text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source ranking._source := ranking._edit_source(board, topic);
+BEGIN
+    IF mapping IS NOT NULL THEN
+        PERFORM ranking._check_mapping(board, mapping);
+        UPDATE ranking._source SET mapping = alter_source.mapping WHERE id = source.id;
+    END IF;
+    IF start IS NOT NULL THEN
+        PERFORM ranking.seek(board, topic, start);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION ranking.alter_source IS
+    'Replaces the mapping for the records not read yet; a start is passed to seek';
+
+CREATE FUNCTION ranking.drop_source(board text, topic text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source ranking._source := ranking._edit_source(board, topic);
+BEGIN
+    UPDATE ranking._source SET dropped = true WHERE id = source.id;
+END
+$$;
+
+COMMENT ON FUNCTION ranking.drop_source IS 'Stops reading a topic; what it has counted stays';

@@ -1,0 +1,208 @@
+/*
+ * Decides where each partition is read from, and stops one whose log is no longer the same.
+ *
+ * Offsets mean nothing in a log that was recreated or truncated, and Kafka does not say that one
+ * was. So fetching always begins at the last record read, which must come back unchanged unless
+ * retention or compaction has removed it.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "worker/kafka/fetcher.h"
+#include "worker/kafka/position.h"
+#include "worker/worker.h"
+
+static void
+stop(Partition *partition, const char *evidence)
+{
+	fetcher_stop(partition);
+	if (partition->error != NULL)
+		return;
+	partition->error = MemoryContextStrdup(
+		TopMemoryContext,
+		psprintf("partition %d of topic \"%s\" was recreated or truncated (%s); call "
+	             "ranking.seek('%s', '%s', 'earliest') to count what is new in it",
+	             partition->id, partition->topic->source->topic, evidence, MyBoard->name,
+	             partition->topic->source->topic));
+	partition->changed = true;
+}
+
+static void
+refute(Partition *partition)
+{
+	stop(partition, "the record last read has changed");
+	partition->refuted = true;
+}
+
+static void
+start(Partition *partition)
+{
+	if (partition->last.offset >= partition->low_offset)
+	{
+		fetcher_start(partition, partition->last.offset, FETCH_CHECKING);
+		return;
+	}
+	if (partition->error != NULL)
+		return;
+	if (partition->next_offset < partition->low_offset)
+	{
+		partition_note_gap(partition, partition->low_offset);
+		partition->next_offset = partition->low_offset;
+		partition->changed = true;
+	}
+
+	/* The record before is not counted, but serves to recognise the log by. */
+	fetcher_start(partition, Max(partition->next_offset - 1, partition->low_offset), FETCH_READING);
+}
+
+static void
+take_extent(Partition *partition, const Extent *extent)
+{
+	partition->keeping_up = partition->next_offset >= partition->surveyed_end;
+	partition->surveyed_end = extent->high;
+	partition->low_offset = extent->low;
+	if (partition->end_offset < extent->high)
+	{
+		partition->end_offset = extent->high;
+		partition->changed = true;
+	}
+
+	if (extent->high < partition->offset_when_asked)
+		stop(partition, "it ends before the offset already read");
+	else if (partition->fetch == FETCH_NONE && !partition->refuted)
+		start(partition);
+}
+
+/* A source's start applies to the partitions that it first finds. Later ones are read whole. */
+static void
+add_partitions(Topic *topic, const TopicSurvey *survey)
+{
+	bool first_sight = topic->partitions == NIL;
+
+	for (int id = 0; first_sight && id < survey->partition_count; id++)
+		if (survey->extents[id].error)
+			return;
+	if (list_length(topic->partitions) < survey->partition_count)
+		fetcher_refresh(topic);
+	for (int id = list_length(topic->partitions); id < survey->partition_count; id++)
+		partition_add(topic, first_sight ? survey->extents[id].at_time : 0);
+}
+
+void
+position_surveyed(Topic *topic, const TopicSurvey *survey)
+{
+	ListCell *cell;
+
+	/* The fetcher can't be made to forget a topic, and would go on asking for it. */
+	topic->missing = topic_is_missing(survey);
+	if (topic->missing && topic->handle != NULL)
+		worker_restart();
+
+	if (!survey->error)
+		add_partitions(topic, survey);
+	topic->found = !survey->error && topic->partitions != NIL;
+	if (!topic->found)
+		return;
+
+	foreach (cell, topic->partitions)
+	{
+		Partition *partition = lfirst(cell);
+
+		if (partition->id >= survey->partition_count)
+			stop(partition, "the topic no longer has it");
+		else if (survey->extents[partition->id].error)
+			topic->found = false;
+		else
+			take_extent(partition, &survey->extents[partition->id]);
+	}
+}
+
+void
+position_doubt_all(void)
+{
+	ListCell *cell;
+
+	foreach (cell, all_partitions)
+	{
+		Partition *partition = lfirst(cell);
+
+		if (partition->fetch != FETCH_NONE && partition->last.offset >= partition->low_offset)
+		{
+			fetcher_stop(partition);
+			partition->fetch = FETCH_DOUBTED;
+		}
+	}
+}
+
+void
+position_check_doubted(void)
+{
+	ListCell *cell;
+
+	foreach (cell, all_partitions)
+		if (((Partition *) lfirst(cell))->fetch == FETCH_DOUBTED)
+			start(lfirst(cell));
+}
+
+void
+position_check(Partition *partition, const rd_kafka_message_t *record)
+{
+	if (!record->err && record->offset == partition->last.offset &&
+	    kafka_fingerprint(record) == partition->last.fingerprint)
+	{
+		/* It may have been stopped by a look at the wrong cluster, or at a lagging broker. */
+		partition->changed |= partition->error != NULL;
+		partition->error = NULL;
+		partition->fetch = FETCH_READING;
+	}
+	else if (record->err && record->offset < partition->next_offset)
+		stop(partition, "it ends before the offset already read");
+	else if (record->offset < partition->next_offset || partition->error != NULL)
+		refute(partition);
+	else
+		partition->fetch = FETCH_READING; /* compaction has removed the record */
+}
+
+/* The end of a partition lies past any transaction markers and aborted records. */
+static void
+reach_end(Partition *partition, int64 offset)
+{
+	partition->at_end = true;
+	partition->failure = NULL;
+	if (offset > partition->next_offset)
+	{
+		partition->next_offset = offset;
+		partition->changed = true;
+	}
+}
+
+bool
+position_event(Partition *partition, const rd_kafka_message_t *event)
+{
+	if (event->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+	{
+		if (partition->fetch == FETCH_CHECKING)
+			position_check(partition, event);
+		if (partition->fetch == FETCH_READING)
+			reach_end(partition, event->offset);
+		return false;
+	}
+
+	/* librdkafka may pass over what it could not read, so nothing after an error is taken. */
+	fetcher_stop(partition);
+	switch (event->err)
+	{
+		case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+		case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+		case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+			fetcher_refresh(partition->topic);
+			return true;
+		case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+		case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+			return true;
+		default:
+			partition->failure = rd_kafka_err2str(event->err);
+			return false;
+	}
+}
