@@ -1,0 +1,175 @@
+"""Reaching Redis: URLs, Unix sockets, ACL users and TLS, and keeping the password secret."""
+
+import re
+import subprocess
+
+import psycopg
+import pytest
+
+from harness import ROOT, assert_every_reader, free_port
+from harness.outages import assert_degraded, assert_readers_follow, assert_recovers, count_more
+from harness.topologies import assert_reads_from, client, use_redis
+
+SECRET = "hunter2-s3cret"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://localhost",
+        "rediss://shop%40eu@localhost:6380/2",
+        "redis://[::1]:7000,127.0.0.1:7001/",
+        "unix://shop@/run/redis/redis.sock?db=3",
+        "redis+sentinel://localhost,127.0.0.1:26380/shop/1",
+    ],
+)
+def test_a_good_url_is_accepted(db, settings, url):
+    settings.set("ranking.redis_read_url", url)
+    assert db.value("SHOW ranking.redis_read_url") == url
+
+
+@pytest.mark.parametrize(
+    "url, cause",
+    [
+        ("localhost:6379", "must begin with redis://"),
+        ("redis://", "host is missing"),
+        ("redis://[::1", "host is missing or malformed"),
+        ("redis://" + "h" * 300, "host is missing or malformed"),
+        ("redis://localhost:0", "port"),
+        ("redis://localhost:99999999999999999999", "port"),
+        ("redis://localhost/first", "database is not a number"),
+        ("redis://localhost/0?timeout=1", "Only a database number"),
+        ("redis://a%0@localhost", "user's name"),
+        ("redis://" + ",".join(["localhost"] * 17), "more than 16"),
+        ("redis+sentinel://localhost", "master's name"),
+        ("unix://redis.sock", "absolute"),
+        ("unix:///" + "s" * 200, "too long"),
+        (f"redis://:{SECRET}@localhost", "redis_password_file"),
+        (f"rediss://shop:a/{SECRET}@localhost", "redis_password_file"),
+        (f"unix:///run/redis.sock?password={SECRET}", "redis_password_file"),
+        (f"http://shop:{SECRET}@localhost", "must begin with redis://"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_url_is_refused_without_being_quoted(stack, settings, url, cause):
+    logged = stack.postgres.watch_log()
+    for name in ("ranking.redis_url", "ranking.redis_read_url"):
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match=cause) as error:
+            settings.set(name, url)
+        assert SECRET not in str(error.value) + logged()
+
+
+def test_a_unix_socket_and_a_database_number(make_server, make_board, settings, shared_dir):
+    path = shared_dir / "redis.sock"
+    server = make_server("redis", f"unixsocket {path}", "unixsocketperm 777")
+    board = use_redis(settings, make_board, f"unix://{path}?db=3", client(server, db=3))
+    assert_reads_from(board, server)
+    assert client(server).dbsize() == 0
+
+
+def test_a_new_url_moves_a_running_board(make_server, board, settings):
+    count_more(board)
+    assert_every_reader(board)
+    server = make_server("redis")
+    settings.set("ranking.redis_url", f"redis://localhost:{server.port}")
+    board.redis = client(server)
+    assert_recovers(board)
+    assert_reads_from(board, server)
+
+
+def documented_rules():
+    """The rules that the manual gives, so that they are known to be enough."""
+    manual = (ROOT / "docs/redis.md").read_text()
+    return re.search(r"^user shop on >\S+ (.*)$", manual, re.MULTILINE)[1]
+
+
+def test_an_acl_user_with_a_password_that_stays_secret(
+    stack, db, make_server, make_board, settings, shared_dir
+):
+    logged = stack.postgres.watch_log()
+    server = make_server("redis", f"user shop on >{SECRET} {documented_rules()}")
+    admin = client(server)
+    password = shared_dir / "password"
+    settings.set("ranking.redis_password_file", password)
+    settings.set("ranking.redis_url", f"redis://shop@{server.address}")
+    board = make_board()
+    board.redis = admin
+    assert_degraded(board, "No such file", "ranking.redis_password_file")
+
+    password.write_text(f"old-{SECRET}\n")
+    assert_degraded(board, "WRONGPASS", "ranking.redis_password_file")
+    assert_readers_follow(board)
+    with pytest.raises(psycopg.Error, match="WRONGPASS") as error:
+        board.sync("1 s")
+    shown = [error.value, board.status(), db.rows("SELECT * FROM pg_settings")]
+
+    password.write_text(f"{SECRET}\n")
+    admin.acl_log_reset()
+    board.set_item("item1", segments=["shoes"])
+    assert_recovers(board)
+    board.set_item("item1", hidden=True)
+    assert_every_reader(board)
+    assert_reads_from(board, server)
+    board.call("rebuild", take_over=True)
+    board.sync()
+    board.call("drop_board")
+    assert [entry for entry in admin.acl_log() if entry["reason"] != "auth"] == []
+    assert SECRET not in str(shown) + logged()
+
+
+@pytest.mark.parametrize(
+    "configuration, password, words",
+    [
+        (f"requirepass {SECRET}", None, ["NOAUTH", "ranking.redis_password_file"]),
+        ('rename-command AUTH ""', SECRET, ["unknown command"]),
+        ("user default on nopass ~* +@all -@scripting", None, ["NOPERM", "ACL"]),
+        (f"replicaof 127.0.0.1 {free_port()}", None, ["is a replica", "master"]),
+    ],
+    ids=["no password", "an error that quotes the password", "too few rights", "a replica"],
+)
+def test_a_refusal_names_its_cause(
+    stack, make_server, make_board, settings, shared_dir, configuration, password, words
+):
+    logged = stack.postgres.watch_log()
+    server = make_server("redis", configuration)
+    if password:
+        (shared_dir / "password").write_text(password)
+        settings.set("ranking.redis_password_file", shared_dir / "password")
+    settings.set("ranking.redis_url", f"redis://{server.address}")
+    board = make_board()
+    assert_degraded(board, server.address, *words)
+    assert_readers_follow(board)
+    assert SECRET not in board.status().last_error + logged()
+
+
+def make_certificate(directory, host):
+    certificate, key = directory / f"{host}.crt", directory / f"{host}.key"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes".split()
+    names = ["-subj", "/CN=test", "-addext", f"subjectAltName=DNS:{host}"]
+    files = ["-out", certificate, "-keyout", key]
+    subprocess.run([*request, *names, *files], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.mark.parametrize("host", ["localhost", "shop.example"])
+def test_tls_checks_the_authority_and_the_host(make_server, make_board, settings, shared_dir, host):
+    certificate, key = make_certificate(shared_dir, host)
+    port = free_port()
+    files = (f"tls-cert-file {certificate}", f"tls-key-file {key}")
+    server = make_server("redis", f"tls-port {port}", "tls-auth-clients no", *files)
+    settings.set("ranking.redis_url", f"rediss://localhost:{port}")
+    board = make_board()
+    board.redis = client(server)
+    assert_degraded(board, "signed certificate", "ranking.redis_ca_file")
+
+    settings.set("ranking.redis_ca_file", certificate)
+    if host == "localhost":
+        count_more(board, events=5000, items=5000)
+        assert_recovers(board)
+        server.kill().start()
+        assert_recovers(board)
+        assert_reads_from(board, server)
+    else:
+        assert_degraded(board, "hostname mismatch")
+        assert_readers_follow(board)
+        assert board.redis.dbsize() == 0
