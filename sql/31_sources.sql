@@ -18,7 +18,8 @@ BEGIN
     EXCEPTION WHEN data_exception THEN
         at := NULL;
     END;
-    IF at IS NULL OR NOT isfinite(at) THEN
+    -- The order of day and month in 03/04/2026 would depend on the session.
+    IF at IS NULL OR NOT isfinite(at) OR start ~ '^\s*\d\d?\D' THEN
         RAISE 'invalid start %', quote_nullable(start) USING ERRCODE = 'invalid_parameter_value',
             HINT = 'Use ''earliest'', ''latest'' or a time such as ''2026-03-14 09:00+09''.';
     END IF;
