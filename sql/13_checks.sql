@@ -1,0 +1,158 @@
+
+-- Checks on the settings that users give. Each raises an error that names the setting.
+
+-- An unknown outcome fails too, which is how NULL arguments are refused.
+CREATE FUNCTION ranking._require(ok boolean, problem text, hint text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF ok IS NOT TRUE THEN
+        RAISE USING MESSAGE = problem, HINT = hint, ERRCODE = 'invalid_parameter_value';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION ranking._check_value(setting text, value anyelement, ok boolean, hint text)
+RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._require(
+        ok, format('invalid %s: %s', setting, coalesce('"' || left(value::text, 80) || '"', 'NULL')),
+        hint)
+$$;
+
+CREATE FUNCTION ranking._check_span(setting text, span interval, shortest text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._check_value(
+        setting, span,
+        CASE WHEN span BETWEEN shortest::interval AND '1000 years' THEN
+            date_trunc('month', span) >= '0' AND extract(day FROM span) >= 0
+            AND span >= date_trunc('day', span)
+        END,
+        format('Give an interval from %s to 1000 years, with no negative part.', shortest))
+$$;
+
+-- Abbreviations and POSIX rules are left out: SQL reads "CET" as a fixed offset and "UTC+9" as
+-- west of Greenwich, which is seldom what was meant.
+CREATE FUNCTION ranking._canonical_zone(timezone text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone_abbreviations = 'Default' AS $$
+DECLARE
+    zone text := upper(timezone COLLATE "C");
+BEGIN
+    IF zone IN ('UTC', 'GMT') THEN
+        RETURN zone;
+    END IF;
+    SELECT z.name INTO zone FROM pg_timezone_names z
+    WHERE lower(z.name COLLATE "C") = lower(timezone COLLATE "C")
+      AND z.name !~ '^(posix|right/|localtime|Factory|[A-Z]{3}[-+]?\d)'
+      AND upper(z.name COLLATE "C") NOT IN (SELECT abbrev FROM pg_timezone_abbrevs);
+    PERFORM ranking._check_value('timezone', timezone, FOUND,
+        'Give an IANA time zone such as Asia/Seoul or UTC, not an abbreviation or an offset.');
+    RETURN zone;
+END
+$$;
+
+-- Each period once, in the usual order.
+CREATE FUNCTION ranking._canonical_periods(periods text[]) RETURNS text[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    known constant text[] := '{hour,day,week,month,24h,7d,30d}';
+BEGIN
+    PERFORM ranking._check_value('periods', periods, periods <@ known AND periods <> '{}',
+        'Choose one or more periods from hour, day, week, month, 24h, 7d and 30d.');
+    RETURN ARRAY(SELECT period FROM unnest(known) period WHERE period = ANY (periods));
+END
+$$;
+
+-- Tries the format on a full cycle of the calendar.
+CREATE FUNCTION ranking._check_day_format(day_format text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tried record;
+BEGIN
+    PERFORM ranking._check_value('day_format', day_format,
+        length(day_format) BETWEEN 1 AND 64 AND day_format !~ '[:{}]'
+        AND regexp_replace(day_format, '"[^"]*"', '', 'g') !~* 'TM|TZ|OF',
+        'Give a to_char format of at most 64 characters, with no colon, brace, time zone or TM.');
+
+    SELECT count(DISTINCT label COLLATE "C") = count(*) AS tells_days_apart,
+           bool_and(label = to_char(day + '23:59:59.999999', day_format)) AS lasts_all_day,
+           bool_or(label ~ '^(\d{10}([-+]\d+)?|\d{4}W\d\d|20[2-9]\d(0[1-9]|1[0-2]))$') AS is_taken
+    INTO tried
+    FROM generate_series(timestamp '2024-01-01', '2051-12-31', '1 day') day,
+         to_char(day, day_format) label;
+
+    PERFORM ranking._check_value('day_format', day_format,
+        tried.tells_days_apart AND tried.lasts_all_day,
+        'It must give each day one name of its own, as YYYYMMDD and YYYY-MM-DD do.');
+    PERFORM ranking._check_value('day_format', day_format, NOT tried.is_taken,
+        'A day''s key could be mistaken for that of an hour, a week or a month.');
+END
+$$;
+
+CREATE FUNCTION ranking._check_prefix(setting text, prefix text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._check_value(
+        setting, prefix, octet_length(prefix) BETWEEN 1 AND 256 AND prefix !~ '[{}[:cntrl:]]',
+        'Give 1 to 256 bytes with no control character or brace; braces choose a Cluster slot.')
+$$;
+
+CREATE FUNCTION ranking._check_settings(b ranking._board) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM ranking._check_value('carry', b.carry,
+        b.carry >= 0 AND b.carry < 1 AND min_scale(b.carry) <= 6,
+        'Give a number from 0 up to but not including 1, with at most 6 decimals.');
+    PERFORM ranking._check_value('carry_top', b.carry_top, coalesce(b.carry_top, 1) > 0,
+        'Give a positive number of items, or NULL to carry them all.');
+    PERFORM ranking._check_span('retention', b.retention, '1 day');
+    PERFORM ranking._check_span('hourly_retention', b.hourly_retention, '1 hour');
+    PERFORM ranking._check_value('history_top', b.history_top, b.history_top > 0,
+        'Give a positive number of places.');
+    PERFORM ranking._check_value('history_percent', b.history_percent,
+        b.history_percent IS NULL OR b.history_percent > 0 AND b.history_percent <= 100,
+        'Give a number above 0 and at most 100, or NULL to go by history_top.');
+    PERFORM ranking._check_prefix('key_prefix', b.key_prefix);
+    PERFORM ranking._check_prefix('segment_prefix', b.segment_prefix);
+    PERFORM ranking._check_span('id_retention', b.id_retention, '1 second');
+    PERFORM ranking._check_value('id_limit', b.id_limit, b.id_limit BETWEEN 1 AND 1000000000,
+        'Give a number of ids from 1 to 1000000000.');
+END
+$$;
+
+-- Segment names that a board must not use, because their keys would be those of a whole board or
+-- of another board's segments. With segment_prefix "ranking", board "all" rules out segment "all".
+CREATE VIEW ranking._reserved_segment AS
+SELECT b.name AS board, other.name AS owner, taken.is_stem,
+       substr(taken.prefix, length(b.segment_prefix) + 2) AS name
+FROM ranking._board b, ranking._board other,
+     LATERAL (VALUES (other.key_prefix, false), (other.segment_prefix || ':', true))
+         taken (prefix, is_stem)
+WHERE starts_with(taken.prefix, b.segment_prefix || ':')
+  AND taken.prefix <> b.segment_prefix || ':';
+
+CREATE FUNCTION ranking._refuse_segment(board text, segment text, owner text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._require(
+        false,
+        format('segment "%s" of board "%s" would share Redis keys with board "%s"',
+               segment, board, owner),
+        'Rename the segment, or choose another key_prefix or segment_prefix.')
+$$;
+
+-- Runs once the board's row is written. The lock conflicts only with itself.
+CREATE FUNCTION ranking._check_keys(b ranking._board) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    LOCK TABLE ranking._claim IN SHARE UPDATE EXCLUSIVE MODE;
+
+    PERFORM ranking._require(false,
+        format('board "%s" would share Redis keys with board "%s"', b.name, other.name),
+        'Give each board its own key_prefix and its own segment_prefix.')
+    FROM ranking._board other
+    WHERE other.id <> b.id
+      AND (other.key_prefix = b.key_prefix OR other.segment_prefix = b.segment_prefix);
+
+    PERFORM ranking._refuse_segment(r.board, segment, r.owner)
+    FROM ranking._reserved_segment r JOIN ranking.items i USING (board), unnest(i.segments) segment
+    WHERE b.name IN (r.board, r.owner)
+      AND (segment = r.name OR r.is_stem AND starts_with(segment, r.name));
+END
+$$;

@@ -1,0 +1,110 @@
+
+-- Checks what users write to ranking.items, and tells the worker. The triggers run once a
+-- statement, so that a bulk load costs a few scans of the new rows.
+
+COMMENT ON TABLE ranking.items IS 'Names, segments and hiding of items. Fill it with ordinary SQL.';
+COMMENT ON COLUMN ranking.items.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.items.item IS 'The item, as events name it.';
+COMMENT ON COLUMN ranking.items.name IS 'What chart and movers call it.';
+COMMENT ON COLUMN ranking.items.segments IS 'The segments it belongs to; each has its own ranking.';
+COMMENT ON COLUMN ranking.items.hidden IS 'Whether it is left out of Redis and the readers. It still counts.';
+
+CREATE FUNCTION ranking._check_items() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    board_name text;
+BEGIN
+    -- pg_restore, which turns this setting off, may load the items before the boards.
+    IF NOT current_setting('check_function_bodies')::boolean
+       AND NOT EXISTS (SELECT FROM ranking._board) THEN
+        RETURN NULL;
+    END IF;
+
+    FOR board_name IN SELECT DISTINCT board FROM new_rows LOOP
+        -- As a foreign key would, this keeps the board from being dropped meanwhile.
+        PERFORM FROM ranking._board WHERE name = board_name FOR KEY SHARE;
+        PERFORM ranking._board_id(board_name);
+    END LOOP;
+
+    PERFORM ranking._check_value('item', item, false, 'An item is 1 to 256 bytes of UTF-8.')
+    FROM new_rows WHERE length(convert_to(item, 'UTF8')) NOT BETWEEN 1 AND 256;
+
+    PERFORM ranking._check_value('segments', segments, false, 'Give an array of one dimension.')
+    FROM new_rows WHERE array_ndims(segments) > 1;
+
+    PERFORM ranking._check_value('segment', segment, false, 'A segment is 1 to 256 bytes of UTF-8.')
+    FROM (SELECT unnest(segments) FROM new_rows) listed (segment)
+    WHERE segment IS NULL OR length(convert_to(segment, 'UTF8')) NOT BETWEEN 1 AND 256;
+
+    IF EXISTS (SELECT FROM ranking._reserved_segment) THEN
+        PERFORM ranking._refuse_segment(r.board, segment, r.owner)
+        FROM ranking._reserved_segment r JOIN new_rows n USING (board), unnest(n.segments) segment
+        WHERE segment = r.name OR r.is_stem AND starts_with(segment, r.name);
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER check_inserted AFTER INSERT ON ranking.items REFERENCING NEW TABLE AS new_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._check_items();
+CREATE TRIGGER check_updated AFTER UPDATE ON ranking.items REFERENCING NEW TABLE AS new_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._check_items();
+
+-- A copy logs nothing: it has no worker, and a restore brings the log's own rows.
+CREATE FUNCTION ranking._log_items(board text, items text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    logged_for integer;
+BEGIN
+    INSERT INTO ranking._item_change (board_id, items)
+    SELECT b.id, _log_items.items FROM ranking._board b JOIN ranking._claim c ON c.board_id = b.id
+    WHERE b.name = board AND c.database = ranking._database_identity()
+    RETURNING board_id INTO logged_for;
+    PERFORM ranking._note_change(logged_for);
+END
+$$;
+
+-- A row that is neither hidden nor in a segment is, to the worker, the same as no row.
+CREATE FUNCTION ranking._log_added_or_removed() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM ranking._log_items(board, array_agg(item))
+    FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
+          FROM changed_rows WHERE hidden OR segments <> '{}') changed
+    GROUP BY batch, board;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ranking._log_updated() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM ranking._log_items(board, array_agg(item))
+    FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
+          FROM (SELECT * FROM old_rows UNION ALL SELECT * FROM new_rows) versions
+          WHERE hidden OR segments <> '{}'
+          GROUP BY board, item
+          HAVING count(*) = 1 OR bool_or(hidden) <> bool_and(hidden)
+              OR min(coalesce(segments, '{}')) <> max(coalesce(segments, '{}'))) changed
+    GROUP BY batch, board;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ranking._restart_boards() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE ranking._board SET revision = revision + 1;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER log_inserted AFTER INSERT ON ranking.items REFERENCING NEW TABLE AS changed_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._log_added_or_removed();
+CREATE TRIGGER log_deleted AFTER DELETE ON ranking.items REFERENCING OLD TABLE AS changed_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._log_added_or_removed();
+CREATE TRIGGER log_updated AFTER UPDATE ON ranking.items
+    REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._log_updated();
+CREATE TRIGGER truncated AFTER TRUNCATE ON ranking.items
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._restart_boards();
