@@ -117,16 +117,15 @@ BEGIN
 END
 $$;
 
--- Segment names that a board must not use, because their keys would be those of a whole board or
--- of another board's segments. With segment_prefix "ranking", board "all" rules out segment "all".
+-- Segment names that a board must not use, because their keys would be those of another board or
+-- of its segments. For segment_prefix "ranking", a board named "shoes" rules out segment "shoes".
 CREATE VIEW ranking._reserved_segment AS
 SELECT b.name AS board, other.name AS owner, taken.is_stem,
        substr(taken.prefix, length(b.segment_prefix) + 2) AS name
 FROM ranking._board b, ranking._board other,
      LATERAL (VALUES (other.key_prefix, false), (other.segment_prefix || ':', true))
          taken (prefix, is_stem)
-WHERE starts_with(taken.prefix, b.segment_prefix || ':')
-  AND taken.prefix <> b.segment_prefix || ':';
+WHERE other.id <> b.id AND starts_with(taken.prefix, b.segment_prefix || ':');
 
 CREATE FUNCTION ranking._refuse_segment(board text, segment text, owner text) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$

@@ -1,0 +1,49 @@
+
+-- The packed totals as rows. A join on window_id, or on item too, becomes a lookup.
+
+CREATE FUNCTION ranking._totals_handler() RETURNS fdw_handler
+    AS 'MODULE_PATHNAME', 'ranking_totals_handler' LANGUAGE c;
+
+CREATE FOREIGN DATA WRAPPER ranking_totals HANDLER ranking._totals_handler;
+COMMENT ON FOREIGN DATA WRAPPER ranking_totals IS 'Unpacks the totals behind ranking''s metrics.';
+CREATE SERVER ranking_totals FOREIGN DATA WRAPPER ranking_totals;
+COMMENT ON SERVER ranking_totals IS 'The totals that ranking stores in this database.';
+
+CREATE FOREIGN TABLE ranking._totals (
+    window_id bigint NOT NULL,
+    item text NOT NULL,
+    signal_id smallint NOT NULL,
+    lines bigint NOT NULL,
+    total numeric NOT NULL
+) SERVER ranking_totals;
+
+-- Because the window's id is made to depend on the board, no plan can read a window before it has
+-- applied the conditions on both.
+CREATE VIEW ranking._metrics AS
+SELECT b.name AS board, w.period, w.start, w.day, t.item, s.name AS signal, t.lines, t.total
+FROM ranking._board b
+JOIN ranking._window w ON w.board_id = b.id
+JOIN ranking._totals t ON t.window_id = CASE WHEN w.board_id = b.id THEN w.id END
+JOIN ranking._signal s ON s.board_id = b.id AND s.id = t.signal_id;
+
+CREATE VIEW ranking.hourly_metrics AS
+SELECT board, start AS window_start, item, signal, lines, total
+FROM ranking._metrics WHERE period = 'hour';
+COMMENT ON VIEW ranking.hourly_metrics IS 'Totals by hour, item and signal, as of the last commit.';
+COMMENT ON COLUMN ranking.hourly_metrics.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.hourly_metrics.window_start IS 'When the hour began.';
+COMMENT ON COLUMN ranking.hourly_metrics.item IS 'The item, hidden or not.';
+COMMENT ON COLUMN ranking.hourly_metrics.signal IS 'The kind of event.';
+COMMENT ON COLUMN ranking.hourly_metrics.lines IS 'How many lines were counted.';
+COMMENT ON COLUMN ranking.hourly_metrics.total IS 'The sum of their values, before weighting.';
+
+CREATE VIEW ranking.daily_metrics AS
+SELECT board, day, item, signal, lines, total
+FROM ranking._metrics WHERE period = 'day';
+COMMENT ON VIEW ranking.daily_metrics IS 'Totals by day, item and signal, as of the last commit.';
+COMMENT ON COLUMN ranking.daily_metrics.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.daily_metrics.day IS 'The date in the board''s time zone.';
+COMMENT ON COLUMN ranking.daily_metrics.item IS 'The item, hidden or not.';
+COMMENT ON COLUMN ranking.daily_metrics.signal IS 'The kind of event.';
+COMMENT ON COLUMN ranking.daily_metrics.lines IS 'How many lines were counted.';
+COMMENT ON COLUMN ranking.daily_metrics.total IS 'The sum of their values, before weighting.';
