@@ -43,6 +43,7 @@ BEGIN
     IF FOUND THEN
         PERFORM ranking._check_keys(b);
         INSERT INTO ranking._progress (board_id) VALUES (b.id);
+        INSERT INTO ranking._backup_state (board_id, period) VALUES (b.id, 'hour'), (b.id, 'day');
         INSERT INTO ranking._claim (board_id, database) VALUES (b.id, ranking._database_identity());
         PERFORM ranking._apply_preset(b.id, preset);
     ELSIF if_not_exists THEN

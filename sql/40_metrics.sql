@@ -17,14 +17,20 @@ CREATE FOREIGN TABLE ranking._totals (
     total numeric NOT NULL
 ) SERVER ranking_totals;
 
--- Because the window's id is made to depend on the board, no plan can read a window before it has
--- applied the conditions on both.
+-- Two things keep any plan from reading more than it needs. The window's id is made to depend on
+-- the board, so the conditions on both come first. And signals are named from an array, built once
+-- a board, as a join could read each window once for every signal.
 CREATE VIEW ranking._metrics AS
-SELECT b.name AS board, w.period, w.start, w.day, t.item, s.name AS signal, t.lines, t.total
-FROM ranking._board b
+SELECT b.name AS board, w.period, w.start, w.day, t.item, b.signals[t.signal_id] AS signal,
+       t.lines, t.total
+FROM (SELECT id, name,
+             ARRAY(SELECT s.name FROM generate_series(1, last_signal_id) signal_id
+                   LEFT JOIN ranking._signal s ON s.board_id = _board.id AND s.id = signal_id
+                   ORDER BY signal_id) AS signals
+      FROM ranking._board OFFSET 0) b
 JOIN ranking._window w ON w.board_id = b.id
 JOIN ranking._totals t ON t.window_id = CASE WHEN w.board_id = b.id THEN w.id END
-JOIN ranking._signal s ON s.board_id = b.id AND s.id = t.signal_id;
+WHERE b.signals[t.signal_id] IS NOT NULL;
 
 CREATE VIEW ranking.hourly_metrics AS
 SELECT board, start AS window_start, item, signal, lines, total

@@ -36,3 +36,22 @@ COMMENT ON COLUMN ranking.daily_top.place IS 'The position in the list: 1, 2, 3,
 COMMENT ON COLUMN ranking.daily_top.rank IS 'The rank, which equal scores share: 1, 2, 2, 4.';
 COMMENT ON COLUMN ranking.daily_top.item IS 'The item, hidden or not.';
 COMMENT ON COLUMN ranking.daily_top.score IS 'Its score, by the weights in force when this was written.';
+
+-- For each window that history has, the revisions of the stored windows it was made from: its own,
+-- then those that carried into it, with 0 for any that had no totals.
+CREATE TABLE ranking._backup (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    period text NOT NULL,
+    start timestamptz NOT NULL,
+    revisions bigint[] NOT NULL,
+    rests_until timestamptz NOT NULL, -- the worker does not rewrite it sooner
+    PRIMARY KEY (board_id, period, start)
+);
+
+-- Whoever writes a board's history locks this row. It also says when there was last nothing to do.
+CREATE TABLE ranking._backup_state (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    period text NOT NULL,
+    complete_for text, -- ranking._closed_digest()
+    PRIMARY KEY (board_id, period)
+);

@@ -1,0 +1,130 @@
+
+-- Writes history from the totals, whenever it lacks a closed window or has one that is out of date.
+
+-- Changes whenever a window closes or a closed one's totals change, and costs one short scan.
+CREATE FUNCTION ranking._closed_digest(b ranking._board, unit text, open_from timestamptz)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT concat_ws(' ', extract(epoch FROM open_from), count(*), sum(id), sum(revision))
+    FROM ranking._window WHERE board_id = b.id AND period = unit AND start < open_from
+$$;
+
+-- The closed windows to write, with the revisions that they would be made from now. A window
+-- follows its totals when replay takes them away, but not once expiry may have.
+CREATE FUNCTION ranking._backups_due(b ranking._board, unit text, open_from timestamptz)
+RETURNS TABLE (start timestamptz, revisions bigint[], rests_until timestamptz)
+LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH RECURSIVE reached (start, steps, revision) AS (
+        SELECT start, 0, revision FROM ranking._window
+        WHERE board_id = b.id AND period = unit AND start < open_from
+        UNION ALL
+        SELECT w.finish, steps + 1, revision
+        FROM reached r, ranking._window_at(b.timezone, unit, r.start) w
+        WHERE steps < 6 AND w.finish < open_from
+    ), sources AS (
+        SELECT start, jsonb_object_agg(steps, revision) AS by_steps FROM reached GROUP BY start
+    ), written AS (
+        SELECT * FROM ranking._backup WHERE board_id = b.id AND period = unit AND start < open_from
+    )
+    SELECT start,
+           ARRAY(SELECT coalesce((by_steps -> steps::text)::bigint, 0)
+                 FROM generate_series(0, (SELECT count(*) FROM ranking._carry_factors(b.carry))) steps
+                 ORDER BY steps),
+           written.rests_until
+    FROM sources FULL JOIN written USING (start)
+    WHERE written.revisions IS NULL OR EXISTS (
+        SELECT FROM unnest(written.revisions) WITH ORDINALITY used (revision, number),
+                    coalesce((by_steps -> (number - 1)::text)::bigint, 0) latest
+        WHERE latest > revision
+           OR latest < revision AND start >= (SELECT ranking._retains_from(b.id, unit)))
+$$;
+
+-- Returns whether history had, or now has, any rows for the window.
+CREATE FUNCTION ranking._write_window(b ranking._board, unit text, at timestamptz)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    local_date date := timezone(b.timezone, at);
+    had_rows boolean;
+BEGIN
+    IF unit = 'hour' THEN
+        DELETE FROM ranking.hourly_top WHERE board = b.name AND window_start = at;
+        had_rows := FOUND;
+        INSERT INTO ranking.hourly_top
+        SELECT b.name, at, * FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
+    ELSE
+        DELETE FROM ranking.daily_top WHERE board = b.name AND day = local_date;
+        had_rows := FOUND;
+        INSERT INTO ranking.daily_top
+        SELECT b.name, local_date, *
+        FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
+    END IF;
+    RETURN had_rows OR FOUND;
+END
+$$;
+
+-- With a deadline, as for the worker, it stops once that has passed and leaves resting windows for
+-- later: a trickle of late events must not keep the worker rewriting large windows. The caller has
+-- locked the board's row in _backup_state.
+CREATE FUNCTION ranking._back_up(b ranking._board, unit text, deadline timestamptz,
+                                 OUT written integer, OUT unfinished boolean)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rest_factor constant integer := 200;
+    open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
+    digest text := ranking._closed_digest(b, unit, open_from);
+    due record;
+    began timestamptz;
+    resting boolean := false;
+BEGIN
+    written := 0;
+    unfinished := false;
+    IF (SELECT s.complete_for = digest OR p.replaying
+        FROM ranking._backup_state s JOIN ranking._progress p USING (board_id)
+        WHERE board_id = b.id AND s.period = unit) THEN
+        RETURN;
+    END IF;
+
+    FOR due IN SELECT * FROM ranking._backups_due(b, unit, open_from) ORDER BY start LOOP
+        IF deadline IS NOT NULL AND due.rests_until > clock_timestamp() THEN
+            resting := true;
+            CONTINUE;
+        END IF;
+        -- At least one window is written, however long finding them took.
+        unfinished := began IS NOT NULL AND clock_timestamp() > coalesce(deadline, 'infinity');
+        EXIT WHEN unfinished;
+
+        began := clock_timestamp();
+        written := written + ranking._write_window(b, unit, due.start)::integer;
+        INSERT INTO ranking._backup
+        VALUES (b.id, unit, due.start, due.revisions,
+                began + least((clock_timestamp() - began) * rest_factor, '10 minutes'))
+        ON CONFLICT (board_id, period, start)
+        DO UPDATE SET revisions = excluded.revisions, rests_until = excluded.rests_until;
+    END LOOP;
+
+    UPDATE ranking._backup_state SET complete_for = CASE WHEN NOT (unfinished OR resting) THEN digest END
+    WHERE board_id = b.id AND period = unit;
+END
+$$;
+
+CREATE FUNCTION ranking.backup(board text DEFAULT NULL) RETURNS integer
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    only_id integer := CASE WHEN board IS NOT NULL THEN ranking._board_id(board) END;
+    b ranking._board;
+    total integer := 0;
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RETURN 0;
+    END IF;
+
+    -- The share lock holds off a replay or a change of settings, but not the worker.
+    FOR b IN SELECT * FROM ranking._board WHERE id = coalesce(only_id, id) ORDER BY id FOR SHARE LOOP
+        PERFORM FROM ranking._backup_state WHERE board_id = b.id ORDER BY period FOR NO KEY UPDATE;
+        total := total + (ranking._back_up(b, 'day', NULL)).written
+                       + (ranking._back_up(b, 'hour', NULL)).written;
+    END LOOP;
+    RETURN total;
+END
+$$;
+COMMENT ON FUNCTION ranking.backup IS
+    'Writes each closed window that history lacks or whose counts have changed; returns how many.';

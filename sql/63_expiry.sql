@@ -1,0 +1,99 @@
+
+-- Drops totals that are past their retention, and the upkeep that the worker calls.
+
+-- The oldest totals that windows from the horizon on are made of, in any period. chart looks one
+-- window further back: 24 hours for 24h, 30 days for 30d, and the month before for a month.
+CREATE FUNCTION ranking._needed_from(b ranking._board, unit text, horizon timestamptz)
+RETURNS timestamptz LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE unit
+        WHEN 'hour' THEN horizon - interval '24 hours'
+        ELSE (ranking._window_at(b.timezone, 'day', timezone(b.timezone, interval '12 hours' + least(
+                  date_trunc('month', day) - interval '1 month', day - interval '30 days')))).start
+    END
+    FROM date_trunc('day', timezone(b.timezone, horizon)) day
+$$;
+
+-- Returns whether the deadline cut it short.
+CREATE FUNCTION ranking._expire_unit(b ranking._board, unit text, deadline timestamptz)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
+    horizon timestamptz := ranking._retains_from(b.id, unit);
+    needed_from timestamptz := ranking._needed_from(b, unit, horizon);
+    expired record;
+    dropped_any boolean := false;
+BEGIN
+    PERFORM FROM ranking._window WHERE board_id = b.id AND period = unit AND start < needed_from;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    SELECT least(needed_from, ranking._needed_from(b, unit, min(start))) INTO needed_from
+    FROM ranking._backups_due(b, unit, open_from);
+
+    FOR expired IN SELECT id, start FROM ranking._window
+                   WHERE board_id = b.id AND period = unit AND start < needed_from ORDER BY start
+    LOOP
+        IF dropped_any AND clock_timestamp() > deadline THEN
+            RETURN true;
+        END IF;
+        DELETE FROM ranking._window WHERE id = expired.id;
+        DELETE FROM ranking._backup WHERE board_id = b.id AND period = unit AND start <= expired.start;
+        IF NOT dropped_any THEN
+            UPDATE ranking._progress
+            SET hourly_floor = CASE unit WHEN 'hour' THEN horizon ELSE hourly_floor END,
+                daily_floor = CASE unit WHEN 'day' THEN horizon ELSE daily_floor END
+            WHERE board_id = b.id;
+        END IF;
+        dropped_any := true;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
+-- Locks what writing history needs, or returns NULL if someone else holds it or a replay is on.
+CREATE FUNCTION ranking._try_upkeep(board_id integer) RETURNS ranking._board
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH locked AS (
+        SELECT FROM ranking._backup_state s WHERE s.board_id = _try_upkeep.board_id
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+    SELECT b.* FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id
+    WHERE b.id = _try_upkeep.board_id AND NOT p.replaying AND (SELECT count(*) FROM locked) = 2
+    FOR SHARE OF b SKIP LOCKED
+$$;
+
+CREATE FUNCTION ranking._expire(board_id integer, deadline timestamptz DEFAULT 'infinity')
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    b ranking._board := ranking._try_upkeep(board_id);
+BEGIN
+    IF b.id IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN ranking._expire_unit(b, 'hour', deadline) OR ranking._expire_unit(b, 'day', deadline);
+END
+$$;
+
+-- One short step, since the worker counts nothing meanwhile. Returns whether more is due.
+CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + '200 ms';
+    b ranking._board := ranking._try_upkeep(board_id);
+    unit text;
+    step record;
+BEGIN
+    IF b.id IS NULL THEN
+        RETURN false;
+    END IF;
+    IF NOT ranking._cron_backs_up() THEN
+        FOREACH unit IN ARRAY '{day,hour}'::text[] LOOP
+            step := ranking._back_up(b, unit, deadline);
+            IF step.unfinished OR step.written > 0 AND clock_timestamp() > deadline THEN
+                RETURN true;
+            END IF;
+        END LOOP;
+    END IF;
+    RETURN ranking._expire(board_id, deadline);
+END
+$$;
