@@ -1,0 +1,179 @@
+
+-- Scoring in plain SQL and exact decimals. It shares only the stored totals with the scoring in C,
+-- so that each checks the other.
+
+-- What each of the six windows before a score's own is multiplied by, if not 0.
+CREATE FUNCTION ranking._carry_factors(carry numeric) RETURNS TABLE (steps integer, factor numeric)
+LANGUAGE sql IMMUTABLE ROWS 6 SET search_path = pg_catalog, pg_temp AS $$
+    -- A power has as many decimals as its base, and needs 36 to be exact.
+    SELECT steps, trim_scale(factor)
+    FROM generate_series(1, 6) steps, round(round(carry, 36) ^ steps, 6) factor
+    WHERE factor <> 0
+$$;
+
+-- The stored hours or days up to the one that holds an instant, and how many steps back each is.
+CREATE FUNCTION ranking._stored_before(b ranking._board, unit text, at timestamptz)
+RETURNS TABLE (steps bigint, window_id bigint)
+LANGUAGE sql STABLE ROWS 30 SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE hours (steps, start) AS (
+        SELECT 0::bigint, date_trunc('hour', at, b.timezone)
+        UNION ALL
+        SELECT steps + 1, date_trunc('hour', start - interval '1 microsecond', b.timezone)
+        FROM hours WHERE steps < 23
+    ), days (steps, day) AS (
+        SELECT row_number() OVER (ORDER BY day DESC) - 1, day
+        FROM generate_series(0, 30) back, LATERAL (SELECT timezone(b.timezone, at)::date - back) d (day)
+        -- A zone that crosses the date line skips a day.
+        WHERE timezone(b.timezone, timezone(b.timezone, day + time '12:00'))::date = day
+    )
+    SELECT steps, w.id FROM hours JOIN ranking._window w
+        ON date_trunc('hour', w.start, b.timezone) = hours.start
+        AND w.start BETWEEN at - interval '26 hours' AND at
+    WHERE unit = 'hour' AND w.board_id = b.id AND w.period = unit
+    UNION ALL
+    SELECT steps, w.id FROM days JOIN ranking._window w USING (day)
+    WHERE unit = 'day' AND w.board_id = b.id AND w.period = unit
+$$;
+
+-- The stored windows that make up a score. Of those with a top, only that many items count.
+CREATE FUNCTION ranking._terms(b ranking._board, period text, at timestamptz)
+RETURNS TABLE (window_id bigint, carried boolean, factor numeric, top integer)
+LANGUAGE sql STABLE ROWS 7 SET search_path = pg_catalog, pg_temp AS $$
+    SELECT s.window_id, s.steps >= p.length, coalesce(c.factor, 1),
+           CASE WHEN s.steps >= p.length THEN b.carry_top END
+    FROM (VALUES ('hour', 'hour', 1), ('day', 'day', 1),
+                 ('24h', 'hour', 24), ('7d', 'day', 7), ('30d', 'day', 30)) p (name, unit, length)
+    CROSS JOIN ranking._stored_before(b, p.unit, at) s
+    LEFT JOIN ranking._carry_factors(b.carry) c ON c.steps = s.steps AND p.name = p.unit
+    WHERE p.name = period AND (s.steps < p.length OR c.factor IS NOT NULL)
+    UNION ALL
+    SELECT w.id, false, 1, NULL FROM ranking._window w
+    WHERE w.board_id = b.id AND w.period = 'day'
+      AND CASE WHEN _terms.period IN ('week', 'month') THEN
+              date_trunc(_terms.period, w.day::timestamp)
+                  = date_trunc(_terms.period, timezone(b.timezone, at))
+          END
+$$;
+
+CREATE VIEW ranking._points AS
+SELECT s.board_id, t.window_id, t.item, s.id AS signal_id, s.name AS signal, s.weight, t.lines,
+       t.total, s.weight * t.total AS points
+FROM ranking._totals t JOIN ranking._signal s ON s.id = t.signal_id;
+
+CREATE FUNCTION ranking._leaders(board_id integer, window_id bigint, top integer)
+RETURNS TABLE (item text, own numeric)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT p.item, sum(p.points) FROM ranking._points p
+    WHERE p.board_id = _leaders.board_id AND p.window_id = _leaders.window_id
+    GROUP BY p.item ORDER BY sum(p.points) DESC, convert_to(p.item, 'UTF8') DESC LIMIT top
+$$;
+
+-- The items that the readers show. With no SET clause, it is inlined into its callers.
+CREATE FUNCTION ranking._scores(b ranking._board, period text, at timestamptz, segment text)
+RETURNS TABLE (item text, score float8) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH terms AS (
+        SELECT * FROM ranking._terms(b, period, at)
+    ), parts AS (
+        SELECT p.item, t.carried, t.factor * p.points AS points
+        FROM terms t JOIN ranking._points p USING (window_id)
+        WHERE t.top IS NULL AND p.board_id = b.id
+        UNION ALL
+        SELECT l.item, t.carried, t.factor * l.own
+        FROM terms t, ranking._leaders(b.id, t.window_id, t.top) l WHERE t.top IS NOT NULL
+    ), scores AS (
+        SELECT p.item, round(sum(p.points), 6) AS score FROM parts p GROUP BY p.item
+        HAVING bool_or(NOT p.carried) OR round(sum(p.points), 6) <> 0
+    )
+    SELECT s.item, s.score::float8
+    FROM scores s LEFT JOIN ranking.items i ON i.board = b.name AND i.item = s.item
+    WHERE i.hidden IS NOT TRUE AND (segment IS NULL OR segment = ANY (i.segments));
+END;
+
+CREATE FUNCTION ranking._board_named(board text) RETURNS ranking._board
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT * FROM ranking._board WHERE id = (SELECT ranking._board_id(board))
+$$;
+
+CREATE FUNCTION ranking.baseline_top(
+    board text, period text DEFAULT 'day', n integer DEFAULT 20, skip integer DEFAULT 0,
+    at timestamptz DEFAULT NULL, segment text DEFAULT NULL)
+RETURNS TABLE (rank bigint, item text, score float8) LANGUAGE plpgsql STABLE ROWS 20
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    instant timestamptz := ranking._readable_at(board, period, at);
+    b ranking._board := ranking._board_named(board);
+BEGIN
+    PERFORM ranking._check_value('n', n, n >= 0, 'Give a number of rows, 0 or more.');
+    PERFORM ranking._check_value('skip', skip, skip >= 0, 'Give a number of rows, 0 or more.');
+    RETURN QUERY
+    SELECT rank() OVER (ORDER BY leading_rows.score DESC), leading_rows.*
+    FROM (SELECT * FROM ranking._scores(b, period, instant, segment) s
+          ORDER BY s.score DESC, convert_to(s.item, 'UTF8') DESC
+          LIMIT n::bigint + skip) leading_rows
+    ORDER BY leading_rows.score DESC, convert_to(leading_rows.item, 'UTF8') DESC OFFSET skip;
+END
+$$;
+COMMENT ON FUNCTION ranking.baseline_top IS
+    'The rows of top, worked out in plain SQL with ORDER BY and without Redis.';
+
+CREATE FUNCTION ranking.baseline_rank_of(
+    board text, item text, period text DEFAULT 'day', at timestamptz DEFAULT NULL,
+    segment text DEFAULT NULL)
+RETURNS ranking.ranked LANGUAGE plpgsql STABLE
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    instant timestamptz := ranking._readable_at(board, period, at);
+    b ranking._board := ranking._board_named(board);
+    result ranking.ranked;
+BEGIN
+    WITH scores AS (SELECT * FROM ranking._scores(b, period, instant, segment))
+    SELECT (SELECT count(*) + 1 FROM scores better WHERE better.score > s.score), s.score
+    INTO result.rank, result.score
+    FROM scores s WHERE s.item = baseline_rank_of.item;
+    result.item := item;
+    RETURN result;
+END
+$$;
+COMMENT ON FUNCTION ranking.baseline_rank_of IS
+    'The row of rank_of, worked out in plain SQL with count(*) and without Redis.';
+
+CREATE FUNCTION ranking._carried_points(b ranking._board, item text, period text, at timestamptz)
+RETURNS numeric LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(sum(t.factor * own), 0)
+    FROM ranking._terms(b, period, at) t,
+         LATERAL (SELECT sum(p.points) FROM ranking._points p
+                  WHERE p.board_id = b.id AND p.window_id = t.window_id
+                    AND p.item = _carried_points.item) earlier (own)
+    WHERE t.carried AND CASE WHEN t.top IS NULL OR own IS NULL THEN true ELSE
+              _carried_points.item IN (SELECT l.item FROM ranking._leaders(b.id, t.window_id, t.top) l)
+          END
+$$;
+
+CREATE FUNCTION ranking.explain_score(board text, item text, period text DEFAULT 'day',
+                                      at timestamptz DEFAULT NULL)
+RETURNS TABLE (signal text, lines bigint, total numeric, weight numeric, points numeric)
+LANGUAGE plpgsql STABLE ROWS 6
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    instant timestamptz := ranking._readable_at(board, period, at);
+    b ranking._board := ranking._board_named(board);
+BEGIN
+    -- Rounding the running sum, rather than each row, makes the points add up to the score.
+    RETURN QUERY
+    SELECT part.signal, part.lines, trim_scale(part.total), part.weight,
+           trim_scale(round(sum(part.points) OVER so_far, 6)
+                      - round(sum(part.points) OVER so_far - part.points, 6))
+    FROM (SELECT p.signal_id, p.signal, sum(p.lines)::bigint AS lines, sum(p.total) AS total,
+                 p.weight, sum(p.points) AS points
+          FROM ranking._terms(b, period, instant) t JOIN ranking._points p USING (window_id)
+          WHERE NOT t.carried AND p.board_id = b.id AND p.item = explain_score.item
+          GROUP BY p.signal_id, p.signal, p.weight
+          UNION ALL
+          SELECT NULL, 'carry', NULL, NULL, NULL,
+                 ranking._carried_points(b, item, period, instant)) part
+    WINDOW so_far AS (ORDER BY part.signal_id) ORDER BY part.signal_id;
+END
+$$;
+COMMENT ON FUNCTION ranking.explain_score IS
+    'Where an item''s score comes from: a row for each signal that it has, and one for its carry.';

@@ -1,0 +1,12 @@
+
+-- The extension's own relations, from the catalogue, so that what follows can't miss one.
+CREATE VIEW ranking._relation AS
+SELECT c.oid::pg_catalog.regclass AS relation, c.relname AS name, c.relkind AS kind
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_depend d ON d.classid = c.tableoid AND d.objid = c.oid AND d.deptype = 'e'
+JOIN pg_catalog.pg_extension e ON e.tableoid = d.refclassid AND e.oid = d.refobjid
+WHERE e.extname = 'ranking';
+
+-- pg_dump takes everything but the claims, so that a restored board waits for resume.
+SELECT pg_catalog.pg_extension_config_dump(relation, '') FROM ranking._relation
+WHERE kind IN ('r', 'S') AND name NOT IN ('_claim', '_redis_key') ORDER BY name;
