@@ -95,6 +95,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT * FROM ranking._board WHERE id = (SELECT ranking._board_id(board))
 $$;
 
+CREATE FUNCTION ranking._check_segment(segment text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._check_value('segment', segment, false, 'A segment has at most 256 bytes.')
+    WHERE length(convert_to(segment, 'UTF8')) > 256
+$$;
+
 CREATE FUNCTION ranking.baseline_top(
     board text, period text DEFAULT 'day', n integer DEFAULT 20, skip integer DEFAULT 0,
     at timestamptz DEFAULT NULL, segment text DEFAULT NULL)
@@ -106,6 +112,7 @@ DECLARE
 BEGIN
     PERFORM ranking._check_value('n', n, n >= 0, 'Give a number of rows, 0 or more.');
     PERFORM ranking._check_value('skip', skip, skip >= 0, 'Give a number of rows, 0 or more.');
+    PERFORM ranking._check_segment(segment);
     RETURN QUERY
     SELECT rank() OVER (ORDER BY leading_rows.score DESC), leading_rows.*
     FROM (SELECT * FROM ranking._scores(b, period, instant, segment) s
@@ -127,6 +134,7 @@ DECLARE
     b ranking._board := ranking._board_named(board);
     result ranking.ranked;
 BEGIN
+    PERFORM ranking._check_segment(segment);
     WITH scores AS (SELECT * FROM ranking._scores(b, period, instant, segment))
     SELECT (SELECT count(*) + 1 FROM scores better WHERE better.score > s.score), s.score
     INTO result.rank, result.score

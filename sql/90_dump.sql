@@ -8,5 +8,15 @@ JOIN pg_catalog.pg_extension e ON e.tableoid = d.refclassid AND e.oid = d.refobj
 WHERE e.extname = 'ranking';
 
 -- pg_dump takes everything but the claims, so that a restored board waits for resume.
-SELECT pg_catalog.pg_extension_config_dump(relation, '') FROM ranking._relation
-WHERE kind IN ('r', 'S') AND name NOT IN ('_claim', '_redis_key') ORDER BY name;
+DO $$
+DECLARE
+    dumped pg_catalog.regclass;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOR dumped IN SELECT relation FROM ranking._relation
+                  WHERE kind IN ('r', 'S') AND name NOT IN ('_claim', '_redis_key') ORDER BY name
+    LOOP
+        PERFORM pg_extension_config_dump(dumped, '');
+    END LOOP;
+END
+$$;

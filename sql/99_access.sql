@@ -8,7 +8,10 @@ SELECT CASE name WHEN 'rejected' THEN 'admin' ELSE 'read' END,
        pg_catalog.format('SELECT ON ranking.%I', name)
 FROM ranking._relation WHERE kind IN ('r', 'v', 'f') AND name !~ '^_'
 UNION ALL
-SELECT 'read', 'SELECT (board, topic, partition, "offset", reason) ON ranking.rejected'
+SELECT 'read', pg_catalog.format('SELECT (%I) ON ranking.rejected', a.attname)
+FROM ranking._relation r JOIN pg_catalog.pg_attribute a ON a.attrelid = r.relation
+WHERE r.name = 'rejected'
+  AND a.attname IN ('board', 'topic', 'partition', 'offset', 'reason', 'rejected_at')
 UNION ALL
 -- Not TRIGGER: a trigger would run with the rights of whoever drops a board.
 SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
