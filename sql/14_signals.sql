@@ -54,7 +54,7 @@ CREATE FUNCTION ranking._put_signal(board_id integer, signal text, weight numeri
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     was ranking._signal;
-    s ranking._signal;
+    s record := jsonb_populate_record(NULL::ranking._signal, '{}');
 BEGIN
     s.board_id := board_id;
     s.name := ranking._signal_name(signal);

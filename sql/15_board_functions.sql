@@ -11,7 +11,7 @@ CREATE FUNCTION ranking.create_board(
     id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    b ranking._board;
+    b record := jsonb_populate_record(NULL::ranking._board, '{}');
 BEGIN
     PERFORM ranking._check_value('board name', board, board COLLATE "C" ~ '^[a-z0-9_-]{1,63}$',
         'A name is 1 to 63 lower-case letters, digits, underscores and hyphens.');
@@ -97,7 +97,7 @@ RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_
 DECLARE
     left_out constant integer := -2147483648;
     was ranking._board := ranking._edit_board(board);
-    b ranking._board := was;
+    b record := was;
 BEGIN
     IF timezone IS NOT NULL THEN
         b.timezone := ranking._canonical_zone(timezone);

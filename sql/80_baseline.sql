@@ -132,15 +132,15 @@ SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     instant timestamptz := ranking._readable_at(board, period, at);
     b ranking._board := ranking._board_named(board);
-    result ranking.ranked;
+    its_rank bigint;
+    its_score float8;
 BEGIN
     PERFORM ranking._check_segment(segment);
     WITH scores AS (SELECT * FROM ranking._scores(b, period, instant, segment))
     SELECT (SELECT count(*) + 1 FROM scores better WHERE better.score > s.score), s.score
-    INTO result.rank, result.score
+    INTO its_rank, its_score
     FROM scores s WHERE s.item = baseline_rank_of.item;
-    result.item := item;
-    RETURN result;
+    RETURN (its_rank, item, its_score);
 END
 $$;
 COMMENT ON FUNCTION ranking.baseline_rank_of IS
