@@ -104,7 +104,7 @@ connection_fail(Connection *connection, const char *format, ...)
 void
 connection_refused(Connection *connection, const redisReply *error)
 {
-	const char *cure = "check the server, which must be Redis 7 or later, or Valkey";
+	const char *cure = "check the URL, and that the server is Redis 7 or later, or Valkey";
 
 	if (reply_is_error(error, "NOAUTH"))
 		cure = "put its password in a file and name that in ranking.redis_password_file";
@@ -186,6 +186,7 @@ static void
 write_requests(Connection *connection)
 {
 	StringInfo output = &connection->output;
+	bool was_blocked = output->len > 0;
 
 	while (is_open(connection))
 	{
@@ -196,7 +197,6 @@ write_requests(Connection *connection)
 		if (output->len == 0)
 			return;
 
-		bool was_blocked = connection->stream.wants_write;
 		int written = stream_write(&connection->stream, output->data + output->cursor,
 		                           output->len - output->cursor);
 
@@ -301,6 +301,16 @@ exchange(Connection *connection, AnswerHandler handler, void *context)
 	if (connection->stream.state != before)
 		extend_deadline(connection);
 	write_requests(connection);
+}
+
+static const char *
+cure_for_silence(const Stream *stream)
+{
+	if (stream->state == STREAM_LOOKING_UP)
+		return "check the name server";
+	if (stream->state == STREAM_SECURING)
+		return "check that it is running and that the port speaks TLS";
+	return "check that it is running and that the network lets PostgreSQL reach it";
 }
 
 bool

@@ -84,7 +84,7 @@ tls_stalled(Stream *stream, int result)
 	long verdict = SSL_get_verify_result(stream->tls);
 
 	if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE)
-		stream->wants_write |= error == SSL_ERROR_WANT_WRITE;
+		stream->wants_write = error == SSL_ERROR_WANT_WRITE;
 	else if (verdict != X509_V_OK)
 		fail(stream, "has a certificate that can't be trusted",
 		     X509_verify_cert_error_string(verdict), CURE_CERTIFICATE);
@@ -276,6 +276,7 @@ stream_read(Stream *stream, char *buffer, int size)
 {
 	if (stream->tls)
 		tls_prepare();
+	stream->wants_write = false;
 
 	int length = moved(stream, stream->tls ? SSL_read(stream->tls, buffer, size)
 	                                       : recv(stream->socket, buffer, size, 0));

@@ -144,7 +144,7 @@ def test_a_refusal_names_its_cause(
 
 def make_certificate(directory, host):
     certificate, key = directory / f"{host}.crt", directory / f"{host}.key"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes".split()
+    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes"]
     names = ["-subj", "/CN=test", "-addext", f"subjectAltName=DNS:{host}"]
     files = ["-out", certificate, "-keyout", key]
     subprocess.run([*request, *names, *files], check=True, capture_output=True)
