@@ -334,7 +334,7 @@ connection_pump(Connection *connection, AnswerHandler handler, void *context)
 		}
 	}
 	if (connection_is_busy(connection) && GetCurrentTimestamp() >= connection->deadline)
-		connection_fail(connection, "has not answered for %d ms; check that it is running, and %s",
-		                connection->target->timeout_ms, connection->target->setting);
+		connection_fail(connection, "has not answered for %d ms; %s",
+		                connection->target->timeout_ms, cure_for_silence(stream));
 	return !has_failed(connection);
 }

@@ -2,11 +2,12 @@
 
 import re
 import subprocess
+from contextlib import closing
 
 import psycopg
 import pytest
 
-from harness import ROOT, assert_every_reader, free_port
+from harness import ROOT, Board, Database, assert_every_reader, free_port, wait_until
 from harness.outages import assert_degraded, assert_readers_follow, assert_recovers, count_more
 from harness.topologies import assert_reads_from, client, use_redis
 
@@ -173,3 +174,37 @@ def test_tls_checks_the_authority_and_the_host(make_server, make_board, settings
         assert_degraded(board, "hostname mismatch")
         assert_readers_follow(board)
         assert board.redis.dbsize() == 0
+
+
+SILENT_NAME_SERVER = """
+#include <netdb.h>
+#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+                struct addrinfo **found) {
+    while (host && !strcmp(host, "redis.test") && !(hints->ai_flags & AI_NUMERICHOST))
+        pause();
+    return ((typeof(&getaddrinfo)) dlsym(RTLD_NEXT, "getaddrinfo"))(host, port, hints, found);
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_name_lookup_that_hangs_stops_neither_counting_nor_shutdown(make_server, shared_dir):
+    library = shared_dir / "silent.so"
+    compiler = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, "-xc", "-"]
+    subprocess.run(compiler, input=SILENT_NAME_SERVER, text=True, check=True)
+    server = make_server(
+        "postgres",
+        "shared_preload_libraries = 'ranking'",
+        "ranking.redis_url = 'redis://redis.test'",
+        POSTGRES_ENV=f"LD_PRELOAD={library}",
+    )
+    with closing(Database(server.port)) as db:
+        db.execute("CREATE EXTENSION ranking")
+        board = Board(db, None, None)
+        assert_degraded(board, "redis.test", "name server")
+        board.call("record", {"type": "view", "item": "mug"})
+        wait_until(lambda: board.top() == [(1, "mug", 0.1)], "the event to be counted")
+    server.stop()

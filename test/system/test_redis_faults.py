@@ -178,3 +178,12 @@ def test_no_key_is_ever_seen_without_an_expiry(board, redis):
         while generation() == old:
             pass
     assert_exact(board)
+
+
+def test_a_cancelled_reader_does_not_take_the_late_reply_for_the_next_one(stack, board, db):
+    assert_readers_right(board)
+    with stack.redis.suspended(), db.connection.transaction(force_rollback=True):
+        db.execute("SET LOCAL statement_timeout = 100")
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            board.call("rank_of", "never asked for before")
+    assert_readers_right(board)
