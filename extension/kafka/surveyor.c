@@ -268,7 +268,7 @@ static char *
 describe_silence(Surveyor *surveyor)
 {
 	const char *mechanism = kafka_get(rd_kafka_conf(surveyor->client), "sasl.mechanisms");
-	const char *cure = "check ranking.kafka_brokers and that Kafka is running";
+	const char *cure = "check that it runs, ranking.kafka_brokers and ranking.kafka_config_file";
 
 	if (surveyor->cause == RD_KAFKA_RESP_ERR__AUTHENTICATION &&
 	    strncmp(mechanism, "SCRAM", 5) == 0 && rd_kafka_version() < SCRAM_MENDED_VERSION)
