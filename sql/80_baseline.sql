@@ -68,10 +68,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     GROUP BY p.item ORDER BY sum(p.points) DESC, convert_to(p.item, 'UTF8') DESC LIMIT top
 $$;
 
--- The items that the readers show. With no SET clause, it is inlined into its callers.
+-- The items that the readers show.
 CREATE FUNCTION ranking._scores(b ranking._board, period text, at timestamptz, segment text)
-RETURNS TABLE (item text, score float8) LANGUAGE sql STABLE
-BEGIN ATOMIC
+RETURNS TABLE (item text, score float8) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH terms AS (
         SELECT * FROM ranking._terms(b, period, at)
     ), parts AS (
@@ -87,8 +86,8 @@ BEGIN ATOMIC
     )
     SELECT s.item, s.score::float8
     FROM scores s LEFT JOIN ranking.items i ON i.board = b.name AND i.item = s.item
-    WHERE i.hidden IS NOT TRUE AND (segment IS NULL OR segment = ANY (i.segments));
-END;
+    WHERE i.hidden IS NOT TRUE AND (segment IS NULL OR segment = ANY (i.segments))
+$$;
 
 CREATE FUNCTION ranking._board_named(board text) RETURNS ranking._board
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
