@@ -42,3 +42,82 @@ CREATE TABLE ranking._rejected (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
         autovacuum_vacuum_cost_delay = 0, toast.autovacuum_vacuum_scale_factor = 0,
         toast.autovacuum_vacuum_threshold = 10000, toast.autovacuum_vacuum_cost_delay = 0);
+
+-- Deletes the messages that begin before these running totals. It waits for no retry_rejected.
+CREATE FUNCTION ranking._trim_rejected(board integer, events_before bigint, bytes_before bigint)
+RETURNS void LANGUAGE sql
+SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+    DELETE FROM ranking._rejected WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM ranking._rejected
+        WHERE board_id = board AND id < (
+            SELECT id FROM ranking._rejected
+            WHERE board_id = board AND id > events_before
+              AND id - cardinality(reasons) >= events_before AND bytes_through - bytes >= bytes_before
+            ORDER BY id LIMIT 1)
+        FOR UPDATE SKIP LOCKED));
+$$;
+
+CREATE FUNCTION ranking.record(board text, event jsonb) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_record' LANGUAGE c;
+
+COMMENT ON FUNCTION ranking.record IS 'Counts an event if, and only if, this transaction commits';
+
+CREATE FUNCTION ranking.retry_rejected(board text) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    retried_board integer := ranking._board_id(board);
+    retried bigint;
+BEGIN
+    -- Keeps out replay, which rearranges the same rows.
+    PERFORM FROM ranking._board WHERE id = retried_board FOR SHARE;
+    WITH taken AS (
+        DELETE FROM ranking._rejected r
+        WHERE board_id = retried_board
+          AND NOT EXISTS (SELECT FROM ranking._source s WHERE s.id = r.source_id AND s.dropped)
+        RETURNING *
+    ), queued AS (
+        INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset",
+                                    key, headers, only_events, counts_from, counts_until, rejections)
+        SELECT board_id, record_time, payload, source_id, partition, "offset", key, headers,
+               only_events, counts_from, counts_until,
+               CASE WHEN counts_until IS NULL THEN cardinality(reasons) END
+        FROM taken ORDER BY id
+        RETURNING rejections
+    )
+    SELECT coalesce(sum(rejections), 0) INTO retried FROM queued;
+    PERFORM ranking._note_change(retried_board);
+    RETURN retried;
+END
+$$;
+
+COMMENT ON FUNCTION ranking.retry_rejected IS
+    'Has the rejected events read again with the present mappings; returns how many';
+
+-- Bytes as text, with \xNN for those that are not UTF-8 or that the database's encoding lacks.
+CREATE FUNCTION ranking._readable(bytes bytea) RETURNS text
+    AS 'MODULE_PATHNAME', 'ranking_readable' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+
+-- A row with counts_until is left out: the replay that made it reads the same record from Kafka.
+CREATE VIEW ranking.rejected AS
+SELECT b.name AS board, s.topic, r.partition, r."offset", e.reason,
+       ranking._readable(r.payload) AS payload, r.payload AS payload_bytes,
+       coalesce(r.only_events[e.number] + 1, e.number::integer) AS event_number,
+       ranking._readable(r.key) AS key, r.record_time, r.rejected_at
+FROM ranking._rejected r
+JOIN ranking._board b ON b.id = r.board_id
+LEFT JOIN ranking._source s ON s.id = r.source_id
+CROSS JOIN LATERAL pg_catalog.unnest(r.reasons) WITH ORDINALITY AS e (reason, number)
+WHERE r.counts_until IS NULL;
+
+COMMENT ON VIEW ranking.rejected IS 'The newest events that could not be counted, and why';
+COMMENT ON COLUMN ranking.rejected.board IS 'The board that rejected it';
+COMMENT ON COLUMN ranking.rejected.topic IS 'The Kafka topic; null for record()';
+COMMENT ON COLUMN ranking.rejected.partition IS 'The Kafka partition';
+COMMENT ON COLUMN ranking.rejected."offset" IS 'The Kafka record''s offset';
+COMMENT ON COLUMN ranking.rejected.reason IS 'What is wrong with the event';
+COMMENT ON COLUMN ranking.rejected.payload IS 'The whole message, with \xNN for bytes that are not text';
+COMMENT ON COLUMN ranking.rejected.payload_bytes IS 'The message exactly, cut just past the size limit';
+COMMENT ON COLUMN ranking.rejected.event_number IS 'Which event of the message it is, from 1';
+COMMENT ON COLUMN ranking.rejected.key IS 'The Kafka record''s key';
+COMMENT ON COLUMN ranking.rejected.record_time IS 'The Kafka record''s timestamp';
+COMMENT ON COLUMN ranking.rejected.rejected_at IS 'When it was rejected';

@@ -37,14 +37,18 @@ typedef struct Line
 {
 	Text item;    /* valid UTF-8 that the database's encoding can hold */
 	int128 value; /* in millionths, by the signal's rule */
+	Text price;   /* these two as they were written */
+	Text quantity;
 } Line;
 
 typedef struct Event
 {
 	Outcome outcome;
-	const char *reason; /* why it was rejected or ignored */
+	bool whole_message; /* the message gave no events, and this stands for all that it has */
+	const char *reason; /* why it was rejected or ignored, in the database's encoding */
 	Text type;          /* as the producer wrote it */
 	Text id;
+	Text user;
 	const Signal *signal;
 	bool has_time;
 	TimestampTz at;
@@ -54,12 +58,25 @@ typedef struct Event
 
 typedef struct Decoder Decoder;
 
-/* Compiles a mapping (NULL for the default) in the current context; an ERROR if it is malformed. */
+/*
+ * Compiles a mapping (NULL for the default) in the current context, in a transaction; an ERROR if
+ * it is malformed. The board must outlast the decoder.
+ */
 extern Decoder *decoder_create(const Board *board, Jsonb *mapping);
 
 /*
+ * For a caller's own messages. It is also an ERROR if the mapping names a signal that the board
+ * lacks, and reasons quote the value at fault, which the worker's must not: all readers see those.
+ */
+extern Decoder *decoder_create_checked(const Board *board, Jsonb *mapping);
+
+/* Reports how often each path that the user wrote has been absent since the last such call. */
+typedef void (*AbsenceCallback)(void *context, const char *path, int64 count);
+extern void decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context);
+
+/*
  * Returns the number of events, at least one: an unreadable message is one rejected event. No
- * message raises an ERROR. The events are the caller's to change, until the next call.
+ * message raises an ERROR. The events are the caller's to change, until any decoder's next call.
  */
 extern int decoder_decode(Decoder *decoder, const Message *message, Event **events);
 

@@ -1,0 +1,160 @@
+/* Opens a message's bytes as JSON, and says what they are if they are not. */
+#include "postgres.h"
+
+#include "extension/decode/decimal.h"
+#include "extension/decode/decoder.h"
+#include "extension/decode/document.h"
+#include "extension/decode/scratch.h"
+
+#define CONFLUENT_PREFIX_BYTES 5
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Up to this length, room for the most nodes possible is cheaper than counting them. */
+#define SHORT_DOCUMENT 2048
+
+/* How many times over a document may have been encoded as a string. */
+#define MAX_ENCODINGS 4
+
+#define starts_with(text, prefix)                                                                  \
+	((text).length >= (int) sizeof(prefix) - 1 &&                                                  \
+	 memcmp((text).data, prefix, sizeof(prefix) - 1) == 0)
+
+static JsonNode malformed = {.text = "", .size = 1, .kind = JSON_MALFORMED_VALUE};
+
+static inline Text
+text_after(Text text, int skipped)
+{
+	return (Text){text.data + skipped, text.length - skipped};
+}
+
+static inline Text
+without_mark(Text text)
+{
+	return starts_with(text, BYTE_ORDER_MARK) ? text_after(text, sizeof(BYTE_ORDER_MARK) - 1)
+	                                          : text;
+}
+
+static Size
+most_nodes(Text text)
+{
+	Size count = 1;
+
+	if (text.length <= SHORT_DOCUMENT)
+		return text.length / 2 + JSON_MAX_DEPTH + 2;
+	for (int i = 0; i < text.length; i++)
+		count += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
+	return Min(count, (Size) text.length / 2 + JSON_MAX_DEPTH + 2);
+}
+
+static inline JsonStatus
+parse(Text text, JsonNode **root)
+{
+	char *copy = (char *) scratch_alloc(1 + text.length + JSON_PADDING) + 1;
+
+	memcpy(copy, text.data, text.length);
+	*root = scratch_alloc(most_nodes(text) * sizeof(JsonNode));
+
+	JsonStatus status = json_parse(copy, text.length, *root);
+
+	/* Not the message's fault, so it must not be rejected. */
+	if (status == JSON_NO_MEMORY)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+		        errdetail("Failed while parsing %d bytes of JSON.", text.length));
+	return status;
+}
+
+static bool
+looks_binary(Text text)
+{
+	for (int i = 0; i < text.length; i++)
+		if ((unsigned char) text.data[i] < ' ' && !is_blank(text.data[i]))
+			return true;
+	return false;
+}
+
+static const char *
+diagnose(Text payload, Text json, JsonStatus status)
+{
+	json = text_trim(json);
+	if (status == JSON_TOO_DEEP)
+		return "the message is nested deeper than the limit of 64 levels";
+	if (starts_with(payload, "\xff\xfe") || starts_with(payload, "\xfe\xff") ||
+	    starts_with(payload, "{\0") || starts_with(payload, "\0{\0"))
+		return "the message is UTF-16, not JSON in UTF-8";
+	if (json.length == 0 && !looks_binary(payload))
+		return "the message is empty";
+	if (!starts_with(json, "{\"") && looks_binary(payload))
+		return "the message is not JSON but binary, such as Avro or Protobuf";
+	if (status == JSON_NOT_UTF8)
+		return "the message is not valid UTF-8";
+	return "the message is not valid JSON";
+}
+
+JsonNode *
+document_open(Text payload, const char **reason)
+{
+	Text json = payload;
+	JsonNode *root;
+
+	if (payload.length > MAX_MESSAGE_BYTES)
+	{
+		*reason = "the message is larger than the limit of 8 MiB";
+		return NULL;
+	}
+	if (payload.length > CONFLUENT_PREFIX_BYTES && payload.data[0] == '\0')
+		json = text_after(payload, CONFLUENT_PREFIX_BYTES);
+	json = without_mark(json);
+
+	JsonStatus status = parse(json, &root);
+
+	if (status == JSON_VALID)
+		return root;
+	*reason = diagnose(payload, json, status);
+	return NULL;
+}
+
+static JsonNode *
+open_string(JsonNode *string)
+{
+	JsonNode *node = string;
+
+	for (int i = 0; i < MAX_ENCODINGS && node->kind == JSON_STRING; i++)
+	{
+		Text json = text_trim(without_mark(node_text(node)));
+		bool is_object = starts_with(json, "{");
+
+		if (!is_object && !starts_with(json, "[") && !starts_with(json, "\""))
+			return string;
+		if (json.length > MAX_MESSAGE_BYTES || parse(json, &node) != JSON_VALID)
+			return is_object ? &malformed : string;
+	}
+	return node_is_container(node) ? node : string;
+}
+
+JsonNode *
+node_open(JsonNode *node)
+{
+	if (node->kind != JSON_STRING)
+		return node;
+	if (node->inner == NULL)
+		node->inner = open_string(node);
+	return node->inner;
+}
+
+bool
+nodes_equal(const JsonNode *a, const JsonNode *b)
+{
+	if (a->size != b->size)
+		return false;
+	for (uint32 i = 0; i < a->size; i++)
+	{
+		if (a[i].kind != b[i].kind || a[i].length != b[i].length ||
+		    a[i].key_length != b[i].key_length)
+			return false;
+		if (a[i].key_length > 0 && !text_equal(node_key(&a[i]), node_key(&b[i])))
+			return false;
+		if (!node_is_container(&a[i]) && !text_equal(node_text(&a[i]), node_text(&b[i])))
+			return false;
+	}
+	return true;
+}

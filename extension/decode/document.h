@@ -1,0 +1,48 @@
+/* Opens a message's bytes as JSON, and the strings in it that hold more JSON. */
+#ifndef RANKING_DOCUMENT_H
+#define RANKING_DOCUMENT_H
+
+#include "extension/decode/json.h"
+#include "extension/text.h"
+
+/* The root, in scratch memory, or NULL and the reason. */
+extern JsonNode *document_open(Text payload, const char **reason);
+
+/*
+ * The array or object that a string holds, or else the node itself. A string that begins like an
+ * object and is none gives a JSON_MALFORMED_VALUE, lest its fields pass for absent.
+ */
+extern JsonNode *node_open(JsonNode *node);
+
+/* Whether two values are written alike, but for spaces and escapes. */
+extern bool nodes_equal(const JsonNode *a, const JsonNode *b);
+
+static inline Text
+node_text(const JsonNode *node)
+{
+	return (Text){node->text, (int) node->length};
+}
+
+static inline Text
+node_key(const JsonNode *node)
+{
+	return (Text){node->text - node->key_distance, (int) node->key_length};
+}
+
+static inline bool
+node_is_container(const JsonNode *node)
+{
+	return node->kind == JSON_ARRAY || node->kind == JSON_OBJECT;
+}
+
+static inline bool
+node_is_faulty(const JsonNode *node)
+{
+	return node->kind >= JSON_HALF_PAIR;
+}
+
+#define for_each_child(child, parent)                                                              \
+	for (JsonNode *child = (parent) + 1, *child##_end = (parent) + (parent)->size;                 \
+	     child < child##_end; child += child->size)
+
+#endif

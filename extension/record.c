@@ -1,0 +1,139 @@
+/* record(): checks an event as the worker will read it, and leaves it in the inbox. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "commands/sequence.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "extension/changes.h"
+#include "extension/decode/decoder.h"
+#include "extension/query.h"
+#include "extension/settings.h"
+
+PG_FUNCTION_INFO_V1(ranking_record);
+
+/* The first columns of ranking._inbox. */
+enum
+{
+	INBOX_BOARD_ID,
+	INBOX_ID,
+	INBOX_RECORD_TIME,
+	INBOX_PAYLOAD,
+	INBOX_COLUMNS = 13
+};
+
+/* What a transaction keeps for each board that it records for. */
+typedef struct Recorder
+{
+	const Board *board;
+	Decoder *decoder;
+	AgeLimits limits;
+	Oid inbox;
+	Oid sequence;
+} Recorder;
+
+static List *recorders;
+
+static void
+forget_recorders(void *unused)
+{
+	recorders = NIL;
+}
+
+/* A board that is changed gets a new address, and keeps the old one to the transaction's end. */
+static Recorder *
+recorder_for(const Board *board)
+{
+	static MemoryContextCallback at_end = {.func = forget_recorders};
+	ListCell *cell;
+
+	foreach (cell, recorders)
+		if (((Recorder *) lfirst(cell))->board == board)
+			return lfirst(cell);
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Recorder *recorder = palloc(sizeof(Recorder));
+
+	*recorder = (Recorder){.board = board,
+	                       .decoder = decoder_create_checked(board, NULL),
+	                       .inbox = extension_table("_inbox"),
+	                       .sequence = extension_table("_inbox_id_seq")};
+	recorders = lappend(recorders, recorder);
+	if (list_length(recorders) == 1)
+		MemoryContextRegisterResetCallback(TopTransactionContext, &at_end);
+	MemoryContextSwitchTo(caller);
+	return recorder;
+}
+
+/* Returns the time that the worker must give the event, or DT_NOBEGIN if it has its own. */
+static TimestampTz
+check_event(Recorder *recorder, Text json)
+{
+	TimestampTz now = clock_now();
+	TimestampTz default_time = DT_NOBEGIN;
+	Event *event;
+
+	if (now / USECS_PER_SEC != recorder->limits.now / USECS_PER_SEC)
+		recorder->limits.oldest = board_retains_from(recorder->board, PERIOD_DAY, now);
+	recorder->limits.now = now;
+	decoder_decode(recorder->decoder, &(Message){.payload = json}, &event);
+	if (!event->has_time)
+		default_time = GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
+	event_settle_time(event, default_time, &recorder->limits);
+	if (event->outcome == OUTCOME_REJECTED)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("event is rejected: %s", event->reason),
+		        errhint("An event looks like {\"type\": \"view\", \"item\": \"4107\"}. "
+		                "Try it with ranking.parse."));
+	return default_time;
+}
+
+/*
+ * Going round the executor is several times as fast, and asks for no rights on the table. The
+ * table is locked before the id is drawn, which worker/inbox.c relies on.
+ */
+static void
+insert_event(const Recorder *recorder, Text json, TimestampTz default_time)
+{
+	Relation inbox = table_open(recorder->inbox, RowExclusiveLock);
+	Datum values[INBOX_COLUMNS] = {
+		[INBOX_BOARD_ID] = Int32GetDatum(recorder->board->id),
+		[INBOX_ID] = Int64GetDatum(nextval_internal(recorder->sequence, false)),
+		[INBOX_RECORD_TIME] = TimestampTzGetDatum(default_time),
+		[INBOX_PAYLOAD] = bytes_to_datum(json),
+	};
+	bool nulls[INBOX_COLUMNS];
+
+	if (RelationGetNumberOfAttributes(inbox) != INBOX_COLUMNS)
+		elog(ERROR, "ranking._inbox does not have the columns that the library expects");
+	for (int i = 0; i < INBOX_COLUMNS; i++)
+		nulls[i] = i > INBOX_PAYLOAD;
+	nulls[INBOX_RECORD_TIME] = TIMESTAMP_IS_NOBEGIN(default_time);
+	CatalogTupleInsert(inbox, heap_form_tuple(RelationGetDescr(inbox), values, nulls));
+	table_close(inbox, NoLock);
+}
+
+Datum
+ranking_record(PG_FUNCTION_ARGS)
+{
+	PreventCommandIfReadOnly("ranking.record()");
+	PreventCommandIfParallelMode("ranking.record()");
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+		        errmsg("%s must not be null", PG_ARGISNULL(0) ? "board" : "event"));
+
+	Recorder *recorder = recorder_for(board_named(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+	Jsonb *event = PG_GETARG_JSONB_P(1);
+	char *written = JsonbToCString(NULL, &event->root, (int) VARSIZE(event));
+	Text json = text_of(pg_server_to_any(written, (int) strlen(written), PG_UTF8));
+
+	insert_event(recorder, json, check_event(recorder, json));
+	changes_note(recorder->board->id);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,99 @@
+
+CREATE FUNCTION ranking.parse(board text, message text, mapping jsonb DEFAULT '{}',
+                              key text DEFAULT NULL, headers jsonb DEFAULT '{}')
+    RETURNS TABLE (outcome text, reason text, id text, signal text, at timestamptz, user_id text,
+                   item text, price numeric, quantity numeric)
+    AS 'MODULE_PATHNAME', 'ranking_parse' LANGUAGE c STABLE ROWS 1;
+
+COMMENT ON FUNCTION ranking.parse IS
+    'Shows how a message would be read, a row a line, without counting it';
+
+-- An error if the mapping is malformed, or names a signal that the board lacks.
+CREATE FUNCTION ranking._check_mapping(board text, mapping jsonb) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_check_mapping' LANGUAGE c;
+
+-- How a source's events have fared under its present mapping.
+CREATE TABLE ranking._source_tally (
+    source_id integer PRIMARY KEY REFERENCES ranking._source ON DELETE CASCADE,
+    counted bigint NOT NULL,
+    ignored bigint NOT NULL,
+    rejected bigint NOT NULL,
+    misses bigint NOT NULL, -- events since the last that counted
+    last_reason text NOT NULL,
+    absent jsonb NOT NULL
+) WITH (fillfactor = 20);
+
+-- The commonest ignored types of each source, in a fixed number of slots.
+CREATE TABLE ranking._ignored (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    source_id integer NOT NULL, -- 0 for record()
+    slot integer NOT NULL,
+    type bytea NOT NULL,
+    reason text NOT NULL,
+    events bigint NOT NULL,
+    weight bigint NOT NULL, -- events, and those of the types that had the slot before
+    last_seen_at timestamptz NOT NULL,
+    PRIMARY KEY (board_id, source_id, slot)
+) WITH (fillfactor = 50);
+
+-- Adds two objects of counts. The second may repeat a key.
+CREATE FUNCTION ranking._add_counts(counts jsonb, more json) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT coalesce(jsonb_object_agg(key, total), '{}')
+            FROM (SELECT key, sum(value::bigint) AS total
+                  FROM (SELECT * FROM jsonb_each_text(counts)
+                        UNION ALL SELECT * FROM json_each_text(more)) AS parts
+                  GROUP BY key) AS totals);
+END
+$$;
+
+CREATE FUNCTION ranking._forget_tally() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM ranking._source_tally WHERE source_id = OLD.id;
+    DELETE FROM ranking._ignored WHERE board_id = OLD.board_id AND source_id = OLD.id;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER remapped AFTER UPDATE ON ranking._source FOR EACH ROW
+    WHEN (OLD.mapping OPERATOR(pg_catalog.<>) NEW.mapping OR NEW.dropped)
+    EXECUTE FUNCTION ranking._forget_tally();
+
+CREATE VIEW ranking.sources AS
+SELECT b.name AS board, s.topic, s.mapping, s.start,
+       CASE WHEN s.start <> 'earliest' THEN s.start_time END AS start_time,
+       coalesce(t.counted, 0) AS accepted, coalesce(t.ignored, 0) AS ignored,
+       coalesce(t.rejected, 0) AS rejected, coalesce(t.absent, '{}') AS absent
+FROM ranking._source s
+JOIN ranking._board b ON b.id = s.board_id
+LEFT JOIN ranking._source_tally t ON t.source_id = s.id
+WHERE NOT s.dropped;
+
+COMMENT ON VIEW ranking.sources IS 'Each board''s topics, and how well their mappings fit';
+COMMENT ON COLUMN ranking.sources.board IS 'The board that reads it';
+COMMENT ON COLUMN ranking.sources.topic IS 'The Kafka topic';
+COMMENT ON COLUMN ranking.sources.mapping IS 'How its messages are read';
+COMMENT ON COLUMN ranking.sources.start IS 'Where reading began: earliest, latest or time';
+COMMENT ON COLUMN ranking.sources.start_time IS 'The time from which it was read, unless earliest';
+COMMENT ON COLUMN ranking.sources.accepted IS 'Events counted or found duplicates under this mapping';
+COMMENT ON COLUMN ranking.sources.ignored IS 'Events ignored under this mapping';
+COMMENT ON COLUMN ranking.sources.rejected IS 'Events rejected under this mapping';
+COMMENT ON COLUMN ranking.sources.absent IS 'For each path of the mapping, how often it found nothing';
+
+CREATE VIEW ranking.ignored AS
+SELECT b.name AS board, s.topic, nullif(ranking._readable(i.type), '') AS type, i.events, i.reason,
+       i.last_seen_at
+FROM ranking._ignored i
+JOIN ranking._board b ON b.id = i.board_id
+LEFT JOIN ranking._source s ON s.id = i.source_id
+ORDER BY b.name, i.events DESC;
+
+COMMENT ON VIEW ranking.ignored IS 'The commonest types among ignored events, up to 100 a source';
+COMMENT ON COLUMN ranking.ignored.board IS 'The board that ignored them';
+COMMENT ON COLUMN ranking.ignored.topic IS 'The Kafka topic; null for record()';
+COMMENT ON COLUMN ranking.ignored.type IS 'The type as the producer wrote it, if there was one';
+COMMENT ON COLUMN ranking.ignored.events IS 'How many were ignored since the type entered this list';
+COMMENT ON COLUMN ranking.ignored.reason IS 'Why they were ignored';
+COMMENT ON COLUMN ranking.ignored.last_seen_at IS 'When the last one was ignored';
