@@ -43,8 +43,13 @@ read_options(int argc, char **argv)
 	Options options = {.listen = "127.0.0.1:8080"};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "h", known, NULL)) == 'l' || option == 'n')
-		*(option == 'l' ? &options.listen : &options.host_name) = optarg;
+	while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1)
+		if (option == 'l')
+			options.listen = optarg;
+		else if (option == 'n')
+			options.host_name = optarg;
+		else
+			break;
 	if (option != -1 || optind < argc)
 	{
 		fputs(usage, option == 'h' ? stdout : stderr);
@@ -92,15 +97,17 @@ listen_on(const struct addrinfo *address, const char *name)
 }
 
 static void
-announce(int listener, const char *listen)
+announce(int listener)
 {
 	struct sockaddr_storage address;
 	socklen_t size = sizeof(address);
-	char port[NI_MAXSERV];
+	char host[NI_MAXHOST], port[NI_MAXSERV];
 
 	getsockname(listener, (struct sockaddr *) &address, &size);
-	getnameinfo((struct sockaddr *) &address, size, NULL, 0, port, sizeof(port), NI_NUMERICSERV);
-	printf("Listening on http://%.*s:%s/\n", (int) (strrchr(listen, ':') - listen), listen, port);
+	getnameinfo((struct sockaddr *) &address, size, host, sizeof(host), port, sizeof(port),
+	            NI_NUMERICHOST | NI_NUMERICSERV);
+	printf(strchr(host, ':') ? "Listening on http://[%s]:%s/\n" : "Listening on http://%s:%s/\n",
+	       host, port);
 	fflush(stdout);
 }
 
@@ -165,7 +172,7 @@ main(int argc, char **argv)
 
 	if (!server)
 		errx(EXIT_FAILURE, "could not start the HTTP server");
-	announce(listener, options.listen);
+	announce(listener);
 	sigwait(&endings, &(int){0});
 	MHD_stop_daemon(server);
 	return EXIT_SUCCESS;

@@ -32,7 +32,7 @@ wait_in_line(const struct timespec *deadline)
 	if (!waiter.session)
 		TAILQ_REMOVE(&waiters, &waiter, link);
 	pthread_cond_destroy(&waiter.served);
-	return waiter.session;
+	return waiter.session; /* NOLINT(*StackAddressEscape): pool_return has unlinked the waiter */
 }
 
 Session *

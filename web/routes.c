@@ -3,15 +3,15 @@
 
 #define TOP_PARAMETERS .parameters = {"board", "period", "segment", "n", "skip", "at"}
 #define ITEM_PARAMETERS .parameters = {"board", "item", "period", "segment", "at"}, .required = 2
-#define PAGE(name) FORMAT_HTML, name ".sql", name ".html"
+#define PAGE(name) FORMAT_HTML, .query = name ".sql", .file = name ".html"
 
 const Route routes[] = {
-	{"/api/boards/*/top", FORMAT_JSON, "api_top.sql", TOP_PARAMETERS},
-	{"/api/boards/*/items/*", FORMAT_JSON, "api_item.sql", ITEM_PARAMETERS},
+	{"/api/boards/*/top", FORMAT_JSON, .query = "api_top.sql", TOP_PARAMETERS},
+	{"/api/boards/*/items/*", FORMAT_JSON, .query = "api_item.sql", ITEM_PARAMETERS},
 	/* Clients take the items "." and ".." out of a path, so an item may be a parameter too. */
-	{"/api/boards/*/items", FORMAT_JSON, "api_item.sql", ITEM_PARAMETERS},
+	{"/api/boards/*/items", FORMAT_JSON, .query = "api_item.sql", ITEM_PARAMETERS},
 
-	{"/", PAGE("boards"), .parameters = {0}},
+	{"/", PAGE("boards")},
 	{"/boards/*", PAGE("board"), .parameters = {"board", "period", "segment", "n", "skip"}},
 	{"/boards/*/items/*", PAGE("item"), .parameters = {"board", "item", "period", "segment"}},
 	{"/boards/*/items", PAGE("item"), .parameters = {"board", "item", "period", "segment"},
@@ -19,7 +19,7 @@ const Route routes[] = {
 	{"/boards/*/history", PAGE("history"), .parameters = {"board", "day", "hour", "skip"}},
 	{"/boards/*/health", PAGE("health"), .parameters = {"board"}},
 
-	{"/metrics", FORMAT_METRICS, "metrics.sql", .file = "metrics.txt"},
+	{"/metrics", FORMAT_METRICS, .query = "metrics.sql", .file = "metrics.txt"},
 	{"/healthz", FORMAT_TEXT, .query = "healthz.sql"},
 
 	{"/static/base.css", FORMAT_CSS, .file = "base.css"},

@@ -19,6 +19,7 @@ typedef struct Route
 {
 	const char *pattern; /* each * is a path segment, and gives the next parameter */
 	Format format;
+	int required; /* how many of the first parameters must be given */
 
 	/*
 	 * A query returns one value, or no row if the board is unknown. With a file too, the value is
@@ -28,7 +29,6 @@ typedef struct Route
 	const char *file;
 
 	const char *parameters[MAX_PARAMETERS]; /* the query's $1, $2, ... */
-	int required;                           /* how many of the first must be given */
 } Route;
 
 extern const Route routes[]; /* ends with a NULL pattern */
