@@ -4,6 +4,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "extension/read/live.h"
 #include "extension/settings.h"
 #include "extension/shared.h"
 #include "worker/launcher.h"
@@ -20,6 +21,7 @@ _PG_init(void)
 		return;
 
 	shared_install();
+	live_install();
 	if (!IsBinaryUpgrade)
 		launcher_register();
 }

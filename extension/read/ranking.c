@@ -1,46 +1,13 @@
-/* Chooses between the two sources, and keeps recent pages. */
+/* Chooses between the two sources. */
 #include "postgres.h"
-
-#include "access/xlog.h"
-#include "common/hashfn.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
 
 #include "extension/read/ranking.h"
 #include "extension/read/sets.h"
 #include "extension/read/snapshot.h"
 #include "extension/settings.h"
-#include "extension/shared.h"
 
-#define CACHED_PAGES 64
-#define CACHED_PAGE_ROWS 200
-#define PAGE_LIFE_US 50000
-
-/* Whatever may change a page. Compared as bytes, so it has no padding. */
-typedef struct PageKey
-{
-	int32 board_id;
-	int32 period;
-	TimestampTz start;
-	int64 skip;
-	int32 count;
-	int32 segment_length; /* -1 for the whole board */
-	uint64 id_seed;
-	int64 revision;
-	uint64 publications;
-	uint64 synced_sequence;
-} PageKey;
-
-typedef struct CachedPage
-{
-	PageKey key;
-	TimestampTz asked_at;
-	char segment[MAX_ITEM_BYTES];
-	Answer answer;
-	Entry entries[FLEXIBLE_ARRAY_MEMBER]; /* followed by their items */
-} CachedPage;
-
-static CachedPage *pages[CACHED_PAGES];
+#define ESTIMATES 16
+#define ESTIMATE_LIFE_MS 1000
 
 Ranking
 ranking_at(const Board *board, Period period, TimestampTz at)
@@ -86,92 +53,35 @@ ranking_ask(const Ranking *ranking, Question question)
 	return snapshot_ask(snapshot_open(ranking), ranking->segment, question);
 }
 
-static PageKey
-page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
+static int64
+measure_size(const Ranking *ranking)
 {
-	return (PageKey){
-		.board_id = ranking->board->id,
-		.period = ranking->window.period,
-		.start = ranking->window.start,
-		.skip = skip,
-		.count = (int32) count,
-		.segment_length = ranking->segment.data ? ranking->segment.length : -1,
-		.id_seed = ranking->board->id_seed,
-		.revision = ranking->board->revision,
-		.publications = slot ? pg_atomic_read_u64(&slot->publications) : 0,
-		.synced_sequence = slot ? pg_atomic_read_u64(&slot->synced_sequence) : 0,
-	};
+	Question question = {.kind = ASK_PAGE};
+	Answer answer;
+
+	if (sets_ask(ranking, question, &answer))
+		return answer.size;
+
+	const WindowSnapshot *saved = snapshot_map(ranking);
+
+	return saved ? snapshot_ask(saved, (Text){0}, question).size : -1;
 }
 
-/* A page's next version takes the place of the last. */
-static CachedPage **
-page_place(const PageKey *key, Text segment)
+int64
+ranking_estimate_size(const Ranking *ranking)
 {
-	uint32 hash = hash_bytes((const uint8 *) key, offsetof(PageKey, id_seed));
-
-	if (segment.data)
-		hash ^= hash_bytes((const uint8 *) segment.data, segment.length);
-	return &pages[hash % CACHED_PAGES];
-}
-
-static bool
-page_serves(const CachedPage *page, const PageKey *key, Text segment, TimestampTz now)
-{
-	return page != NULL && memcmp(&page->key, key, sizeof(PageKey)) == 0 && now >= page->asked_at &&
-	       now < page->asked_at + PAGE_LIFE_US &&
-	       (!segment.data || memcmp(page->segment, segment.data, segment.length) == 0);
-}
-
-static CachedPage *
-page_copy(Answer answer)
-{
-	Size bytes = offsetof(CachedPage, entries) + answer.count * sizeof(Entry);
-
-	for (int i = 0; i < answer.count; i++)
-		bytes += answer.entries[i].item.length;
-
-	CachedPage *page = MemoryContextAlloc(TopMemoryContext, bytes);
-	char *next = (char *) &page->entries[answer.count];
-
-	for (int i = 0; i < answer.count; i++)
+	static struct Estimate
 	{
-		Text item = answer.entries[i].item;
-
-		page->entries[i] = answer.entries[i];
-		page->entries[i].item.data = memcpy(next, item.data, item.length);
-		next += item.length;
-	}
-	page->answer = answer;
-	page->answer.entries = page->entries;
-	return page;
-}
-
-Answer
-ranking_page(const Ranking *ranking, int64 skip, int64 count)
-{
-	Question question = {.kind = ASK_PAGE, .skip = skip, .count = count};
-	BoardSlot *slot = slot_find(ranking->board->id);
-	Text segment = ranking->segment;
-
-	/* With no worker, nothing would announce a change to ranking.items. */
-	if (count > CACHED_PAGE_ROWS || (slot == NULL && !RecoveryInProgress()))
-		return ranking_ask(ranking, question);
-
-	PageKey key = page_key(ranking, slot, skip, count);
-	CachedPage **place = page_place(&key, segment);
+		int64 key;
+		TimestampTz made_at;
+		int64 size;
+	} estimates[ESTIMATES];
+	int64 key = (int64) ranking->board->id * PERIOD_COUNT + ranking->window.period;
+	struct Estimate *estimate = &estimates[key % ESTIMATES];
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (!page_serves(*place, &key, segment, now))
-	{
-		CachedPage *page = page_copy(ranking_ask(ranking, question));
-
-		page->key = key;
-		page->asked_at = now;
-		if (segment.data)
-			memcpy(page->segment, segment.data, segment.length);
-		if (*place)
-			pfree(*place);
-		*place = page;
-	}
-	return (*place)->answer;
+	if (estimate->key != key ||
+	    TimestampDifferenceExceeds(estimate->made_at, now, ESTIMATE_LIFE_MS))
+		*estimate = (struct Estimate){key, now, measure_size(ranking)};
+	return estimate->size;
 }

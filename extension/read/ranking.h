@@ -45,21 +45,41 @@ typedef struct Answer
 {
 	int64 size;     /* of the whole ranking */
 	int64 sequence; /* of the last commit that it is known to reflect */
+	bool from_redis;
 	int64 count;
 	Entry *entries;
 } Answer;
 
+/* A tally of answers, for EXPLAIN. */
+typedef struct Usage
+{
+	int64 redis_reads;
+	int64 snapshot_reads;
+	int64 rows;
+} Usage;
+
 /* The answer lasts as long as the current memory context. */
 extern Answer ranking_ask(const Ranking *ranking, Question question);
 
-/* A page, perhaps a cached one, which lasts only until the next call. */
+/* The same for a page, which may come from the backend's cache. */
 extern Answer ranking_page(const Ranking *ranking, int64 skip, int64 count);
+
+/* Quick, and perhaps out of date; -1 if the size could only be had by computing it. */
+extern int64 ranking_estimate_size(const Ranking *ranking);
 
 extern Ranking ranking_at(const Board *board, Period period, TimestampTz at);
 extern bool ranking_is_retained(const Ranking *ranking);
 
 /* For the sources: room for count entries, none of them ranked yet. */
 extern void answer_allocate(Answer *answer, int64 count);
+
+static inline void
+usage_add(Usage *usage, const Answer *answer)
+{
+	usage->redis_reads += answer->from_redis;
+	usage->snapshot_reads += !answer->from_redis;
+	usage->rows += answer->count;
+}
 
 /* Numbers an entry that follows another. */
 static inline void

@@ -232,6 +232,7 @@ sets_ask(const Ranking *ranking, Question question, Answer *answer)
 	    (slot != NULL && exchange.fresh_generation != generation))
 		return false;
 
+	answer->from_redis = true;
 	if (exchange.unstamped && ranking->segment.data && !segment_is_published(ranking))
 	{
 		answer->size = 0;

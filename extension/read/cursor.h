@@ -1,0 +1,21 @@
+/*
+ * Reads a ranking from the top, in growing chunks, while its scores may be moving. No item comes
+ * twice and none is skipped: one that climbs past the cursor comes next. Places and ranks count the
+ * rows returned, so they never go back.
+ */
+#ifndef RANKING_CURSOR_H
+#define RANKING_CURSOR_H
+
+#include "extension/read/ranking.h"
+
+#define CURSOR_ALL PG_INT32_MAX
+
+typedef struct Cursor Cursor;
+
+/* The cursor, and all that it reads, last as long as the current memory context. */
+extern Cursor *cursor_open(const Ranking *ranking, int64 first_chunk, Usage *usage);
+
+/* NULL at the end. */
+extern const Entry *cursor_next(Cursor *cursor);
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * The foreign table ranking.live. A scan streams by place, reads all at once, or looks items up; a
+ * join of our own looks up many rows' items in one round trip. Every condition is also checked on
+ * the rows, so those that are recognised only save work.
+ */
+#ifndef RANKING_LIVE_H
+#define RANKING_LIVE_H
+
+#include "commands/explain.h"
+#include "foreign/fdwapi.h"
+#include "nodes/pathnodes.h"
+
+#include "extension/read/ranking.h"
+
+typedef enum LiveColumn
+{
+	LIVE_BOARD = 1,
+	LIVE_PERIOD,
+	LIVE_PLACE,
+	LIVE_RANK,
+	LIVE_ITEM,
+	LIVE_ITEM_ID,
+	LIVE_SCORE
+} LiveColumn;
+
+#define LIVE_COLUMNS LIVE_SCORE
+
+/*
+ * In the planner's units, of which a probe of a large index costs two or three. A row costs less in
+ * a read of everything, which a snapshot answers once it is large.
+ */
+#define ROUND_TRIP_COST 25.0
+#define STREAMED_ROW_COST 0.4
+#define BULK_ROW_COST 0.2
+#define LOOKUP_COST 2.0
+
+/* What a scan's clauses compare its columns with. These are a plan's expressions, in this order. */
+typedef enum Condition
+{
+	CONDITION_BOARD,
+	CONDITION_PERIOD,
+	CONDITION_ITEMS, /* a text or an integer, or an array of them */
+	CONDITION_LAST_PLACE,
+	CONDITION_LAST_RANK
+} Condition;
+
+#define CONDITION_COUNT (CONDITION_LAST_RANK + 1)
+
+typedef struct Conditions
+{
+	Expr *values[CONDITION_COUNT]; /* NULL where there is none */
+	List *others;                  /* the remaining RestrictInfos */
+} Conditions;
+
+/* A plan's private list. */
+typedef enum LiveOption
+{
+	OPTION_FIRST_CHUNK,
+	OPTION_QUESTION_KIND
+} LiveOption;
+
+/* One board and period, with their names as SQL values. */
+typedef struct LiveTarget
+{
+	Ranking ranking;
+	Datum board;
+	Datum period;
+} LiveTarget;
+
+/* Installs the planner's hooks. */
+extern void live_install(void);
+
+/* live_clauses.c */
+extern Conditions live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses);
+extern bool live_is_column(const RelOptInfo *live, Expr *expression, LiveColumn column);
+extern Bitmapset *live_columns_used(const RelOptInfo *live);
+extern QuestionKind live_question_kind(const RelOptInfo *live);
+
+/* live_plan.c */
+extern bool live_is_relation(const RelOptInfo *relation);
+
+/* live_rows.c. Types are base types, not domains. */
+extern const Oid live_column_types[LIVE_COLUMNS];
+extern void live_check_columns(Oid table);
+extern List *live_targets(ExprState *board, ExprState *period, ExprContext *context);
+extern Text live_item(Datum value, Oid type);
+extern int64 live_integer(Datum value, Oid type);
+extern void live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nulls);
+extern void live_explain_usage(const Usage *usage, ExplainState *explain);
+
+/* live_scan.c */
+extern void live_scan_routines(FdwRoutine *routines);
+
+/* live_join_plan.c and live_join.c */
+extern void live_join_install(void);
+extern Node *live_join_create_state(CustomScan *plan);
+
+#define JOIN_BATCH_ROWS 1000
+#define JOIN_NAME "Ranking Lookup"
+
+#endif

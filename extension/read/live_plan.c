@@ -1,0 +1,292 @@
+/* Tells the planner how large ranking.live is, and the ways to scan it. */
+#include "postgres.h"
+
+#include "catalog/pg_class_d.h"
+#include "catalog/pg_operator_d.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+
+#include "extension/read/cursor.h"
+#include "extension/read/live.h"
+#include "extension/settings.h"
+
+/* A prepared plan outlives its estimate, so none is made for a nearly empty board. */
+#define MIN_ESTIMATE 1000
+#define DEFAULT_ESTIMATE 100000
+#define ASSUMED_BOARDS 2
+#define ASSUMED_PERIODS 2
+#define ASSUMED_BOUND 100
+#define DEFAULT_FIRST_CHUNK 100
+
+typedef struct LiveRelation
+{
+	Conditions conditions;
+	double targets;
+	double rows_read; /* by a scan that runs to its end */
+} LiveRelation;
+
+static get_relation_stats_hook_type next_stats_hook;
+
+/* NULL if the value is not known yet. */
+static const Const *
+estimate(PlannerInfo *root, Expr *value)
+{
+	Node *folded = value ? estimate_expression_value(root, (Node *) value) : NULL;
+
+	return folded && IsA(folded, Const) && !((Const *) folded)->constisnull ? (Const *) folded
+	                                                                        : NULL;
+}
+
+static double
+estimate_size(PlannerInfo *root, const Conditions *conditions)
+{
+	/* A generic plan follows custom ones, which have most likely been for the same board. */
+	static double latest = DEFAULT_ESTIMATE;
+	const Const *board = estimate(root, conditions->values[CONDITION_BOARD]);
+	const Const *period = estimate(root, conditions->values[CONDITION_PERIOD]);
+
+	if (board == NULL)
+		return latest;
+
+	Ranking ranking = ranking_at(
+		board_named(TextDatumGetCString(board->constvalue)),
+		period ? period_named(TextDatumGetCString(period->constvalue)) : PERIOD_DAY, clock_now());
+	int64 size = ranking_estimate_size(&ranking);
+
+	latest = size < 0 ? DEFAULT_ESTIMATE : (double) Max(size, MIN_ESTIMATE);
+	return latest;
+}
+
+static double
+estimate_bound(PlannerInfo *root, Expr *bound, double size)
+{
+	const Const *known = estimate(root, bound);
+
+	if (bound == NULL)
+		return size;
+	return Min(size, known ? live_integer(known->constvalue, getBaseType(known->consttype))
+	                       : ASSUMED_BOUND);
+}
+
+static double
+estimate_items(PlannerInfo *root, Expr *items)
+{
+	if (!type_is_array(exprType((Node *) items)))
+		return 1;
+#if PG_VERSION_NUM >= 170000
+	return estimate_array_length(root, (Node *) items);
+#else
+	return estimate_array_length((Node *) items);
+#endif
+}
+
+static void
+get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
+{
+	live_check_columns(table);
+
+	LiveRelation *relation = palloc(sizeof(LiveRelation));
+	Conditions conditions = live_conditions(root, live, live->baserestrictinfo);
+	Expr **values = conditions.values;
+	double size = estimate_size(root, &conditions);
+	double rows = values[CONDITION_ITEMS]
+	                  ? estimate_items(root, values[CONDITION_ITEMS])
+	                  : Min(estimate_bound(root, values[CONDITION_LAST_PLACE], size),
+	                        estimate_bound(root, values[CONDITION_LAST_RANK], size));
+
+	relation->conditions = conditions;
+	relation->targets = (values[CONDITION_BOARD] ? 1 : ASSUMED_BOARDS) *
+	                    (values[CONDITION_PERIOD] ? 1 : ASSUMED_PERIODS);
+	relation->rows_read = clamp_row_est(rows * relation->targets);
+	live->fdw_private = relation;
+	live->tuples = size * relation->targets;
+	live->rows = clamp_row_est(
+		relation->rows_read * clauselist_selectivity(root, conditions.others, 0, JOIN_INNER, NULL));
+}
+
+typedef struct Way
+{
+	double rows;
+	Cost startup;
+	Cost run;
+	List *order;
+	Relids outer;
+	int first_chunk;
+} Way;
+
+static void
+add_way(PlannerInfo *root, RelOptInfo *live, Way way)
+{
+	List *options = list_make2_int(way.first_chunk, live_question_kind(live));
+	Relids outer = bms_union(way.outer, live->lateral_relids);
+
+	add_path(live, (Path *) create_foreignscan_path(root, live, NULL, way.rows,
+#if PG_VERSION_NUM >= 180000
+	                                                0,
+#endif
+	                                                way.startup, way.startup + way.run, way.order,
+	                                                outer, NULL,
+#if PG_VERSION_NUM >= 170000
+	                                                NIL,
+#endif
+	                                                options));
+}
+
+/* NIL unless the query has some use for that order. */
+static List *
+order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column)
+{
+	Expr *var = (Expr *) makeVar((int) live->relid, column, INT8OID, -1, InvalidOid, 0);
+
+#if PG_VERSION_NUM >= 160000
+	return build_expression_pathkey(root, var, Int8LessOperator, live->relids, false);
+#else
+	return build_expression_pathkey(root, var, NULL, Int8LessOperator, live->relids, false);
+#endif
+}
+
+static void
+add_scans(PlannerInfo *root, RelOptInfo *live, const LiveRelation *relation, List *order)
+{
+	Cost trips = relation->targets * ROUND_TRIP_COST;
+	Cost checks = relation->rows_read * (cpu_tuple_cost + live->baserestrictcost.per_tuple);
+	double limit = root->limit_tuples;
+	Way way = {.rows = live->rows, .order = order};
+
+	/* The first chunk leaves room for a filter that passes half of the rows. */
+	way.first_chunk =
+		limit > 0 ? (int) Min(2.5 * limit, 10 * DEFAULT_FIRST_CHUNK) : DEFAULT_FIRST_CHUNK;
+	way.startup = trips;
+	way.run = checks + relation->rows_read * STREAMED_ROW_COST;
+	add_way(root, live, way);
+
+	way.first_chunk = CURSOR_ALL;
+	way.startup = trips + relation->rows_read * BULK_ROW_COST;
+	way.run = checks;
+	add_way(root, live, way);
+}
+
+static void
+add_lookup(PlannerInfo *root, RelOptInfo *live, double items, Relids outer)
+{
+	const LiveRelation *relation = live->fdw_private;
+
+	add_way(root, live,
+	        (Way){.rows = outer ? relation->targets : live->rows,
+	              .startup = relation->targets * ROUND_TRIP_COST + items * LOOKUP_COST,
+	              .run = items * (cpu_tuple_cost + live->baserestrictcost.per_tuple),
+	              .outer = outer});
+}
+
+static bool
+is_member_column(PlannerInfo *root, RelOptInfo *live, EquivalenceClass *class,
+                 EquivalenceMember *member, void *column)
+{
+	return live_is_column(live, member->em_expr, *(LiveColumn *) column);
+}
+
+static void
+add_parameterised_lookups(PlannerInfo *root, RelOptInfo *live, const LiveRelation *relation)
+{
+	List *clauses = list_copy(live->joininfo);
+	ListCell *cell;
+
+	for (LiveColumn column = LIVE_ITEM; column <= LIVE_ITEM_ID; column++)
+		clauses = list_concat(
+			clauses, generate_implied_equalities_for_column(root, live, is_member_column, &column,
+		                                                    live->lateral_referencers));
+	foreach (cell, clauses)
+	{
+		RestrictInfo *clause = lfirst(cell);
+		Expr *items = live_conditions(root, live, list_make1(clause)).values[CONDITION_ITEMS];
+
+		if (items != NULL && join_clause_is_movable_to(clause, live))
+			add_lookup(root, live, relation->targets * estimate_items(root, items),
+			           bms_difference(clause->clause_relids, live->relids));
+	}
+}
+
+static void
+get_paths(PlannerInfo *root, RelOptInfo *live, Oid table)
+{
+	const LiveRelation *relation = live->fdw_private;
+
+	if (relation->conditions.values[CONDITION_ITEMS])
+	{
+		add_lookup(root, live, relation->rows_read, NULL);
+		return;
+	}
+
+	List *by_place = relation->targets == 1 ? order_by(root, live, LIVE_PLACE) : NIL;
+	List *by_rank = relation->targets == 1 ? order_by(root, live, LIVE_RANK) : NIL;
+
+	/* Rows in order of place are in order of rank too, so the two may be named either way round. */
+	add_scans(root, live, relation, list_concat_unique_ptr(list_copy(by_place), by_rank));
+	if (by_place != NIL && by_rank != NIL)
+		add_scans(root, live, relation, list_concat_unique_ptr(by_rank, by_place));
+	add_parameterised_lookups(root, live, relation);
+}
+
+static ForeignScan *
+get_plan(PlannerInfo *root, RelOptInfo *live, Oid table, ForeignPath *path, List *targets,
+         List *clauses, Plan *outer)
+{
+	/* Only a lookup is unordered, so only its path may gain a condition on items here. */
+	bool looks_up = path->path.pathkeys == NIL;
+	Conditions conditions =
+		live_conditions(root, live, looks_up ? clauses : live->baserestrictinfo);
+	List *values = NIL;
+
+	for (int i = 0; i < CONDITION_COUNT; i++)
+		values = lappend(values, conditions.values[i]);
+	return make_foreignscan(targets, extract_actual_clauses(clauses, false), live->relid, values,
+	                        path->fdw_private, NIL, NIL, outer);
+}
+
+bool
+live_is_relation(const RelOptInfo *relation)
+{
+	return relation != NULL && relation->reloptkind == RELOPT_BASEREL &&
+	       relation->fdwroutine != NULL && relation->fdwroutine->GetForeignRelSize == get_size;
+}
+
+/* Without this, the planner would take a join on the item to have only 200 distinct keys. */
+static bool
+describe_column(PlannerInfo *root, RangeTblEntry *table, AttrNumber column, VariableStatData *data)
+{
+	if (table->relkind != RELKIND_FOREIGN_TABLE || !live_is_relation(data->rel))
+		return next_stats_hook != NULL && next_stats_hook(root, table, column, data);
+	data->isunique = column == LIVE_PLACE || column == LIVE_ITEM || column == LIVE_ITEM_ID;
+	return true;
+}
+
+void
+live_install(void)
+{
+	next_stats_hook = get_relation_stats_hook;
+	get_relation_stats_hook = describe_column;
+	live_join_install();
+}
+
+PG_FUNCTION_INFO_V1(ranking_live_handler);
+
+Datum
+ranking_live_handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routines = makeNode(FdwRoutine);
+
+	routines->GetForeignRelSize = get_size;
+	routines->GetForeignPaths = get_paths;
+	routines->GetForeignPlan = get_plan;
+	live_scan_routines(routines);
+	PG_RETURN_POINTER(routines);
+}

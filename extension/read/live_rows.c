@@ -1,0 +1,165 @@
+/* What the scan and the join of ranking.live share: which rankings to read, and their rows. */
+#include "postgres.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+
+#include "extension/query.h"
+#include "extension/read/live.h"
+#include "extension/settings.h"
+
+#define MAX_BIGINT_DIGITS 19
+
+const Oid live_column_types[LIVE_COLUMNS] = {TEXTOID, TEXTOID, INT8OID,  INT8OID,
+                                             TEXTOID, INT8OID, FLOAT8OID};
+
+/* Whoever may use the server could declare a table with other columns. */
+void
+live_check_columns(Oid table)
+{
+	bool same = get_atttype(table, LIVE_COLUMNS + 1) == InvalidOid;
+
+	for (int i = 0; same && i < LIVE_COLUMNS; i++)
+		same = get_atttype(table, (AttrNumber) (i + 1)) == live_column_types[i];
+	if (!same)
+		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
+		        errmsg("foreign table \"%s\" does not have the columns of ranking.live",
+		               get_rel_name(table)));
+}
+
+static List *
+all_boards(void)
+{
+	QueryScope scope = query_begin();
+	Rows rows = query_run("SELECT id FROM ranking._board ORDER BY name", true, NULL, 0);
+	List *boards = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+		boards = lappend(boards, (void *) board_with_id(rows_int32(rows, i, 0)));
+	query_end(scope);
+	return boards;
+}
+
+/* False if the condition is there and null, so that nothing can equal it. */
+static bool
+evaluate_name(ExprState *condition, ExprContext *context, char **name)
+{
+	bool isnull = false;
+	Datum value = condition ? ExecEvalExpr(condition, context, &isnull) : 0;
+
+	*name = condition && !isnull ? TextDatumGetCString(value) : NULL;
+	return !isnull;
+}
+
+static LiveTarget *
+make_target(const Board *board, Period period, TimestampTz now)
+{
+	LiveTarget *target = palloc(sizeof(LiveTarget));
+
+	target->ranking = ranking_at(board, period, now);
+	target->board = CStringGetTextDatum(board->name);
+	target->period = CStringGetTextDatum(period_name(period));
+	return target;
+}
+
+/* A period that is asked for by name is read even if it is not live, rather than seem empty. */
+List *
+live_targets(ExprState *board, ExprState *period, ExprContext *context)
+{
+	TimestampTz now = clock_now();
+	List *targets = NIL;
+	char *board_name;
+	char *named_period;
+	ListCell *cell;
+
+	if (!evaluate_name(board, context, &board_name) ||
+	    !evaluate_name(period, context, &named_period))
+		return NIL;
+
+	List *boards = board_name ? list_make1((void *) board_named(board_name)) : all_boards();
+	Period wanted = named_period ? period_named(named_period) : PERIOD_DAY;
+
+	foreach (cell, boards)
+		for (Period each = 0; each < PERIOD_COUNT; each++)
+			if (named_period && board_name
+			        ? each == wanted
+			        : board_is_live(lfirst(cell), each) && (!named_period || each == wanted))
+				targets = lappend(targets, make_target(lfirst(cell), each, now));
+	return targets;
+}
+
+int64
+live_integer(Datum value, Oid type)
+{
+	return type == INT2OID   ? DatumGetInt16(value)
+	       : type == INT4OID ? DatumGetInt32(value)
+	                         : DatumGetInt64(value);
+}
+
+/* A copy, in the current context, of the item that a text or an integer names. */
+Text
+live_item(Datum value, Oid type)
+{
+	if (type == INT2OID || type == INT4OID || type == INT8OID)
+	{
+		char *digits = palloc(MAXINT8LEN + 1);
+
+		return (Text){digits, pg_lltoa(live_integer(value, type), digits)};
+	}
+	return text_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(value)));
+}
+
+/* "007" and "-0" are items of their own, so only a bigint's own spelling is taken for one. */
+static bool
+parse_item_id(Text item, int64 *id)
+{
+	bool negative = item.length > 0 && item.data[0] == '-';
+	const char *digits = item.data + negative;
+	int count = item.length - negative;
+	uint64 magnitude = 0;
+
+	if (count < 1 || count > MAX_BIGINT_DIGITS || (digits[0] == '0' && item.length > 1))
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (digits[i] < '0' || digits[i] > '9')
+			return false;
+		magnitude = magnitude * 10 + (digits[i] - '0');
+	}
+	*id = (int64) (negative ? -magnitude : magnitude);
+	return magnitude <= (uint64) PG_INT64_MAX + negative;
+}
+
+/* With no entry, fills in only the board and the period. */
+void
+live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nulls)
+{
+	int64 id = 0;
+
+	memset(nulls, entry == NULL, LIVE_COLUMNS);
+	nulls[LIVE_BOARD - 1] = nulls[LIVE_PERIOD - 1] = false;
+	values[LIVE_BOARD - 1] = target->board;
+	values[LIVE_PERIOD - 1] = target->period;
+	if (entry == NULL)
+		return;
+	values[LIVE_PLACE - 1] = Int64GetDatum(entry->place);
+	values[LIVE_RANK - 1] = Int64GetDatum(entry->rank);
+	values[LIVE_ITEM - 1] = text_to_datum(entry->item);
+	nulls[LIVE_ITEM_ID - 1] = !parse_item_id(entry->item, &id);
+	values[LIVE_ITEM_ID - 1] = Int64GetDatum(id);
+	values[LIVE_SCORE - 1] = Float8GetDatum(entry->score);
+}
+
+void
+live_explain_usage(const Usage *usage, ExplainState *explain)
+{
+	if (!explain->analyze)
+		return;
+	ExplainPropertyInteger("Redis Reads", NULL, usage->redis_reads, explain);
+	ExplainPropertyInteger("Snapshot Reads", NULL, usage->snapshot_reads, explain);
+	ExplainPropertyInteger("Rows Fetched", NULL, usage->rows, explain);
+}

@@ -1,0 +1,143 @@
+/* Keeps recent pages in the backend, since a round trip to Redis costs more than an index scan. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "extension/read/ranking.h"
+#include "extension/shared.h"
+
+#define CACHED_PAGES 64
+#define CACHED_PAGE_ROWS 1200
+#define PAGE_LIFE_US 50000
+
+/* Whatever may change a page. Compared as bytes, so it has no padding. */
+typedef struct PageKey
+{
+	int32 board_id;
+	int32 period;
+	TimestampTz start;
+	int64 skip;
+	int32 count;
+	int32 segment_length; /* -1 for the whole board */
+	uint64 id_seed;
+	int64 revision;
+	uint64 publications;
+	uint64 synced_sequence;
+} PageKey;
+
+typedef struct CachedPage
+{
+	PageKey key;
+	TimestampTz asked_at;
+	char segment[MAX_ITEM_BYTES];
+	Answer answer;
+	Size bytes;
+	Entry entries[FLEXIBLE_ARRAY_MEMBER]; /* followed by their items */
+} CachedPage;
+
+static CachedPage *pages[CACHED_PAGES];
+
+static PageKey
+page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
+{
+	return (PageKey){
+		.board_id = ranking->board->id,
+		.period = ranking->window.period,
+		.start = ranking->window.start,
+		.skip = skip,
+		.count = (int32) count,
+		.segment_length = ranking->segment.data ? ranking->segment.length : -1,
+		.id_seed = ranking->board->id_seed,
+		.revision = ranking->board->revision,
+		.publications = slot ? pg_atomic_read_u64(&slot->publications) : 0,
+		.synced_sequence = slot ? pg_atomic_read_u64(&slot->synced_sequence) : 0,
+	};
+}
+
+/* A page's next version takes the place of the last. */
+static CachedPage **
+page_place(const PageKey *key, Text segment)
+{
+	uint32 hash = hash_bytes((const uint8 *) key, offsetof(PageKey, id_seed));
+
+	if (segment.data)
+		hash ^= hash_bytes((const uint8 *) segment.data, segment.length);
+	return &pages[hash % CACHED_PAGES];
+}
+
+static bool
+page_serves(const CachedPage *page, const PageKey *key, Text segment, TimestampTz now)
+{
+	return page != NULL && memcmp(&page->key, key, sizeof(PageKey)) == 0 && now >= page->asked_at &&
+	       now < page->asked_at + PAGE_LIFE_US &&
+	       (!segment.data || memcmp(page->segment, segment.data, segment.length) == 0);
+}
+
+static CachedPage *
+page_make(Answer answer)
+{
+	Size bytes = answer.count * sizeof(Entry);
+
+	for (int i = 0; i < answer.count; i++)
+		bytes += answer.entries[i].item.length;
+
+	CachedPage *page = MemoryContextAlloc(TopMemoryContext, offsetof(CachedPage, entries) + bytes);
+	char *next = (char *) &page->entries[answer.count];
+
+	for (int i = 0; i < answer.count; i++)
+	{
+		Text item = answer.entries[i].item;
+
+		page->entries[i] = answer.entries[i];
+		page->entries[i].item.data = memcpy(next, item.data, item.length);
+		next += item.length;
+	}
+	page->answer = answer;
+	page->bytes = bytes;
+	return page;
+}
+
+/* A copy, since the page may be replaced while a scan is still reading it. */
+static Answer
+page_answer(const CachedPage *page)
+{
+	Answer answer = page->answer;
+	char *copy = memcpy(palloc(page->bytes), page->entries, page->bytes);
+
+	answer.entries = (Entry *) copy;
+	for (int i = 0; i < answer.count; i++)
+		answer.entries[i].item.data = copy + (page->entries[i].item.data - (char *) page->entries);
+	return answer;
+}
+
+Answer
+ranking_page(const Ranking *ranking, int64 skip, int64 count)
+{
+	Question question = {.kind = ASK_PAGE, .skip = skip, .count = count};
+	BoardSlot *slot = slot_find(ranking->board->id);
+	Text segment = ranking->segment;
+
+	/* With no worker, nothing would announce a change to ranking.items. */
+	if (count > CACHED_PAGE_ROWS || (slot == NULL && !RecoveryInProgress()))
+		return ranking_ask(ranking, question);
+
+	PageKey key = page_key(ranking, slot, skip, count);
+	CachedPage **place = page_place(&key, segment);
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!page_serves(*place, &key, segment, now))
+	{
+		CachedPage *page = page_make(ranking_ask(ranking, question));
+
+		page->key = key;
+		page->asked_at = now;
+		if (segment.data)
+			memcpy(page->segment, segment.data, segment.length);
+		if (*place)
+			pfree(*place);
+		*place = page;
+	}
+	return page_answer(*place);
+}
