@@ -57,8 +57,7 @@ $$;
 -- the records from `at` on begin. The arrays have an element a partition: the offset of a record to
 -- take the fingerprint of, and a time to use instead of `at`.
 CREATE FUNCTION ranking._survey(topic text, at timestamptz DEFAULT NULL,
-                                offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}',
-                                ask_policy boolean DEFAULT false)
+                                offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}')
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, fingerprint bigint,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;

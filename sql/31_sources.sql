@@ -19,10 +19,9 @@ BEGIN
         at := NULL;
     END;
     -- The order of day and month in 03/04/2026 would depend on the session.
-    IF at IS NULL OR NOT isfinite(at) OR start ~ '^\s*\d\d?\D' THEN
-        RAISE 'invalid start %', quote_nullable(start) USING ERRCODE = 'invalid_parameter_value',
-            HINT = 'Use ''earliest'', ''latest'' or a time such as ''2026-03-14 09:00+09''.';
-    END IF;
+    PERFORM ranking._check_value(
+        'start', start, isfinite(at) AND start !~ '^\s*\d\d?\D',
+        'Give ''earliest'', ''latest'' or a time such as ''2026-03-14 09:00+09''.');
 END
 $$;
 
@@ -65,10 +64,9 @@ DECLARE
     point record := ranking._parse_start(board, start);
     source ranking._source;
 BEGIN
-    IF topic IS NULL OR topic COLLATE "C" !~ '^[a-zA-Z0-9._-]{1,249}$' OR topic IN ('.', '..') THEN
-        RAISE 'invalid topic name %', quote_nullable(left(topic, 300)) USING ERRCODE = 'invalid_name',
-            HINT = 'Kafka allows up to 249 ASCII letters, digits, dots, hyphens and underscores.';
-    END IF;
+    PERFORM ranking._check_value(
+        'topic', topic, topic COLLATE "C" ~ '^[a-zA-Z0-9._-]{1,249}$' AND topic NOT IN ('.', '..'),
+        'Kafka allows up to 249 ASCII letters, digits, dots, hyphens and underscores.');
     mapping := coalesce(mapping, '{}');
     PERFORM ranking._check_mapping(board, mapping);
 

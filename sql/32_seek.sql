@@ -1,17 +1,17 @@
 
 -- Surveys a source's partitions, and tells which are no longer the log that was read. Those that
 -- Kafka no longer has come with null bounds.
-CREATE FUNCTION ranking._examine(source ranking._source, at timestamptz, ask_policy boolean)
+CREATE FUNCTION ranking._examine(source ranking._source, at timestamptz)
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, may_compact boolean,
                    replaced boolean)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH known AS (SELECT * FROM ranking._partition WHERE source_id = source.id)
     SELECT partition, k.low, k.high, k.at_time, k.may_compact,
            k.high IS NULL OR coalesce(k.high < p.next_offset, false)
-               OR coalesce(k.fingerprint <> p.last_fingerprint, p.error IS NOT NULL)
+               OR coalesce(k.fingerprint <> p.last_fingerprint,
+                           p.error IS NOT NULL OR p.last_offset >= k.low AND NOT k.may_compact, false)
     FROM known p FULL JOIN ranking._survey(
-        source.topic, at, ARRAY(SELECT last_offset FROM known ORDER BY partition),
-        ask_policy => ask_policy) k USING (partition)
+        source.topic, at, ARRAY(SELECT last_offset FROM known ORDER BY partition)) k USING (partition)
 $$;
 
 -- For each partition of a replaced log, the offset before which its records may have been counted.
@@ -24,8 +24,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT partition, least(k.at_time, p.next_offset)
     FROM known p JOIN ranking._survey(
         source.topic, NULL, ARRAY(SELECT first_offset FROM known ORDER BY partition),
-        ARRAY(SELECT last_time + interval '1 ms' FROM known ORDER BY partition),
-        ask_policy => true) k USING (partition)
+        ARRAY(SELECT last_time + interval '1 ms' FROM known ORDER BY partition)) k USING (partition)
     WHERE p.first_offset < k.high
       AND coalesce(k.fingerprint = p.first_fingerprint, p.first_offset < k.low OR k.may_compact)
 $$;
@@ -65,7 +64,7 @@ BEGIN
     FOR log IN
         SELECT e.*, p.next_offset,
                CASE point.kind WHEN 'latest' THEN e.high ELSE e.at_time END AS target
-        FROM ranking._examine(source, CASE point.kind WHEN 'time' THEN point.at END, false) e
+        FROM ranking._examine(source, CASE point.kind WHEN 'time' THEN point.at END) e
         LEFT JOIN ranking._partition p ON p.source_id = source.id AND p.partition = e.partition
     LOOP
         exists_in_kafka := exists_in_kafka OR log.high IS NOT NULL;

@@ -16,7 +16,7 @@ $$;
 CREATE FUNCTION ranking._replay_loses(reason text, force boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF NOT force THEN
+    IF force IS NOT TRUE THEN
         RAISE 'Kafka cannot restore all that replay would discard: %', reason
             USING ERRCODE = 'object_not_in_prerequisite_state',
             HINT = 'Choose a later day, or pass force => true and reload the rest with ranking.record.';
@@ -62,7 +62,7 @@ BEGIN
                (SELECT min(first_offset) FROM ranking._partition_day d
                 WHERE d.source_id = source.id AND d.partition = p.partition
                   AND d.day_start >= since) AS needed
-        FROM ranking._examine(source, since - interval '1 hour', true) e
+        FROM ranking._examine(source, since - interval '1 hour') e
         JOIN ranking._partition p ON p.source_id = source.id AND p.partition = e.partition
         ORDER BY p.partition
     LOOP
@@ -102,10 +102,7 @@ DECLARE
     discard_from timestamptz;
     source ranking._source;
 BEGIN
-    IF since IS NULL OR NOT isfinite(since) OR force IS NULL THEN
-        RAISE 'since must be a finite date, and force true or false'
-            USING ERRCODE = 'invalid_parameter_value';
-    END IF;
+    PERFORM ranking._check_value('since', since, isfinite(since), 'Give the first day to recount.');
     discard_from := ranking._replay_start(edited, since);
 
     IF EXISTS (SELECT FROM ranking._window

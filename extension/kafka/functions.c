@@ -74,7 +74,7 @@ return_extents(const TopicSurvey *survey, ReturnSetInfo *result)
 		                  Int64GetDatum(extent->at_time),
 		                  Int64GetDatum(extent->fingerprint),
 		                  BoolGetDatum(survey->may_compact)};
-		bool nulls[] = {false, false, false, false, !extent->has_record, !survey->ask_policy};
+		bool nulls[] = {false, false, false, false, !extent->has_record, false};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
@@ -86,7 +86,7 @@ run_survey(Surveyor *surveyor, int wake_fd, FunctionCallInfo fcinfo)
 	TopicSurvey *survey = surveyor_topic(surveyor, 0);
 
 	survey->time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1));
-	survey->ask_policy = PG_GETARG_BOOL(4);
+	survey->ask_policy = true;
 	if (!PG_ARGISNULL(2) && !PG_ARGISNULL(3))
 		pose_questions(survey, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
 	surveyor_ask(surveyor);

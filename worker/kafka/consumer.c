@@ -9,7 +9,6 @@
 #include "utils/memutils.h"
 
 #include "extension/kafka/surveyor.h"
-#include "extension/settings.h"
 #include "worker/kafka/consumer.h"
 #include "worker/kafka/fetcher.h"
 #include "worker/kafka/position.h"
@@ -29,7 +28,6 @@ static Surveyor *surveyor; /* NULL until the clients can be made */
 
 static bool surveying;
 static bool survey_serves_sync; /* it began after the last consumer_mark_ends */
-static bool survey_wanted;
 static TimestampTz surveyed_at;
 static TimestampTz upkept_at;
 static TimestampTz mirrored_at;
@@ -84,23 +82,10 @@ begin_survey(void)
 	ListCell *cell;
 
 	foreach (cell, all_topics)
-	{
-		const Topic *topic = lfirst(cell);
-
-		surveyor_topic(surveyor, foreach_current_index(cell))->time_ms =
-			topic->partitions == NIL && topic->start_time != DT_NOBEGIN
-				? Max(0, timestamp_to_unix_ms(topic->start_time))
-				: NOT_ASKED;
-	}
-	foreach (cell, all_partitions)
-	{
-		Partition *partition = lfirst(cell);
-
-		partition->offset_when_asked = partition->next_offset;
-	}
+		position_prepare_survey(lfirst(cell),
+		                        surveyor_topic(surveyor, foreach_current_index(cell)));
 	surveyor_ask(surveyor);
 	surveying = survey_serves_sync = true;
-	survey_wanted = false;
 }
 
 static void
@@ -133,7 +118,7 @@ tend_survey(TimestampTz now)
 	if (surveying)
 		return;
 
-	bool urgent = survey_wanted || progress_lacks_ends();
+	bool urgent = position_wants_survey() || progress_lacks_ends();
 
 	if (!survey_serves_sync ||
 	    is_due(surveyed_at, now, urgent ? SURVEY_RETRY_MS : SURVEY_INTERVAL_MS))
@@ -215,7 +200,7 @@ read_batch(void)
 
 	if (doubts)
 		position_doubt_all();
-	survey_wanted |= records_deliver(records, count);
+	records_deliver(records, count);
 	if (doubts)
 		position_check_doubted();
 

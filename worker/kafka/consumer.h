@@ -42,8 +42,8 @@ typedef enum Reach
 } Reach;
 
 /*
- * For sync. The first notes that Kafka must be asked, afresh, for its partitions and their ends. The
- * second tells whether all before those ends has been passed to ingest and, if not done, why.
+ * For sync. The first notes that Kafka must be asked, afresh, for its partitions and their ends.
+ * The second tells whether all before those ends has been passed to ingest and, if not done, why.
  */
 extern void consumer_mark_ends(void);
 extern Reach consumer_reach(const char **why);

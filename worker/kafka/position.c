@@ -9,9 +9,12 @@
 
 #include "utils/memutils.h"
 
+#include "extension/settings.h"
 #include "worker/kafka/fetcher.h"
 #include "worker/kafka/position.h"
 #include "worker/worker.h"
+
+static bool survey_wanted;
 
 static void
 stop(Partition *partition, const char *evidence)
@@ -56,9 +59,48 @@ start(Partition *partition)
 	fetcher_start(partition, Max(partition->next_offset - 1, partition->low_offset), FETCH_READING);
 }
 
-static void
-take_extent(Partition *partition, const Extent *extent)
+bool
+position_wants_survey(void)
 {
+	return survey_wanted;
+}
+
+void
+position_prepare_survey(Topic *topic, TopicSurvey *survey)
+{
+	ListCell *cell;
+
+	survey->time_ms = topic->partitions == NIL && topic->start_time != DT_NOBEGIN
+	                      ? Max(0, timestamp_to_unix_ms(topic->start_time))
+	                      : NOT_ASKED;
+	survey->ask_policy = false;
+	foreach (cell, topic->partitions)
+	{
+		Partition *partition = lfirst(cell);
+
+		partition->offset_when_asked = partition->next_offset;
+		survey->ask_policy |= partition->last_is_gone;
+	}
+	survey_wanted = false;
+}
+
+static void
+explain_gone_record(Partition *partition, bool may_compact)
+{
+	partition->last_is_gone = false;
+	if (may_compact)
+		partition->last.offset = NO_OFFSET;
+	else
+		refute(partition);
+}
+
+static void
+take_extent(Partition *partition, const TopicSurvey *survey)
+{
+	const Extent *extent = &survey->extents[partition->id];
+
+	if (partition->last_is_gone && survey->ask_policy)
+		explain_gone_record(partition, survey->may_compact);
 	partition->keeping_up = partition->next_offset >= partition->surveyed_end;
 	partition->surveyed_end = extent->high;
 	partition->low_offset = extent->low;
@@ -70,7 +112,7 @@ take_extent(Partition *partition, const Extent *extent)
 
 	if (extent->high < partition->offset_when_asked)
 		stop(partition, "it ends before the offset already read");
-	else if (partition->fetch == FETCH_NONE && !partition->refuted)
+	else if (partition->fetch == FETCH_NONE && !partition->refuted && !partition->last_is_gone)
 		start(partition);
 }
 
@@ -114,7 +156,7 @@ position_surveyed(Topic *topic, const TopicSurvey *survey)
 		else if (survey->extents[partition->id].error)
 			topic->found = false;
 		else
-			take_extent(partition, &survey->extents[partition->id]);
+			take_extent(partition, survey);
 	}
 }
 
@@ -161,7 +203,10 @@ position_check(Partition *partition, const rd_kafka_message_t *record)
 	else if (record->offset < partition->next_offset || partition->error != NULL)
 		refute(partition);
 	else
-		partition->fetch = FETCH_READING; /* compaction has removed the record */
+	{
+		fetcher_stop(partition);
+		partition->last_is_gone = survey_wanted = true;
+	}
 }
 
 /* The end of a partition lies past any transaction markers and aborted records. */
@@ -177,7 +222,7 @@ reach_end(Partition *partition, int64 offset)
 	}
 }
 
-bool
+void
 position_event(Partition *partition, const rd_kafka_message_t *event)
 {
 	if (event->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
@@ -186,7 +231,7 @@ position_event(Partition *partition, const rd_kafka_message_t *event)
 			position_check(partition, event);
 		if (partition->fetch == FETCH_READING)
 			reach_end(partition, event->offset);
-		return false;
+		return;
 	}
 
 	/* librdkafka may pass over what it could not read, so nothing after an error is taken. */
@@ -197,12 +242,13 @@ position_event(Partition *partition, const rd_kafka_message_t *event)
 		case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
 		case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
 			fetcher_refresh(partition->topic);
-			return true;
+			survey_wanted = true;
+			break;
 		case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
 		case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
-			return true;
+			survey_wanted = true;
+			break;
 		default:
 			partition->failure = rd_kafka_err2str(event->err);
-			return false;
 	}
 }

@@ -5,6 +5,12 @@
 #include "extension/kafka/survey.h"
 #include "worker/kafka/topics.h"
 
+/* Whether a survey should come soon. */
+extern bool position_wants_survey(void);
+
+/* Sets a survey's questions, just before it begins. */
+extern void position_prepare_survey(Topic *topic, TopicSurvey *survey);
+
 /* Takes in a survey: adds partitions, and starts or stops them. */
 extern void position_surveyed(Topic *topic, const TopicSurvey *survey);
 
@@ -15,7 +21,7 @@ extern void position_check_doubted(void);
 /* Takes the first record of a partition that is being checked. */
 extern void position_check(Partition *partition, const rd_kafka_message_t *record);
 
-/* Takes an error, or the end of a partition. Returns whether a survey should follow soon. */
-extern bool position_event(Partition *partition, const rd_kafka_message_t *event);
+/* Takes an error, or the end of a partition. */
+extern void position_event(Partition *partition, const rd_kafka_message_t *event);
 
 #endif

@@ -149,22 +149,19 @@ run_length(rd_kafka_message_t **records, int count)
 	return length;
 }
 
-bool
+void
 records_deliver(rd_kafka_message_t **records, int count)
 {
-	bool survey_wanted = false;
-
 	for (int done = 0; done < count;)
 	{
 		Partition *partition = partition_of(records[done]);
 		int length = run_length(records + done, count - done);
 
 		if (partition != NULL && records[done]->err)
-			survey_wanted |= position_event(partition, records[done]);
+			position_event(partition, records[done]);
 		else if (partition != NULL)
 			deliver_run(partition, records + done, length);
 		while (length-- > 0)
 			rd_kafka_message_destroy(records[done++]);
 	}
-	return survey_wanted;
 }

@@ -4,7 +4,7 @@
 
 #include "extension/kafka/client.h"
 
-/* Frees the records. Returns whether an error among them calls for a survey. */
-extern bool records_deliver(rd_kafka_message_t **records, int count);
+/* Frees the records. */
+extern void records_deliver(rd_kafka_message_t **records, int count);
 
 #endif

@@ -45,6 +45,7 @@ typedef struct Partition
 	Fetch fetch;
 	bool at_end;         /* nothing more can be read until something is committed */
 	bool refuted;        /* stopped, and looking again would change nothing */
+	bool last_is_gone;   /* not fetched until a survey tells whether compaction can explain that */
 	const char *failure; /* why fetching fails */
 
 	int64 low_offset;
