@@ -12,6 +12,6 @@ FROM (SELECT 'Health of ' || board AS title, true AS on_health, board, timezone,
                           ORDER BY rejected_at DESC LIMIT 1000) recent
                     GROUP BY reason ORDER BY count DESC, reason LIMIT 10) r) AS reasons,
              (SELECT json_agg(i)
-              FROM (SELECT type, count FROM ranking.ignored WHERE board = $1
-                    ORDER BY count DESC, type LIMIT 10) i) AS ignored_types
+              FROM (SELECT type, reason, sum(events) AS count FROM ranking.ignored WHERE board = $1
+                    GROUP BY type, reason ORDER BY count DESC, type LIMIT 10) i) AS ignored_types
       FROM ranking.boards JOIN ranking.status USING (board) WHERE board = $1) page

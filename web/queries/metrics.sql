@@ -6,4 +6,7 @@ SELECT json_build_object(
                      (SELECT json_agg(json_build_object('name', name, 'value', (name = state)::int))
                       FROM unnest('{running,paused,degraded,error}'::text[]) name) AS states
               FROM ranking.status) s),
-    'ignored_types', (SELECT json_agg(i) FROM ranking.ignored i))
+    'ignored_types', (
+        SELECT json_agg(i)
+        FROM (SELECT board, type, sum(events) AS events FROM ranking.ignored
+              GROUP BY board, type) i))
