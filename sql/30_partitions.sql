@@ -41,7 +41,8 @@ CREATE TABLE ranking._gap (
 -- Notes that a record holds an event that counts at this time, and forgets days past retention.
 CREATE FUNCTION ranking._note_counted(source integer, part integer, record_offset bigint,
                                       at timestamptz) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
     DELETE FROM ranking._partition_day
     WHERE source_id = source AND partition = part AND day_start <
         (SELECT ranking._retains_from(board_id, 'day') FROM ranking._source WHERE id = source);
@@ -51,6 +52,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     FROM ranking._source s JOIN ranking._board b ON b.id = s.board_id WHERE s.id = source
     ON CONFLICT (source_id, partition, day_start) DO UPDATE SET first_offset = excluded.first_offset
     WHERE excluded.first_offset < d.first_offset;
+END
 $$;
 
 -- A topic's partitions as Kafka has them now; no rows if there is no such topic. at_time is where
