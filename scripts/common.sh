@@ -63,3 +63,10 @@ with_version() {
     sed -E -e "1s/^ranking \([^-)]*/ranking ($version/" \
         -e "/\"meta-spec\"/!s/(\"version\": \")[^\"]*/\1$version/" "$ROOT/$1"
 }
+
+# conda_install DIR PACKAGE...
+conda_install() {
+    command -v micromamba > /dev/null || die "micromamba is needed to install ${*:2}"
+    say "Installing from conda-forge: ${*:2}"
+    quietly micromamba create -y -p "$1" -c conda-forge "${@:2}"
+}

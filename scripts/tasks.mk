@@ -17,7 +17,8 @@ chaos:
 	@PG_CONFIG=$(PG_CONFIG) $(VENV)/bin/python test/system/chaos.py $(CHAOS)
 
 tidy-flags:
-	$(info -I. -isystem $(includedir_server) -isystem $(includedir) -D_GNU_SOURCE -DRANKING_VERSION="" -Wall)
+	$(info -I. -Wall -D_GNU_SOURCE -isystem $(includedir_server) -isystem $(includedir) \
+		$(patsubst -I%,-isystem %,$(filter-out -DRANKING_VERSION=%,$(PG_CPPFLAGS))) -DRANKING_VERSION="")
 
 tools: build/simulator build/bare_consumer
 
