@@ -26,15 +26,16 @@ check_retained(const Ranking *ranking)
 {
 	const Board *board = ranking->board;
 	Period unit = period_unit(ranking->window.period);
+	TimestampTz oldest = board_retains_from(board, unit, clock_now());
 
-	if (ranking_is_retained(ranking))
+	if (ranking->window.end > oldest)
 		return;
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 	        errmsg("that %s window is outside the retention of board \"%s\"",
 	               period_name(ranking->window.period), board->name),
 	        errdetail("Its %s reaches back to %s.",
 	                  unit == PERIOD_HOUR ? "hourly_retention" : "retention",
-	                  timestamptz_to_str(board_retains_from(board, unit, clock_now()))),
+	                  timestamptz_to_str(oldest)),
 	        errhint("The first places of older windows are in ranking.%s.",
 	                unit == PERIOD_HOUR ? "hourly_top" : "daily_top"));
 }

@@ -27,7 +27,6 @@ typedef struct ChartRow
 typedef struct Chart
 {
 	const Board *board;
-	bool compared; /* false if the earlier window is outside retention */
 	int64 count;
 	ChartRow *rows;
 } Chart;
@@ -47,16 +46,17 @@ make_chart(const Ranking *ranking, int skip, int count)
 		items[i] = page.entries[i].item;
 	}
 
-	earlier.window = window_before(ranking->board->zone, ranking->window);
-	chart.compared = page.count > 0 && ranking_is_retained(&earlier);
-	if (chart.compared)
-	{
-		Question question = {.kind = ASK_RANKS, .items = items, .count = page.count};
-		Answer before = ranking_ask(&earlier, question);
+	if (page.count == 0)
+		return chart;
 
-		for (int64 i = 0; i < page.count; i++)
-			chart.rows[i].previous_rank = before.entries[i].rank;
-	}
+	/* Expiry keeps the totals of one window more than can be asked for. */
+	earlier.window = window_before(ranking->board->zone, ranking->window);
+
+	Answer before =
+		ranking_ask(&earlier, (Question){.kind = ASK_RANKS, .items = items, .count = page.count});
+
+	for (int64 i = 0; i < page.count; i++)
+		chart.rows[i].previous_rank = before.entries[i].rank;
 	return chart;
 }
 
@@ -100,7 +100,7 @@ return_chart(FunctionCallInfo fcinfo, const Chart *chart)
 		values[COLUMN_CHANGE] = Int64GetDatum(row->previous_rank - row->entry->rank);
 		nulls[COLUMN_PREVIOUS_RANK] = nulls[COLUMN_CHANGE] = row->previous_rank == 0;
 		values[COLUMN_IS_NEW] = BoolGetDatum(row->previous_rank == 0);
-		nulls[COLUMN_IS_NEW] = !chart->compared;
+		nulls[COLUMN_IS_NEW] = false;
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	query_end(scope);

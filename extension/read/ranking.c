@@ -4,7 +4,6 @@
 #include "extension/read/ranking.h"
 #include "extension/read/sets.h"
 #include "extension/read/snapshot.h"
-#include "extension/settings.h"
 
 #define ESTIMATES 16
 #define ESTIMATE_LIFE_MS 1000
@@ -26,14 +25,6 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 		recent[period].zone = board->zone;
 	}
 	return (Ranking){.board = board, .window = *window};
-}
-
-bool
-ranking_is_retained(const Ranking *ranking)
-{
-	Period unit = period_unit(ranking->window.period);
-
-	return ranking->window.end > board_retains_from(ranking->board, unit, clock_now());
 }
 
 void

@@ -68,7 +68,6 @@ extern Answer ranking_page(const Ranking *ranking, int64 skip, int64 count);
 extern int64 ranking_estimate_size(const Ranking *ranking);
 
 extern Ranking ranking_at(const Board *board, Period period, TimestampTz at);
-extern bool ranking_is_retained(const Ranking *ranking);
 
 /* For the sources: room for count entries, none of them ranked yet. */
 extern void answer_allocate(Answer *answer, int64 count);
