@@ -45,9 +45,8 @@ is_equality(Oid operator, Oid collation)
 {
 	Oid function = get_opcode(operator);
 
-	return function == F_INT8EQ ||
-	       (function == F_TEXTEQ && OidIsValid(collation) &&
-	        get_collation_isdeterministic(collation));
+	return function == F_INT8EQ || (function == F_TEXTEQ && OidIsValid(collation) &&
+	                                get_collation_isdeterministic(collation));
 }
 
 /* The other side of "column = value" or "item = ANY (value)", or NULL. */
@@ -169,8 +168,9 @@ add_paths(PlannerInfo *root, RelOptInfo *table, Oid relation)
 
 	foreach (window, find_suppliers(root, table, TOTALS_WINDOW_ID))
 		foreach (item, item_suppliers)
-			add_scan_path(root, table,
-			              bms_union(table->lateral_relids, bms_union(lfirst(window), lfirst(item))));
+			add_scan_path(
+				root, table,
+				bms_union(table->lateral_relids, bms_union(lfirst(window), lfirst(item))));
 }
 
 static ForeignScan *
