@@ -5,9 +5,9 @@ import hashlib
 import os
 import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 from harness import ROOT, Board, Clock, Settings, Stack
@@ -49,21 +49,36 @@ class Bench:
         born = (stack.kafka.path / "port").stat().st_mtime
         self.hour = (int(born) // (24 * HOUR) + 2) * 24 * HOUR + 12 * HOUR
 
+    def set_clock(self, epoch: int) -> None:
+        self.clock.set(datetime.fromtimestamp(epoch, UTC))
+
     def enter_hour(self) -> None:
         """Puts the extension's clock just after the loaded events, with 30 minutes to run."""
-        self.settings.set("ranking.clock_offset", self.hour + HOUR // 2 - int(time.time()))
+        self.set_clock(self.hour + HOUR // 2)
 
     def topic(self, events: int, **options: object) -> str:
         """A topic of simulated events, loaded unless the stack has it. See enter_hour."""
         options = {"events": events, "start": self.hour, "span": HOUR // 2} | options
         topic = "bench-" + hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:12]
+        command = simulate(brokers=self.stack.kafka.address, topic=topic, **options)
+        return self._load_once(topic, events, lambda: subprocess.run(command, check=True))
+
+    def catalogue(self, items: int) -> str:
+        """A topic with one view of every item."""
+        topic = f"bench-catalogue-{items}"
+        views = (f'{{"type":"view","item":{item}}}' for item in range(1, items + 1))
+        return self._load_once(
+            topic, items, lambda: self.kafka.produce(topic, views, self.hour * 1000)
+        )
+
+    def _load_once(self, topic: str, events: int, load: Callable[[], object]) -> str:
         loaded = self.stack.kafka.path / f"{topic}.loaded"
         if not loaded.exists():
             say(f"Loading {events:,} events")
             self.kafka.delete_topic(topic)
             self.kafka.create_topic(topic, PARTITIONS)
-            command = simulate(brokers=self.stack.kafka.address, topic=topic, **options)
-            subprocess.run(command, check=True)
+            load()
+            os.sync()  # or the disk would be written during a measurement
             loaded.touch()
         return topic
 
@@ -81,27 +96,17 @@ class Bench:
         """A board whose current hour and day rank the items 1 to `items`, with skewed scores."""
         self.enter_hour()
         with self.board(**options) as board:
-            board.call("add_source", self._catalogue(items))
+            board.call("add_source", self.catalogue(items))
             board.call("add_source", self.topic(2 * items, items=items))
             board.sync(PATIENCE)
             yield board
 
-    def _catalogue(self, items: int) -> str:
-        """A topic with one view of every item."""
-        topic = f"bench-catalogue-{items}"
-        loaded = self.stack.kafka.path / f"{topic}.loaded"
-        if not loaded.exists():
-            self.kafka.delete_topic(topic)
-            self.kafka.create_topic(topic, PARTITIONS)
-            views = (f'{{"type":"view","item":{item}}}' for item in range(1, items + 1))
-            self.kafka.produce(topic, views, timestamp=self.hour * 1000)
-            loaded.touch()
-        return topic
-
     @contextmanager
-    def traffic(self, board: Board, rate: int, **options: object) -> Iterator[str]:
-        """Sends a board `rate` events a second, timed by the extension's clock. Gives the topic."""
-        topic = board.add_topic(PARTITIONS)
+    def traffic(
+        self, board: Board, rate: int, topic: str | None = None, **options: object
+    ) -> Iterator[str]:
+        """Sends `rate` events a second, by the extension's clock, to `topic` or a new source."""
+        topic = topic or board.add_topic(PARTITIONS)
         board.sync(PATIENCE)
         now = int(self.db.now().timestamp())
         options = {"events": rate * HOUR, "start": now, "span": HOUR, "seed": now} | options

@@ -1,0 +1,83 @@
+package peers;
+
+import com.alibaba.fastjson2.JSONFactory;
+import com.alibaba.fastjson2.JSONReader;
+import com.alibaba.fastjson2.util.Fnv;
+import java.util.Arrays;
+
+/**
+ * An event, read by fastjson2's streaming reader without making a string.
+ *
+ * @param id a hash of the event's id
+ * @param points what each line is worth, in tenths
+ * @param slots the hour and item of each line
+ */
+record Event(long id, long points, long[] slots) {
+  private static final JSONReader.Context CONTEXT = JSONFactory.createReadContext();
+  private static final long ID = Fnv.hashCode64("event_id");
+  private static final long TYPE = Fnv.hashCode64("type");
+  private static final long AT = Fnv.hashCode64("at");
+  private static final long ITEM = Fnv.hashCode64("item");
+  private static final long ITEMS = Fnv.hashCode64("items");
+  private static final long[] SIGNALS =
+      Arrays.stream("view like order unlike cancel".split(" "))
+          .mapToLong(Fnv::hashCode64)
+          .toArray();
+  private static final long[] POINTS = {1, 2, 7, -2, -7};
+
+  static Event parse(byte[] message) {
+    long id = 0;
+    long points = 0;
+    long at = 0;
+    long[] slots = {};
+    try (JSONReader json = JSONReader.of(message, CONTEXT)) {
+      json.nextIfObjectStart();
+      while (!json.nextIfObjectEnd()) {
+        long field = json.readFieldNameHashCode();
+        if (field == ID) {
+          id = json.readValueHashCode();
+        } else if (field == TYPE) {
+          points = pointsOf(json.readValueHashCode());
+        } else if (field == AT) {
+          at = json.readInt64Value();
+        } else if (field == ITEM) {
+          slots = new long[] {json.readInt64Value()};
+        } else if (field == ITEMS) {
+          slots = readItems(json);
+        } else {
+          json.skipValue();
+        }
+      }
+    }
+    for (int line = 0; line < slots.length; line++) {
+      slots[line] = Slot.of(at, slots[line]);
+    }
+    return new Event(id, points, slots);
+  }
+
+  private static long pointsOf(long type) {
+    int signal = 0;
+    while (SIGNALS[signal] != type) {
+      signal++;
+    }
+    return POINTS[signal];
+  }
+
+  private static long[] readItems(JSONReader json) {
+    long[] items = {};
+    json.nextIfArrayStart();
+    while (json.nextIfObjectStart()) {
+      while (!json.nextIfObjectEnd()) {
+        if (json.readFieldNameHashCode() == ITEM) {
+          items = Arrays.copyOf(items, items.length + 1);
+          items[items.length - 1] = json.readInt64Value();
+        } else {
+          json.skipValue();
+        }
+      }
+    }
+    json.nextIfArrayEnd();
+    json.nextIfComma();
+    return items;
+  }
+}

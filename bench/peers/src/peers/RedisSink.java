@@ -1,0 +1,114 @@
+package peers;
+
+import it.unimi.dsi.fastutil.longs.Long2LongMaps;
+import it.unimi.dsi.fastutil.longs.Long2LongOpenHashMap;
+import it.unimi.dsi.fastutil.longs.LongArrays;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import redis.clients.jedis.Connection;
+import redis.clients.jedis.Jedis;
+import redis.clients.jedis.Protocol.Command;
+
+/**
+ * The sink of Flink and Kafka Streams. It keeps each item's latest scores, and a thread of its own
+ * sends them in rounds of pipelined ZADDs, sorted by score. It never makes the job wait, and rests
+ * between rounds so as to take no more than a tenth of the time.
+ */
+final class RedisSink implements AutoCloseable {
+  private static final boolean OFF = Boolean.getBoolean("sink.off");
+  private static final int PAIRS_A_COMMAND = 500;
+  private static final long LEAST_REST_MS = 1000;
+  private static final int REST_TO_WORK = 9;
+
+  private final Job job;
+  private final Jedis redis = Job.connectToRedis();
+  private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
+  private Long2LongOpenHashMap changed = new Long2LongOpenHashMap();
+
+  RedisSink(Job job) {
+    this.job = job;
+    timer.schedule(this::publishAndRest, LEAST_REST_MS, TimeUnit.MILLISECONDS);
+  }
+
+  synchronized void put(long slot, byte[] totals) {
+    if (!OFF) {
+      changed.put(slot, DayTotals.ofHour(totals, slot));
+      changed.put(Slot.day(slot), DayTotals.ofDay(totals));
+    }
+  }
+
+  /** Returns once Redis has everything that was put. */
+  void flush() {
+    synchronized (redis) {
+      send(takeChanges());
+    }
+  }
+
+  private synchronized Long2LongOpenHashMap takeChanges() {
+    Long2LongOpenHashMap taken = changed;
+    changed = new Long2LongOpenHashMap(taken.size());
+    return taken;
+  }
+
+  private void publishAndRest() {
+    long start = System.currentTimeMillis();
+    try {
+      flush();
+    } catch (RuntimeException error) {
+      Main.fail(error);
+    }
+    long rest = Math.max(LEAST_REST_MS, REST_TO_WORK * (System.currentTimeMillis() - start));
+    timer.schedule(this::publishAndRest, rest, TimeUnit.MILLISECONDS);
+  }
+
+  private void send(Long2LongOpenHashMap changes) {
+    long[] windows = new long[changes.size()];
+    long[] points = new long[changes.size()];
+    long[] order = new long[changes.size()];
+    long[] slots = new long[changes.size()];
+    int count = 0;
+    for (var change : Long2LongMaps.fastIterable(changes)) {
+      slots[count] = change.getLongKey();
+      windows[count] = Slot.window(slots[count]);
+      order[count] = textOrder(Slot.item(slots[count]));
+      points[count++] = change.getLongValue();
+    }
+    LongArrays.radixSort(new long[][] {windows, points, order, slots});
+
+    Connection connection = redis.getConnection();
+    Keys keys = new Keys(job);
+    int commands = 0;
+    for (int from = 0, to = 0; from < count; from = to, commands++) {
+      while (to < count && to - from < PAIRS_A_COMMAND && windows[to] == windows[from]) {
+        to++;
+      }
+      byte[][] arguments = new byte[1 + 2 * (to - from)][];
+      arguments[0] = keys.of(slots[from]);
+      for (int i = from, next = 1; i < to; i++) {
+        arguments[next++] = Job.score(points[i]);
+        arguments[next++] = Job.member(slots[i]);
+      }
+      connection.sendCommand(Command.ZADD, arguments);
+    }
+    keys.expireAndAwait(connection, commands);
+  }
+
+  /** Pads an item with zeros, so that ties are sent in Redis's order too. */
+  private static long textOrder(long item) {
+    long padded = Math.max(item, 1);
+    while (padded < 1_000_000_000_000L) {
+      padded *= 10;
+    }
+    return padded;
+  }
+
+  @Override
+  public void close() {
+    synchronized (redis) {
+      timer.shutdownNow();
+      takeChanges();
+      redis.close();
+    }
+  }
+}
