@@ -7,6 +7,10 @@
 #define RANKING_LIVE_H
 
 #include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
 #include "foreign/fdwapi.h"
 #include "nodes/pathnodes.h"
 

@@ -1,10 +1,6 @@
 /* What the scan and the join of ranking.live share: which rankings to read, and their rows. */
 #include "postgres.h"
 
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 

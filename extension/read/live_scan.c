@@ -2,9 +2,6 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#endif
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
