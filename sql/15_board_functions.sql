@@ -171,10 +171,6 @@ DECLARE
 BEGIN
     DELETE FROM ranking._claim WHERE board_id = b.id AND database <> here;
     INSERT INTO ranking._claim (board_id, database) VALUES (b.id, here) ON CONFLICT DO NOTHING;
-    IF FOUND THEN
-        -- Changes to a copy's items are not logged, so they must commit before the worker starts.
-        LOCK TABLE ranking.items IN SHARE MODE;
-    END IF;
     UPDATE ranking._board SET paused = false WHERE id = b.id;
 END
 $$;

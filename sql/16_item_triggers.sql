@@ -9,15 +9,20 @@ COMMENT ON COLUMN ranking.items.name IS 'What chart and movers call it.';
 COMMENT ON COLUMN ranking.items.segments IS 'The segments it belongs to; each has its own ranking.';
 COMMENT ON COLUMN ranking.items.hidden IS 'Whether it is left out of Redis and the readers. It still counts.';
 
+-- pg_restore, which turns this setting off, is loading a database whose boards no one has claimed.
+CREATE FUNCTION ranking._restoring() RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT NOT current_setting('check_function_bodies')::boolean
+           AND NOT EXISTS (SELECT FROM ranking._claim)
+$$;
+
 CREATE FUNCTION ranking._check_items() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     board_name text;
 BEGIN
-    -- pg_restore, which turns this setting off, may load the items before the boards.
-    IF NOT current_setting('check_function_bodies')::boolean
-       AND NOT EXISTS (SELECT FROM ranking._board) THEN
-        RETURN NULL;
+    IF ranking._restoring() THEN
+        RETURN NULL; -- the boards may come later
     END IF;
 
     FOR board_name IN SELECT DISTINCT board FROM new_rows LOOP
@@ -50,15 +55,15 @@ CREATE TRIGGER check_inserted AFTER INSERT ON ranking.items REFERENCING NEW TABL
 CREATE TRIGGER check_updated AFTER UPDATE ON ranking.items REFERENCING NEW TABLE AS new_rows
     FOR EACH STATEMENT EXECUTE FUNCTION ranking._check_items();
 
--- A copy logs nothing: it has no worker, and a restore brings the log's own rows.
+-- A restore logs nothing, as it brings the log's own rows.
 CREATE FUNCTION ranking._log_items(board text, items text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     logged_for integer;
 BEGIN
     INSERT INTO ranking._item_change (board_id, items)
-    SELECT b.id, _log_items.items FROM ranking._board b JOIN ranking._claim c ON c.board_id = b.id
-    WHERE b.name = board AND c.database = ranking._database_identity()
+    SELECT b.id, _log_items.items FROM ranking._board b
+    WHERE b.name = board AND NOT ranking._restoring()
     RETURNING board_id INTO logged_for;
     PERFORM ranking._note_change(logged_for);
 END
