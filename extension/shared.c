@@ -74,12 +74,18 @@ shared_install(void)
 	shmem_startup_hook = attach_memory;
 }
 
+bool
+shared_is_installed(void)
+{
+	return shared != NULL;
+}
+
 void
 shared_require(void)
 {
 	if (shared == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("ranking is not in shared_preload_libraries"),
+				errmsg(NOT_PRELOADED),
 				errhint("Add ranking to shared_preload_libraries in postgresql.conf, and restart the server."));
 }
 

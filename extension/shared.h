@@ -11,6 +11,7 @@
 #define MAX_BOARDS 512
 #define TROUBLE_BYTES 512
 
+#define NOT_PRELOADED "ranking is not in shared_preload_libraries"
 #define NO_WORKER_SLOT                                                                             \
 	"no background worker slot is free: raise max_worker_processes and restart the server"
 
@@ -54,12 +55,14 @@ typedef struct BoardSlot
 	pid_t pid;
 	Latch *latch;
 	int64 memory_bytes;
-	char sync_note[TROUBLE_BYTES]; /* what the worker is waiting for, or why it gave up */
-	int sync_level;                /* of the last answer: 0, WARNING or ERROR */
+	char sync_waits_for[TROUBLE_BYTES];
+	int sync_level; /* of the last answer: 0, WARNING or ERROR */
+	char sync_message[TROUBLE_BYTES];
 	char troubles[TROUBLE_COUNT][TROUBLE_BYTES];
 } BoardSlot;
 
 extern void shared_install(void);
+extern bool shared_is_installed(void);
 
 /* An ERROR with a hint unless the library was preloaded. */
 extern void shared_require(void);

@@ -1,5 +1,7 @@
 \echo Use "CREATE EXTENSION ranking" to load this file. \quit
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
 -- A board's settings. Whatever changes a board, its signals or its sources moves its revision
 -- first, which waits for the worker's batch and makes the worker start afresh.
 CREATE TABLE ranking._board (
@@ -53,6 +55,7 @@ CREATE TABLE ranking._source (
 CREATE TABLE ranking._progress (
     board_id integer PRIMARY KEY REFERENCES ranking._board ON DELETE CASCADE,
     sequence bigint NOT NULL DEFAULT 0,
+    items_sequence bigint NOT NULL DEFAULT 0, -- the last that took changes to ranking.items
     counted bigint NOT NULL DEFAULT 0,
     duplicates bigint NOT NULL DEFAULT 0,
     ignored bigint NOT NULL DEFAULT 0,
@@ -61,7 +64,7 @@ CREATE TABLE ranking._progress (
     used_signals smallint[] NOT NULL DEFAULT '{}',
     remembered_ids bigint NOT NULL DEFAULT 0,
     id_horizon timestamptz, -- ids counted before this may be forgotten
-    -- Windows before these may have lost totals to expiry, whatever the retention is now.
+    -- The oldest windows that can still be read and counted in, whatever the retention is now.
     hourly_floor timestamptz NOT NULL DEFAULT '-infinity',
     daily_floor timestamptz NOT NULL DEFAULT '-infinity',
     -- Until the worker has caught up, it leaves Redis alone and no history is written.

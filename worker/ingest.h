@@ -38,7 +38,15 @@ extern void ingest_refresh(void);
 extern int64 ingest_pending(void);
 extern bool ingest_is_full(void);
 
-/* Writes the batch, in the committing transaction. */
-extern void ingest_save(void);
+typedef struct OutcomeCounts
+{
+	int64 counted;
+	int64 duplicates;
+	int64 ignored;
+	int64 rejected;
+} OutcomeCounts;
+
+/* Writes the batch's totals and ids, in the committing transaction, as that sequence. */
+extern OutcomeCounts ingest_save(int64 sequence);
 
 #endif

@@ -29,7 +29,7 @@
 
 #define FIRST_BACKOFF_MS 500
 #define MAX_BACKOFF_MS 10000
-#define NAP_MS 500
+#define NAP_MS 250
 
 PGDLLEXPORT void ranking_launcher_main(Datum argument);
 PGDLLEXPORT void ranking_scout_main(Datum argument);
@@ -40,6 +40,7 @@ typedef struct Launch
 	BackgroundWorkerHandle *handle;
 	uint64 requests;
 	TimestampTz started_at;
+	TimestampTz stopped_at;
 	int backoff_ms;
 } Launch;
 
@@ -81,6 +82,7 @@ process_connect(Oid database)
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
 		{"lock_timeout", "0"},
+		{"deadlock_timeout", "100ms"}, /* so that we give way, not the user */
 		{"max_parallel_workers_per_gather", "0"},
 		{"jit", "off"},
 	};
@@ -142,30 +144,29 @@ is_running(Launch *launch)
 		return true;
 	pfree(launch->handle);
 	launch->handle = NULL;
+	launch->stopped_at = GetCurrentTimestamp();
+	if (TimestampDifferenceExceeds(launch->started_at, launch->stopped_at, MAX_BACKOFF_MS))
+		launch->backoff_ms = FIRST_BACKOFF_MS;
 	return false;
 }
 
 static bool
 is_due(const Launch *launch)
 {
-	return TimestampDifferenceExceeds(launch->started_at, GetCurrentTimestamp(), launch->backoff_ms);
+	return TimestampDifferenceExceeds(launch->stopped_at, GetCurrentTimestamp(), launch->backoff_ms);
 }
 
 /* The pause between starts doubles for as long as the child keeps exiting early. */
 static bool
 start(Launch *launch, BackgroundWorker *worker, Datum argument)
 {
-	TimestampTz now = GetCurrentTimestamp();
-
 	worker->bgw_main_arg = argument;
 	worker->bgw_notify_pid = MyProcPid;
 	if (!RegisterDynamicBackgroundWorker(worker, &launch->handle))
 		return false;
 
-	if (TimestampDifferenceExceeds(launch->started_at, now, 2 * MAX_BACKOFF_MS))
-		launch->backoff_ms = 0;
 	launch->backoff_ms = Min(Max(launch->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
-	launch->started_at = now;
+	launch->started_at = GetCurrentTimestamp();
 	return true;
 }
 

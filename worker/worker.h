@@ -21,11 +21,23 @@ extern BoardSlot *MySlot;
 extern void transaction_begin(void);
 extern void transaction_commit(void);
 
+/* The same, for reading only: it holds no row, so an idle board writes nothing. */
+extern void transaction_begin_reading(void);
+
 /* Shows in ranking.status, and in the log when it is news. Say the cause and the cure. */
 extern void trouble_report(Trouble kind, const char *format, ...) pg_attribute_printf(2, 3);
 extern void trouble_clear(Trouble kind);
 
 /* Exits without error, to be started again at once. */
 extern void worker_restart(void) __attribute__((noreturn));
+
+/* Exits for good: the board is paused or gone. */
+extern void worker_retire(void) __attribute__((noreturn));
+
+/* Restarts the worker if it was asked to. Also checks for interrupts and reloads settings. */
+extern void worker_heed_signals(void);
+
+/* Milliseconds on a clock that never jumps, for pauses and deadlines. */
+extern int64 worker_ms(void);
 
 #endif

@@ -9,6 +9,8 @@
 #ifndef RANKING_TREE_H
 #define RANKING_TREE_H
 
+#include "nodes/pg_list.h"
+
 #include "extension/board.h"
 #include "extension/store/chunk.h"
 

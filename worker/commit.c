@@ -1,0 +1,123 @@
+/* Commits a batch. */
+#include "postgres.h"
+
+#include "extension/settings.h"
+#include "worker/catalog.h"
+#include "worker/commit.h"
+#include "worker/ids.h"
+#include "worker/inbox.h"
+#include "worker/ingest.h"
+#include "worker/kafka/consumer.h"
+#include "worker/worker.h"
+
+/* A table that backends append to, and how far it has been drained. */
+typedef struct Queue
+{
+	int64 marked; /* the newest row when it was last looked at */
+	int64 oldest; /* of the rows left by the last drain; PG_INT64_MAX for none */
+} Queue;
+
+static Queue inbox = {.oldest = PG_INT64_MAX};
+static Queue item_log = {.oldest = PG_INT64_MAX};
+static uint64 feeds_seen;
+static int64 sequence;
+static bool replaying;
+
+void
+commit_load(void)
+{
+	Rows progress = query_read("SELECT sequence, replaying FROM ranking._progress WHERE board_id = $1",
+							   ARG_INT32(MyBoard->id));
+
+	if (progress.count == 0)
+		elog(ERROR, "board has no row in ranking._progress");
+	sequence = rows_int64(progress, 0, 0);
+	replaying = rows_bool(progress, 0, 1);
+	pg_atomic_write_u64(&MySlot->synced_sequence,
+						Min(pg_atomic_read_u64(&MySlot->synced_sequence), (uint64) sequence));
+}
+
+int64
+commit_sequence(void)
+{
+	return sequence;
+}
+
+bool
+commit_is_replaying(void)
+{
+	return replaying;
+}
+
+bool
+commit_has_rows(void)
+{
+	return inbox.oldest != PG_INT64_MAX || item_log.oldest != PG_INT64_MAX ||
+		   feeds_seen != pg_atomic_read_u64(&MySlot->feeds);
+}
+
+static void
+mark(Queue *queue, int64 newest)
+{
+	*queue = (Queue){.marked = newest, .oldest = newest > 0 ? 0 : PG_INT64_MAX};
+}
+
+void
+commit_mark_rows(void)
+{
+	transaction_begin_reading();
+	mark(&inbox, inbox_newest());
+	mark(&item_log, catalog_newest_change());
+	transaction_commit();
+}
+
+bool
+commit_took_rows(void)
+{
+	return inbox.oldest > inbox.marked && item_log.oldest > item_log.marked;
+}
+
+/* The sequence is also a check that no other worker has committed for this board. */
+static void
+save_progress(OutcomeCounts counts, bool items_changed)
+{
+	int64 next = sequence + (counts.counted > 0 || items_changed);
+	Rows updated = query_write(
+		"UPDATE ranking._progress"
+		"   SET sequence = $3, items_sequence = CASE WHEN $4 THEN $3 ELSE items_sequence END,"
+		"       counted = counted + $5, duplicates = duplicates + $6, ignored = ignored + $7,"
+		"       rejected = rejected + $8, remembered_ids = $9, replaying = $10, committed_at = now()"
+		" WHERE board_id = $1 AND sequence = $2",
+		ARG_INT32(MyBoard->id), ARG_INT64(sequence), ARG_INT64(next), ARG_BOOL(items_changed),
+		ARG_INT64(counts.counted), ARG_INT64(counts.duplicates), ARG_INT64(counts.ignored),
+		ARG_INT64(counts.rejected), ARG_INT64(fingerprints_count()), ARG_BOOL(replaying));
+
+	if (updated.count != 1)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("board's progress was changed by another process"));
+	sequence = next;
+}
+
+void
+commit_batch(void)
+{
+	/* Read before the snapshot is taken, so that rows which it misses are noticed later. */
+	uint64 feeds = pg_atomic_read_u64(&MySlot->feeds);
+	bool items_changed = false;
+
+	transaction_begin();
+	if (commit_has_rows())
+	{
+		feeds_seen = feeds;
+		ingest_refresh();
+		inbox.oldest = inbox_drain();
+		item_log.oldest = catalog_drain(&items_changed);
+	}
+	if (replaying && consumer_caught_up() && inbox.oldest == PG_INT64_MAX)
+		replaying = false;
+
+	save_progress(ingest_save(sequence + 1), items_changed);
+	consumer_save();
+	transaction_commit();
+	consumer_committed();
+}

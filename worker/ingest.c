@@ -1,0 +1,255 @@
+/*
+ * From messages to the tally.
+ *
+ * Checking an id and finding an item each miss the processor's caches. So events that count are
+ * staged, with a request for the memory they will need, and are tallied a few dozen at a time.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "extension/settings.h"
+#include "extension/store/arrays.h"
+#include "worker/ingest.h"
+#include "worker/rejects.h"
+#include "worker/tally.h"
+#include "worker/worker.h"
+
+#define STAGED_EVENTS 32
+
+typedef struct StagedLine
+{
+	int128 value;
+	uint64 hash;
+	int length;
+	char item[MAX_ITEM_BYTES];
+} StagedLine;
+
+typedef struct StagedEvent
+{
+	Bucket *bucket;
+	Fingerprint fingerprint;
+	uint32 first_line;
+	uint32 end_line;
+	uint16 signal;
+	bool has_id;
+	bool has_siblings; /* its message has other events */
+	bool duplicate;
+	bool recorded;
+} StagedEvent;
+
+static StagedEvent *staged;
+static uint32 staged_count;
+static uint32 staged_capacity;
+static StagedLine *lines;
+static uint32 line_count;
+static uint32 line_capacity;
+
+static AgeLimits limits;
+static OutcomeCounts counts;
+static int64 messages;
+static uint64 used_signals[(PG_INT16_MAX + 1) / 64];
+static bool signals_are_news;
+
+static void
+note_signal(int signal)
+{
+	uint64 bit = UINT64CONST(1) << signal % 64;
+
+	signals_are_news |= (used_signals[signal / 64] & bit) == 0;
+	used_signals[signal / 64] |= bit;
+}
+
+static void
+tally_event(const StagedEvent *event)
+{
+	bool first_seen = event->has_id && !event->duplicate && fingerprints_add(event->fingerprint);
+
+	if (first_seen)
+		tally_remember(event->bucket, event->fingerprint);
+	else if (event->has_id && (event->duplicate || !event->has_siblings))
+	{
+		counts.duplicates++;
+		return;
+	}
+
+	for (uint32 i = event->first_line; i < event->end_line; i++)
+	{
+		ChunkEntry entry = {{lines[i].item, lines[i].length}, event->signal, {lines[i].value, 1}};
+
+		totals_add(&event->bucket->totals, &entry, lines[i].hash);
+	}
+	event->bucket->recorded |= event->recorded;
+	note_signal(event->signal);
+	counts.counted++;
+}
+
+static void
+tally_staged(void)
+{
+	for (uint32 i = 0; i < staged_count; i++)
+		for (uint32 line = staged[i].first_line; line < staged[i].end_line; line++)
+			items_prefetch_entry(&staged[i].bucket->totals, staged[i].signal, lines[line].hash);
+	for (uint32 i = 0; i < staged_count; i++)
+		tally_event(&staged[i]);
+	staged_count = line_count = 0;
+}
+
+static StagedEvent *
+stage(const Event *event)
+{
+	array_reserve(TopMemoryContext, staged, staged_capacity, staged_count + 1);
+	array_reserve(TopMemoryContext, lines, line_capacity, line_count + event->line_count);
+
+	StagedEvent *staging = &staged[staged_count++];
+	uint64 item_hashes = 0;
+
+	*staging = (StagedEvent){
+		.bucket = tally_bucket(event->at),
+		.first_line = line_count,
+		.end_line = line_count + event->line_count,
+		.signal = event->signal->id,
+		.has_id = event->id.data != NULL,
+	};
+	for (int i = 0; i < event->line_count; i++)
+	{
+		const Line *line = &event->lines[i];
+		StagedLine *copy = &lines[line_count++];
+
+		copy->value = line->value;
+		copy->hash = item_hash(line->item);
+		copy->length = line->item.length;
+		memcpy(copy->item, line->item.data, line->item.length);
+		items_prefetch_slot(&staging->bucket->totals, staging->signal, copy->hash);
+		item_hashes += copy->hash;
+	}
+	if (staging->has_id)
+	{
+		staging->fingerprint =
+			fingerprint_of(event->id, staging->signal, item_hashes, MyBoard->id_seed);
+		fingerprints_prefetch(staging->fingerprint);
+	}
+	return staging;
+}
+
+/*
+ * Only an earlier message makes a duplicate: the events of one message may share its id. So they are
+ * all judged before any is remembered, when all earlier ones have been.
+ */
+static void
+judge_siblings(void)
+{
+	for (uint32 i = 0; i < staged_count; i++)
+	{
+		staged[i].has_siblings = true;
+		staged[i].duplicate = staged[i].has_id && fingerprints_have(staged[i].fingerprint);
+	}
+}
+
+static int
+compare_positions(const void *a, const void *b)
+{
+	return *(const int32 *) a - *(const int32 *) b;
+}
+
+static bool
+was_read_before(const Delivery *delivery, const Event *event, int32 position)
+{
+	if (delivery->only_events != NULL &&
+		bsearch(&position, delivery->only_events, delivery->only_event_count, sizeof(int32),
+				compare_positions) == NULL)
+		return true;
+	return event->outcome == OUTCOME_COUNTED &&
+		   (event->at < delivery->counts_from || event->at >= delivery->counts_until);
+}
+
+TimestampTz
+ingest(const Delivery *delivery)
+{
+	Event *events;
+	int count = decoder_decode(delivery->source->decoder, &delivery->message, &events);
+	int64 rejected_before = counts.rejected;
+	TimestampTz latest = DT_NOBEGIN;
+
+	if (count > 1 || staged_count >= STAGED_EVENTS)
+		tally_staged();
+	for (int i = 0; i < count; i++)
+	{
+		Event *event = &events[i];
+
+		if (event->outcome == OUTCOME_COUNTED)
+			event_settle_time(event, delivery->record_time, &limits);
+		if (was_read_before(delivery, event, i))
+		{
+			event->outcome = OUTCOME_IGNORED;
+			continue;
+		}
+
+		source_note(delivery->source, event);
+		counts.ignored += event->outcome == OUTCOME_IGNORED;
+		counts.rejected += event->outcome == OUTCOME_REJECTED;
+		if (event->outcome == OUTCOME_COUNTED)
+		{
+			stage(event)->recorded = delivery->source->id == RECORD_SOURCE;
+			latest = Max(latest, event->at);
+		}
+	}
+	if (count > 1)
+		judge_siblings();
+	if (counts.rejected > rejected_before)
+		rejects_add(delivery, events, count);
+	messages++;
+	return latest;
+}
+
+void
+ingest_refresh(void)
+{
+	limits.now = clock_now();
+	limits.oldest = board_counts_from(MyBoard, limits.now);
+}
+
+int64
+ingest_pending(void)
+{
+	return messages;
+}
+
+bool
+ingest_is_full(void)
+{
+	return tally_is_full() || rejects_are_full();
+}
+
+/* Once a signal has totals, the way that it values a line can't be changed. */
+static void
+save_used_signals(void)
+{
+	for (int i = 0; i < MyBoard->signal_count; i++)
+	{
+		int id = MyBoard->signals[i].id;
+
+		if (used_signals[id / 64] >> id % 64 & 1)
+			query_write("UPDATE ranking._progress SET used_signals = used_signals || $2::smallint"
+						" WHERE board_id = $1 AND $2 <> ALL (used_signals)",
+						ARG_INT32(MyBoard->id), ARG_INT32(id));
+	}
+	signals_are_news = false;
+}
+
+OutcomeCounts
+ingest_save(int64 sequence)
+{
+	tally_staged();
+	tally_save(sequence);
+	rejects_save();
+	sources_save();
+	if (signals_are_news)
+		save_used_signals();
+
+	OutcomeCounts saved = counts;
+
+	counts = (OutcomeCounts){0};
+	messages = 0;
+	return saved;
+}

@@ -1,0 +1,211 @@
+/* A board's worker: how it starts, reports trouble and ends. */
+#include "postgres.h"
+
+#include <sys/stat.h>
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "portability/instr_time.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "extension/settings.h"
+#include "worker/launcher.h"
+#include "worker/pipeline.h"
+#include "worker/transaction.h"
+#include "worker/worker.h"
+
+PGDLLEXPORT void ranking_worker_main(Datum argument);
+
+const Board *MyBoard;
+BoardSlot *MySlot;
+
+static int32 board_id;
+static uint64 requests_at_start;
+static char *connections_at_start;
+static bool error_reported;
+
+int64
+worker_ms(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	return (int64) INSTR_TIME_GET_MICROSEC(now) / 1000;
+}
+
+void
+trouble_report(Trouble kind, const char *format, ...)
+{
+	char message[TROUBLE_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	if (slot_set_trouble(MySlot, kind, message))
+		ereport(WARNING, errmsg("ranking: %s", message));
+}
+
+void
+trouble_clear(Trouble kind)
+{
+	/* Only this process sets them while it runs, so it may look without the lock. */
+	if (MySlot->troubles[kind][0] != '\0')
+		slot_set_trouble(MySlot, kind, NULL);
+}
+
+void
+worker_restart(void)
+{
+	slot_request(board_id);
+	proc_exit(0);
+}
+
+void
+worker_retire(void)
+{
+	slot_release(MySlot, requests_at_start);
+	proc_exit(0);
+}
+
+static void
+describe_file(StringInfo description, const char *path)
+{
+	struct stat file = {0};
+
+	(void) stat(path, &file);
+	appendStringInfo(description, "%s %ld.%ld\n", path, (long) file.st_mtim.tv_sec,
+					 file.st_mtim.tv_nsec);
+}
+
+/* All that the connections depend on, to tell whether a reload changes any of it. */
+static char *
+describe_connections(void)
+{
+	StringInfoData description;
+
+	initStringInfo(&description);
+	appendStringInfo(&description, "%s\n%s\n", ranking_kafka_brokers, ranking_redis_url);
+	describe_file(&description, ranking_kafka_config_file);
+	describe_file(&description, ranking_redis_password_file);
+	describe_file(&description, ranking_redis_ca_file);
+	return description.data;
+}
+
+void
+worker_heed_signals(void)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (MySlot->requests != requests_at_start)
+		worker_restart();
+	if (!ConfigReloadPending)
+		return;
+
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+
+	char *connections = describe_connections();
+
+	if (strcmp(connections, connections_at_start) != 0)
+		worker_restart();
+	pfree(connections);
+}
+
+static void
+leave_slot(int code, Datum argument)
+{
+	if (code != 0 && !error_reported)
+		slot_set_trouble(MySlot, TROUBLE_WORKER,
+						 "the worker was stopped and will be started again: see the server log");
+	pg_atomic_write_u64(&MySlot->generation, 0);
+	SpinLockAcquire(&MySlot->mutex);
+	MySlot->pid = 0;
+	MySlot->latch = NULL;
+	MySlot->memory_bytes = 0;
+	SpinLockRelease(&MySlot->mutex);
+	launcher_wake();
+}
+
+/* Two launchers, one just after the other, may each have started a worker. */
+static bool
+enter_slot(void)
+{
+	SpinLockAcquire(&MySlot->mutex);
+
+	bool vacant = MySlot->pid == 0;
+
+	if (vacant)
+	{
+		MySlot->pid = MyProcPid;
+		MySlot->latch = MyLatch;
+	}
+	SpinLockRelease(&MySlot->mutex);
+	return vacant;
+}
+
+static void
+name_board_in_errors(void *argument)
+{
+	if (MyBoard != NULL)
+		errcontext("worker of board \"%s\"", MyBoard->name);
+}
+
+static void
+show_error_in_status(void)
+{
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	ErrorData *error = CopyErrorData();
+
+	slot_set_trouble(MySlot, TROUBLE_WORKER,
+					 error->hint == NULL ? error->message
+										 : psprintf("%s. %s", error->message, error->hint));
+	error_reported = true;
+}
+
+static void
+run(Oid database)
+{
+	process_connect(database);
+	MemoryContextSwitchTo(TopMemoryContext);
+	connections_at_start = describe_connections();
+
+	/* An error of the last worker's stays in view until this one has shown that it can work. */
+	for (int kind = TROUBLE_WORKER + 1; kind < TROUBLE_COUNT; kind++)
+		trouble_clear(kind);
+
+	MyBoard = transaction_load_board(board_id);
+	pgstat_report_appname(psprintf("ranking %s", MyBoard->name));
+	pg_atomic_write_u64(&MySlot->revision, MyBoard->revision);
+	pipeline_run();
+}
+
+void
+ranking_worker_main(Datum argument)
+{
+	ErrorContextCallback naming = {.callback = name_board_in_errors};
+	Oid database;
+
+	MySlot = slot_at(DatumGetInt32(argument));
+	if (!enter_slot())
+		return;
+	before_shmem_exit(leave_slot, (Datum) 0);
+	slot_identify(MySlot, &database, &board_id, &requests_at_start);
+	if (!OidIsValid(database))
+		return;
+
+	error_context_stack = &naming;
+	PG_TRY();
+	{
+		run(database);
+	}
+	PG_CATCH();
+	{
+		show_error_in_status();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}

@@ -1,0 +1,194 @@
+/*
+ * The loop gives each stage a short turn: load, consume, commit, publish, upkeep. None of them
+ * waits for the network, so it sleeps only when all have nothing to do.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "extension/settings.h"
+#include "worker/catalog.h"
+#include "worker/commit.h"
+#include "worker/ids.h"
+#include "worker/ingest.h"
+#include "worker/kafka/consumer.h"
+#include "worker/pipeline.h"
+#include "worker/publish/publisher.h"
+#include "worker/sync.h"
+#include "worker/upkeep.h"
+#include "worker/worker.h"
+
+/* Live events are committed quickly. A backlog goes in large batches, which cost less an event. */
+#define LIVE_COMMIT_MS 20
+#define BACKLOG_COMMIT_MS 2000
+#define BACKLOG_MESSAGES 50000
+
+/* For news that is only about lag. */
+#define IDLE_COMMIT_MS 250
+
+#define MAX_SLEEP_MS 100
+#define MEMORY_CHECK_MS 20
+#define PROVEN_MS 3000
+
+static bool ids_loaded;
+static bool catalog_loaded;
+static bool memory_is_short;
+static int64 committed_ms;
+
+static void
+start_stages(void)
+{
+	scoreboard_init();
+	catalog_init();
+	transaction_begin();
+	commit_load();
+	sources_load();
+	consumer_start();
+	publisher_start();
+	transaction_commit();
+}
+
+static void
+check_memory(void)
+{
+	static int64 next_check_ms;
+
+	if (worker_ms() < next_check_ms)
+		return;
+	next_check_ms = worker_ms() + MEMORY_CHECK_MS;
+
+	int64 bytes = (int64) MemoryContextMemAllocated(TopMemoryContext, true);
+
+	SpinLockAcquire(&MySlot->mutex);
+	MySlot->memory_bytes = bytes;
+	SpinLockRelease(&MySlot->mutex);
+
+	memory_is_short = bytes > (int64) ranking_memory_limit * 1024 * 1024;
+	if (memory_is_short)
+		trouble_report(TROUBLE_MEMORY,
+					   "the board has stopped consuming at its memory limit of %d MB: raise ranking.memory_limit",
+					   ranking_memory_limit);
+	else
+		trouble_clear(TROUBLE_MEMORY);
+}
+
+static bool
+load_step(void)
+{
+	bool must_turn = scoreboard_must_turn() && !scoreboard_is_loading();
+
+	if (!must_turn && (memory_is_short || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
+		return false;
+
+	transaction_begin();
+	if (must_turn)
+	{
+		scoreboard_turn();
+		upkeep_note_turn();
+	}
+	else if (!catalog_loaded)
+		catalog_loaded = catalog_load_some();
+	else if (scoreboard_is_loading())
+		scoreboard_load_some();
+	else
+		ids_loaded = ids_load_some();
+	transaction_commit();
+	return true;
+}
+
+static bool
+can_count(void)
+{
+	return ids_loaded && catalog_loaded && !memory_is_short;
+}
+
+/* How long until the batch should be committed; MAX_SLEEP_MS if there is none. */
+static int64
+commit_wait_ms(bool backlog)
+{
+	int64 waited = worker_ms() - committed_ms;
+
+	if (ingest_pending() > 0 && (memory_is_short || ingest_is_full()))
+		return 0;
+	if (!can_count())
+		return MAX_SLEEP_MS;
+	if (commit_has_rows())
+		return sync_is_waiting() || !commit_took_rows() ? 0 : LIVE_COMMIT_MS - waited;
+	if (ingest_pending() > 0)
+		return (backlog ? BACKLOG_COMMIT_MS : LIVE_COMMIT_MS) - waited;
+	if (commit_is_replaying() && consumer_caught_up())
+		return 0;
+	return consumer_has_news() ? IDLE_COMMIT_MS - waited : MAX_SLEEP_MS;
+}
+
+static bool
+count_step(bool backlog)
+{
+	bool busy = false;
+
+	if (can_count())
+	{
+		ingest_refresh();
+		busy = consumer_poll() > 0;
+	}
+	if (commit_wait_ms(backlog) > 0)
+		return busy;
+
+	if (ingest_pending() > 0)
+		busy = true;
+	commit_batch();
+	committed_ms = worker_ms();
+	if (busy)
+		trouble_clear(TROUBLE_WORKER);
+	return true;
+}
+
+static void
+rest(bool backlog)
+{
+	int64 timeout = Min(commit_wait_ms(backlog), MAX_SLEEP_MS);
+
+	timeout = Min(timeout, TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn()));
+	publisher_sleep(can_count() ? consumer_socket() : PGINVALID_SOCKET,
+					memory_is_short ? MAX_SLEEP_MS : Max(timeout, 1));
+}
+
+static bool
+run_stages(bool backlog)
+{
+	bool busy = load_step();
+
+	busy |= count_step(backlog);
+	if (catalog_loaded && !commit_is_replaying())
+		busy |= publisher_step(backlog);
+	if (memory_is_short)
+		sync_refuse(MySlot->troubles[TROUBLE_MEMORY]);
+	else if (can_count())
+		busy |= sync_step();
+	if (ids_loaded)
+		busy |= upkeep_step(backlog);
+	return busy;
+}
+
+void
+pipeline_run(void)
+{
+	MemoryContext turn = AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
+	int64 started_ms = worker_ms();
+
+	start_stages();
+	for (;;)
+	{
+		MemoryContextSwitchTo(turn);
+		MemoryContextReset(turn);
+		worker_heed_signals();
+		check_memory();
+		if (worker_ms() - started_ms > PROVEN_MS)
+			trouble_clear(TROUBLE_WORKER);
+
+		bool backlog = can_count() && consumer_lag() > BACKLOG_MESSAGES;
+
+		if (!run_stages(backlog))
+			rest(backlog);
+	}
+}

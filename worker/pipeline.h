@@ -1,0 +1,7 @@
+/* The worker's loop. */
+#ifndef RANKING_PIPELINE_H
+#define RANKING_PIPELINE_H
+
+extern void pipeline_run(void) __attribute__((noreturn));
+
+#endif

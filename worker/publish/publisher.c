@@ -1,0 +1,205 @@
+/* Decides when each sheet has its next round. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "extension/keys.h"
+#include "worker/catalog.h"
+#include "worker/publish/link.h"
+#include "worker/publish/outlet.h"
+#include "worker/publish/ownership.h"
+#include "worker/publish/publisher.h"
+#include "worker/worker.h"
+
+#define HEARTBEAT_MS 1000
+#define UPCOMING_REST_MS 500
+
+/*
+ * During a backlog most scores will change again at once, so rounds are spaced to give Redis about a
+ * tenth of the time that it would otherwise take.
+ */
+#define BACKLOG_CHANGES_A_MS 50
+#define MAX_BACKLOG_REST_MS 30000
+
+static uint64 generation;
+static uint64 demand;
+static bool must_sweep;
+
+/* Outlets of dropped sheets, which replies may still refer to. */
+static List *draining;
+
+void
+publisher_start(void)
+{
+	ownership_load();
+	link_start();
+}
+
+void
+publisher_sleep(pgsocket other, long timeout_ms)
+{
+	redis_sleep(LinkClient, other, timeout_ms);
+}
+
+void
+publisher_drop(Sheet *sheet)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	if (sheet->outlet != NULL)
+	{
+		sheet->outlet->sheet = NULL;
+		draining = lappend(draining, sheet->outlet);
+	}
+	sheet->outlet = NULL;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+publisher_note_turn(void)
+{
+	must_sweep = true;
+}
+
+static void
+free_drained(bool all)
+{
+	ListCell *cell;
+
+	foreach (cell, draining)
+	{
+		Outlet *outlet = lfirst(cell);
+
+		if (all || outlet->unanswered == 0)
+		{
+			MemoryContextDelete(outlet->context);
+			draining = foreach_delete_current(draining, cell);
+		}
+	}
+}
+
+/* Nothing that was known about Redis holds in another generation. */
+static void
+follow_link(void)
+{
+	ListCell *cell;
+
+	link_pump();
+
+	bool changed = generation != link_generation();
+
+	if (changed)
+		foreach (cell, scoreboard_sheets())
+			publisher_drop(lfirst(cell));
+	free_drained(changed);
+	generation = link_generation();
+}
+
+/* Sets of an earlier prefix, period or segment would otherwise stay, stale, until they expire. */
+static void
+sweep(void)
+{
+	ListCell *cell;
+
+	foreach (cell, scoreboard_sheets())
+	{
+		Sheet *sheet = lfirst(cell);
+
+		for (uint32 set = 0; set < catalog_set_count(); set++)
+			if (catalog_set_has_items(set) || sheet->outlet != NULL)
+				ownership_keep(set_key(MyBoard, sheet->window, catalog_segment(set)));
+	}
+	ownership_sweep(LinkClient);
+	must_sweep = false;
+}
+
+static bool
+round_is_due(const Outlet *outlet, bool backlog)
+{
+	uint32 changes = outlet->sheet->column.change_count;
+	int64 rested = worker_ms() - outlet->finished_ms;
+
+	if (demand > outlet->demand_met || outlet_needs_repair(outlet))
+		return true;
+	if (changes == 0)
+		return rested >= HEARTBEAT_MS;
+	if (backlog)
+		return rested >= Min(changes / BACKLOG_CHANGES_A_MS, MAX_BACKLOG_REST_MS);
+	return !outlet->sheet->upcoming || rested >= UPCOMING_REST_MS;
+}
+
+/* Whether every sheet has been through a round, since that demand, that left all its sets whole. */
+static bool
+all_are_whole(uint64 since)
+{
+	ListCell *cell;
+
+	foreach (cell, scoreboard_sheets())
+	{
+		const Outlet *outlet = ((Sheet *) lfirst(cell))->outlet;
+
+		if (outlet == NULL || outlet->finished_ms == 0 || outlet->has_lost ||
+			outlet->demand_met < since)
+			return false;
+	}
+	return true;
+}
+
+/* Freezing a large sheet takes a while, so only one round starts in a step. */
+static bool
+tend_sheets(bool backlog)
+{
+	bool started = false;
+	bool sent = false;
+	ListCell *cell;
+
+	foreach (cell, scoreboard_sheets())
+	{
+		Sheet *sheet = lfirst(cell);
+
+		if (!sheet->loaded)
+			continue;
+		if (sheet->outlet == NULL)
+			sheet->outlet = outlet_create(sheet);
+		if (!started && !sheet->outlet->sending && round_is_due(sheet->outlet, backlog))
+		{
+			outlet_start_round(sheet->outlet, demand);
+			started = true;
+		}
+		sent |= outlet_send(sheet->outlet);
+	}
+	return sent;
+}
+
+bool
+publisher_step(bool backlog)
+{
+	bool sent = false;
+
+	follow_link();
+	if (link_is_up())
+	{
+		if (must_sweep)
+			sweep();
+		sent = tend_sheets(backlog);
+		if (all_are_whole(0))
+		{
+			link_note_success();
+			ownership_end_take_over();
+		}
+	}
+	ownership_save();
+	return sent;
+}
+
+void
+publisher_demand(void)
+{
+	demand++;
+}
+
+bool
+publisher_met_demand(void)
+{
+	return generation != 0 && !must_sweep && all_are_whole(demand);
+}

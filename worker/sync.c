@@ -1,0 +1,148 @@
+/* Serves all the calls of sync that are waiting: first counts, then publishes, then answers. */
+#include "postgres.h"
+
+#include "worker/commit.h"
+#include "worker/ingest.h"
+#include "worker/kafka/consumer.h"
+#include "worker/publish/ownership.h"
+#include "worker/publish/publisher.h"
+#include "worker/sync.h"
+#include "worker/worker.h"
+
+typedef enum Stage
+{
+	STAGE_IDLE,
+	STAGE_COUNTING,
+	STAGE_PUBLISHING
+} Stage;
+
+static Stage stage;
+static uint64 ticket;
+static int64 counted_sequence;
+static char warning[TROUBLE_BYTES];
+
+static void
+leave_note(const char *note)
+{
+	char fitted[TROUBLE_BYTES];
+
+	slot_fit_message(fitted, note);
+	SpinLockAcquire(&MySlot->mutex);
+	memcpy(MySlot->sync_waits_for, fitted, TROUBLE_BYTES);
+	SpinLockRelease(&MySlot->mutex);
+}
+
+static void
+answer(int level, const char *message)
+{
+	char fitted[TROUBLE_BYTES];
+
+	slot_fit_message(fitted, message);
+	SpinLockAcquire(&MySlot->mutex);
+	memcpy(MySlot->sync_message, fitted, TROUBLE_BYTES);
+	MySlot->sync_level = level;
+	SpinLockRelease(&MySlot->mutex);
+	leave_note(NULL);
+
+	/* Backends then drop the pages that they have cached. */
+	pg_atomic_fetch_add_u64(&MySlot->publications, 1);
+	pg_atomic_write_u64(&MySlot->sync_answered, ticket);
+	ConditionVariableBroadcast(&MySlot->sync_changed);
+	stage = STAGE_IDLE;
+}
+
+bool
+sync_is_waiting(void)
+{
+	return pg_atomic_read_u64(&MySlot->sync_requested) > pg_atomic_read_u64(&MySlot->sync_answered);
+}
+
+void
+sync_refuse(const char *why)
+{
+	if (!sync_is_waiting())
+		return;
+	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
+	answer(ERROR, why);
+}
+
+static bool
+begin(void)
+{
+	if (!sync_is_waiting())
+		return false;
+	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
+	worker_heed_signals();
+	consumer_mark_ends();
+	commit_mark_rows();
+	stage = STAGE_COUNTING;
+	return true;
+}
+
+
+static void
+settle_counts(void)
+{
+	if (ingest_pending() > 0 || consumer_has_news())
+		commit_batch();
+	if (scoreboard_leaders_are_stale())
+	{
+		transaction_begin_reading();
+		scoreboard_choose_leaders();
+		transaction_commit();
+	}
+	counted_sequence = commit_sequence();
+	trouble_clear(TROUBLE_WORKER);
+}
+
+static bool
+count(void)
+{
+	const char *why = NULL;
+	Reach reach = consumer_reach(&why);
+
+	if (reach == REACH_WAITING || !commit_took_rows() || commit_is_replaying())
+	{
+		if (reach == REACH_FAILED)
+			answer(ERROR, why);
+		else
+			leave_note(reach == REACH_WAITING   ? why
+					   : commit_is_replaying() ? "a replay has not caught up"
+											   : "recorded events or changes to items are left");
+		return false;
+	}
+
+	strlcpy(warning, reach == REACH_DONE ? "" : why, TROUBLE_BYTES);
+	settle_counts();
+	if (reach == REACH_FAILED)
+	{
+		answer(ERROR, warning);
+		return true;
+	}
+	publisher_demand();
+	leave_note("everything is counted, but not yet in Redis");
+	stage = STAGE_PUBLISHING;
+	return true;
+}
+
+static bool
+publish(void)
+{
+	bool yielded = ownership_has_yielded();
+
+	if (!yielded && (scoreboard_must_turn() || !publisher_met_demand()))
+		return false;
+
+	pg_atomic_write_u64(&MySlot->synced_sequence, counted_sequence);
+	if (yielded)
+		answer(ERROR, MySlot->troubles[TROUBLE_KEYS]);
+	else
+		answer(warning[0] != '\0' ? WARNING : 0, warning);
+	return true;
+}
+
+bool
+sync_step(void)
+{
+	return stage == STAGE_IDLE ? begin() : stage == STAGE_COUNTING ? count() : publish();
+}

@@ -1,0 +1,122 @@
+/* Paces the worker's upkeep. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/resowner.h"
+
+#include "worker/commit.h"
+#include "worker/compaction.h"
+#include "worker/ids.h"
+#include "worker/ingest.h"
+#include "worker/scoreboard.h"
+#include "worker/sync.h"
+#include "worker/upkeep.h"
+#include "worker/worker.h"
+
+#define HISTORY_MS 10000
+#define POLL_MS 1000
+#define MAX_LEADERS_REST_MS 3000
+
+/* The last events of a window are a moment late, and would have its history written twice. */
+#define AFTER_TURN_MS 1000
+
+static int64 next_history_ms;
+static int64 next_leaders_ms;
+static int64 next_poll_ms;
+
+void
+upkeep_note_turn(void)
+{
+	next_history_ms = worker_ms() + AFTER_TURN_MS;
+}
+
+/* Trouble with history must not stop the counting. Returns whether more is due. */
+static bool
+try_to_maintain(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	volatile bool more = false;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
+	{
+		more = rows_bool(query_write("SELECT ranking._maintain($1)", ARG_INT32(MyBoard->id)), 0, 0);
+		ReleaseCurrentSubTransaction();
+		trouble_clear(TROUBLE_HISTORY);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+
+		ErrorData *error = CopyErrorData();
+
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		trouble_report(TROUBLE_HISTORY, "could not write history: %s", error->message);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return more;
+}
+
+static void
+keep_history(void)
+{
+	int64 started = worker_ms();
+
+	/* Expiry must not take a window that the batch is about to count in. */
+	if (ingest_pending() > 0)
+		commit_batch();
+	transaction_begin();
+
+	bool more = try_to_maintain();
+
+	transaction_commit();
+	next_history_ms = worker_ms() + (more ? worker_ms() - started : HISTORY_MS);
+}
+
+/* In about a tenth of the worker's time. */
+static void
+choose_leaders(void)
+{
+	int64 started = worker_ms();
+
+	transaction_begin_reading();
+	scoreboard_choose_leaders();
+	transaction_commit();
+	next_leaders_ms = worker_ms() + Min(10 * (worker_ms() - started + 1), MAX_LEADERS_REST_MS);
+}
+
+static void
+forget_ids(void)
+{
+	transaction_begin();
+	ids_forget_some();
+	transaction_commit();
+}
+
+bool
+upkeep_step(bool backlog)
+{
+	int64 now = worker_ms();
+
+	if (ids_are_due())
+		forget_ids();
+	else if (now >= next_leaders_ms && scoreboard_leaders_are_stale())
+		choose_leaders();
+	else if (now >= next_poll_ms && !sync_is_waiting())
+	{
+		/* Nothing wakes us for a prepared transaction's rows, or when the extension is dropped. */
+		commit_mark_rows();
+		next_poll_ms = now + POLL_MS;
+	}
+	else if (scoreboard_is_loading())
+		return false;
+	else if (now >= next_history_ms && !backlog && !commit_is_replaying())
+		keep_history();
+	else
+		return compaction_step(backlog || sync_is_waiting());
+	return true;
+}

@@ -1,0 +1,11 @@
+/* Work that can wait a little: history, expiry, leaders, compaction and old ids. */
+#ifndef RANKING_UPKEEP_H
+#define RANKING_UPKEEP_H
+
+/* Outside any transaction: does one bounded piece, if any is due. Returns whether it did. */
+extern bool upkeep_step(bool backlog);
+
+/* A window has closed, or the clock has jumped. */
+extern void upkeep_note_turn(void);
+
+#endif
