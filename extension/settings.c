@@ -45,10 +45,10 @@ settings_define(void)
 				  &ranking_redis_ca_file, "", NULL);
 	DefineCustomIntVariable("ranking.memory_limit",
 							"Memory at which a board's worker stops consuming.", NULL,
-							&ranking_memory_limit, 8192, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL,
+							&ranking_memory_limit, 8192, 1, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL,
 							NULL, NULL);
 	DefineCustomIntVariable("ranking.clock_offset", "Shifts the extension's clock, for tests.",
-							NULL, &ranking_clock_offset, 0, -INT_MAX, INT_MAX, PGC_SIGHUP,
+							NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 							GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("ranking");
 }

@@ -1,6 +1,7 @@
 /* Conversions between Text and SQL values. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
