@@ -33,7 +33,8 @@ utf8_column(Rows rows, int column)
 static uint32
 load_periods(int32 id)
 {
-	Rows rows = query_read("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
+	Rows rows =
+		query_read("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
 	uint32 periods = 0;
 
 	for (int i = 0; i < rows.count; i++)
@@ -44,12 +45,11 @@ load_periods(int32 id)
 static void
 load_signals(Board *board)
 {
-	Rows rows = query_read(
-		"SELECT id::int, name, (weight * 1000000)::bigint,"
-		"       array_position('{count,quantity,amount,log_amount}', value) - 1,"
-		"       (scale * 1000000)::bigint, reversal"
-		"  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
-		ARG_INT32(board->id));
+	Rows rows = query_read("SELECT id::int, name, (weight * 1000000)::bigint,"
+	                       "       array_position('{count,quantity,amount,log_amount}', value) - 1,"
+	                       "       (scale * 1000000)::bigint, reversal"
+	                       "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
+	                       ARG_INT32(board->id));
 
 	board->signal_count = (int) rows.count;
 	board->signals = palloc(rows.count * sizeof(Signal));
@@ -68,16 +68,16 @@ Board *
 board_load(int32 id)
 {
 	char *database = database_identity();
-	Rows rows = query_read(
-		"SELECT name, revision, NOT paused AND c.database = $2, timezone,"
-		"       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
-		"       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
-		"       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit"
-		"  FROM ranking._board b"
-		"  LEFT JOIN ranking._claim c ON c.board_id = b.id"
-		"  LEFT JOIN ranking._progress p ON p.board_id = b.id"
-		" WHERE b.id = $1",
-		ARG_INT32(id), ARG_STRING(database));
+	Rows rows =
+		query_read("SELECT name, revision, NOT paused AND c.database = $2, timezone,"
+	               "       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
+	               "       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
+	               "       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit"
+	               "  FROM ranking._board b"
+	               "  LEFT JOIN ranking._claim c ON c.board_id = b.id"
+	               "  LEFT JOIN ranking._progress p ON p.board_id = b.id"
+	               " WHERE b.id = $1",
+	               ARG_INT32(id), ARG_STRING(database));
 
 	if (rows.count == 0)
 		return NULL;
@@ -147,7 +147,7 @@ load_into_cache(const char *name, int32 id)
 	PushActiveSnapshot(GetCatalogSnapshot(board_table));
 
 	Rows rows = query_read("SELECT id FROM ranking._board WHERE name = $1 OR id = $2",
-						   ARG_STRING(name), ARG_INT32(id));
+	                       ARG_STRING(name), ARG_INT32(id));
 
 	if (rows.count > 0)
 	{
@@ -186,8 +186,8 @@ board_named(const char *name)
 
 	if (board == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("board \"%s\" does not exist", name),
-				errhint("ranking.boards lists the boards, and ranking.create_board makes one."));
+		        errmsg("board \"%s\" does not exist", name),
+		        errhint("ranking.boards lists the boards, and ranking.create_board makes one."));
 	return board;
 }
 
@@ -222,7 +222,8 @@ TimestampTz
 board_retains_from(const Board *board, Period unit, TimestampTz now)
 {
 	bool hourly = unit == PERIOD_HOUR;
-	TimestampTz oldest = timestamp_minus(now, hourly ? &board->hourly_retention : &board->retention);
+	TimestampTz oldest =
+		timestamp_minus(now, hourly ? &board->hourly_retention : &board->retention);
 	TimestampTz floor = hourly ? board->hourly_floor : board->daily_floor;
 
 	return window_at(board->zone, unit, Max(oldest, floor)).start;

@@ -15,7 +15,7 @@
 #include "extension/calendar.h"
 
 static const char *const period_names[PERIOD_COUNT] = {"hour", "day", "week", "month",
-													   "24h",  "7d",  "30d"};
+                                                       "24h",  "7d",  "30d"};
 
 const char *
 period_name(Period period)
@@ -31,7 +31,7 @@ period_named(const char *name)
 			return period;
 
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown period \"%s\"", name),
-			errhint("The periods are hour, day, week, month, 24h, 7d and 30d."));
+	        errhint("The periods are hour, day, week, month, 24h, 7d and 30d."));
 }
 
 bool
@@ -60,7 +60,7 @@ local_time(pg_tz *zone, TimestampTz at, struct pg_tm *tm)
 
 	if (TIMESTAMP_NOT_FINITE(at) || timestamp2tm(at, &west, tm, &fraction, NULL, zone) != 0)
 		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-				errmsg("timestamp out of range"));
+		        errmsg("timestamp out of range"));
 	return -west;
 }
 
@@ -128,7 +128,7 @@ window_at(pg_tz *zone, Period period, TimestampTz at)
 	Position position = locate(zone, period, at);
 
 	return (Window){period, first_instant(zone, period, position.label, position.guess.start),
-					first_instant(zone, period, position.label + 1, position.guess.end)};
+	                first_instant(zone, period, position.label + 1, position.guess.end)};
 }
 
 Window
@@ -165,7 +165,7 @@ zone_named(const char *name)
 
 	if (zone == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("time zone \"%s\" not recognized", name));
+		        errmsg("time zone \"%s\" not recognized", name));
 	return zone;
 }
 

@@ -39,7 +39,7 @@ end_transaction(XactEvent event, void *argument)
 	/* Nothing would start the worker at COMMIT PREPARED. Rows, it finds by polling. */
 	if (event == XACT_EVENT_PRE_PREPARE && edited_boards != NIL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot PREPARE a transaction that has changed a board"));
+		        errmsg("cannot PREPARE a transaction that has changed a board"));
 
 	if (event == XACT_EVENT_COMMIT)
 		tell_workers();

@@ -27,7 +27,10 @@ add_carry(const Board *board, Window window, Formula *formula)
 static int
 units_in(Period period)
 {
-	return period == PERIOD_24H ? 24 : period == PERIOD_7D ? 7 : period == PERIOD_30D ? 30 : MAX_TERMS;
+	return period == PERIOD_24H   ? 24
+	       : period == PERIOD_7D  ? 7
+	       : period == PERIOD_30D ? 30
+	                              : MAX_TERMS;
 }
 
 void
@@ -37,7 +40,7 @@ formula_for(const Board *board, Window window, Formula *formula)
 
 	formula->count = 0;
 	while (formula->count < units_in(window.period) &&
-		   (period_rolls(window.period) || unit.start >= window.start))
+	       (period_rolls(window.period) || unit.start >= window.start))
 	{
 		formula->terms[formula->count++] = (Term){.stored = unit, .factor = MILLION};
 		unit = window_before(board->zone, unit);

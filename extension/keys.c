@@ -16,15 +16,15 @@ time_repeats(pg_tz *zone, TimestampTz at, int offset)
 	int earlier = local_time(zone, at - 3 * USECS_PER_HOUR, &tm);
 
 	return earlier > offset &&
-		   local_time(zone, at - (earlier - offset) * USECS_PER_SEC, &tm) == earlier;
+	       local_time(zone, at - (earlier - offset) * USECS_PER_SEC, &tm) == earlier;
 }
 
 static void
 append_date(StringInfo key, DateADT date, const char *format)
 {
-	Datum formatted =
-		DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID,
-								TimestampGetDatum(date * USECS_PER_DAY), CStringGetTextDatum(format));
+	Datum formatted = DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID,
+	                                          TimestampGetDatum(date * USECS_PER_DAY),
+	                                          CStringGetTextDatum(format));
 
 	appendStringInfoString(key, TextDatumGetCString(formatted));
 }
@@ -39,7 +39,7 @@ append_hour(StringInfo key, pg_tz *zone, TimestampTz start)
 	appendStringInfo(key, "%04d%02d%02d%02d", tm.tm_year, tm.tm_mon, tm.tm_mday, tm.tm_hour);
 	if (time_repeats(zone, start, offset))
 		appendStringInfo(key, "%c%02d%02d", offset < 0 ? '-' : '+', minutes / MINS_PER_HOUR,
-						 minutes % MINS_PER_HOUR);
+		                 minutes % MINS_PER_HOUR);
 }
 
 static void
@@ -51,9 +51,9 @@ append_window(StringInfo key, const Board *board, Window window)
 		append_hour(key, board->zone, window.start);
 	else
 		append_date(key, window_date(board->zone, window),
-					window.period == PERIOD_DAY	   ? board->day_format
-					: window.period == PERIOD_WEEK ? "IYYY\"W\"IW"
-												   : "YYYYMM");
+		            window.period == PERIOD_DAY    ? board->day_format
+		            : window.period == PERIOD_WEEK ? "IYYY\"W\"IW"
+		                                           : "YYYYMM");
 }
 
 /* Braces would choose the Cluster slot, so they are percent-encoded, as is the percent sign. */

@@ -24,8 +24,9 @@ compare_weakness(Datum first, Datum second, void *context)
 	uint32 b = DatumGetUInt32(second);
 	int order = score_compare(&contest->own.cells[b].score, &contest->own.cells[a].score);
 
-	return order != 0 ? order
-					  : text_compare(items_text(&contest->items, b), items_text(&contest->items, a));
+	return order != 0
+	           ? order
+	           : text_compare(items_text(&contest->items, b), items_text(&contest->items, a));
 }
 
 static void

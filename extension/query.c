@@ -29,7 +29,8 @@ extension_table(const char *name)
 	return OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
 }
 
-/* Whoever owns the tables. Anyone could make a table of this name, but would gain only themselves. */
+/* Whoever owns the tables. Anyone could make a table of this name, but would gain only themselves.
+ */
 static Oid
 extension_owner(void)
 {
@@ -37,7 +38,7 @@ extension_owner(void)
 
 	if (!HeapTupleIsValid(tuple))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("extension \"ranking\" is not installed in this database"));
+		        errmsg("extension \"ranking\" is not installed in this database"));
 
 	Oid owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 
@@ -53,10 +54,10 @@ query_begin(void)
 
 	GetUserIdAndSecContext(&scope.user, &scope.security_context);
 	SetUserIdAndSecContext(extension_owner(),
-						   scope.security_context | SECURITY_LOCAL_USERID_CHANGE);
+	                       scope.security_context | SECURITY_LOCAL_USERID_CHANGE);
 	scope.guc_level = NewGUCNestLevel();
 	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
+	                         GUC_ACTION_SAVE, true, 0, false);
 	SPI_connect();
 	MemoryContextSwitchTo(caller);
 	return scope;

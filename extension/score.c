@@ -46,7 +46,7 @@ nearest_double(uint128 millionths)
 		return (double) (int64) millionths / (double) MILLION;
 
 	snprintf(digits, sizeof(digits), "%llu%019llue-6", (unsigned long long) (millionths / split),
-			 (unsigned long long) (millionths % split));
+	         (unsigned long long) (millionths % split));
 	return strtod(digits, NULL);
 }
 
@@ -56,7 +56,7 @@ cell_ranks(const Cell *cell, double *score)
 	const Score *exact = &cell->score;
 	bool negative = exact->high < 0;
 	uint128 millionths = negative ? to_millionths(~exact->high + (exact->low == 0), -exact->low)
-								  : to_millionths(exact->high, exact->low);
+	                              : to_millionths(exact->high, exact->low);
 
 	*score = nearest_double(millionths);
 	if (negative && millionths != 0)
@@ -71,7 +71,7 @@ column_note_change(Column *column, uint32 item)
 		return;
 	column->cells[item].changed = true;
 	array_reserve(column->context, column->changes, column->change_capacity,
-				  column->change_count + 1);
+	              column->change_count + 1);
 	column->changes[column->change_count++] = item;
 }
 

@@ -1,8 +1,8 @@
 /*
  * Exact scores, and columns of them: one cell for each entry of an item table.
  *
- * A score is linear in the totals, so it is built by adding chunks in any order. The worker adds each
- * commit's chunk as it comes; everyone else adds all that are stored.
+ * A score is linear in the totals, so it is built by adding chunks in any order. The worker adds
+ * each commit's chunk as it comes; everyone else adds all that are stored.
  */
 #ifndef RANKING_SCORE_H
 #define RANKING_SCORE_H
@@ -59,7 +59,8 @@ extern void score_chunk(Text chunk, void *context);
 
 extern void column_note_change(Column *column, uint32 item);
 
-/* Whether the item is ranked and, if so, its score: rounded to six decimals, as the nearest float. */
+/* Whether the item is ranked and, if so, its score: rounded to six decimals, as the nearest float.
+ */
 extern bool cell_ranks(const Cell *cell, double *score);
 
 static inline int

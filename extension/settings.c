@@ -9,7 +9,8 @@
 #include "extension/redis/url.h"
 #include "extension/settings.h"
 
-#define UNIX_TO_POSTGRES_MS ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+#define UNIX_TO_POSTGRES_MS                                                                        \
+	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
 char *ranking_kafka_brokers;
 char *ranking_kafka_config_file;
@@ -22,34 +23,33 @@ int ranking_clock_offset;
 
 static void
 define_string(const char *name, const char *description, char **value, const char *boot_value,
-			  GucStringCheckHook check)
+              GucStringCheckHook check)
 {
 	DefineCustomStringVariable(name, description, NULL, value, boot_value, PGC_SIGHUP,
-							   GUC_SUPERUSER_ONLY, check, NULL, NULL);
+	                           GUC_SUPERUSER_ONLY, check, NULL, NULL);
 }
 
 void
 settings_define(void)
 {
 	define_string("ranking.kafka_brokers", "Kafka brokers, as a list of host:port.",
-				  &ranking_kafka_brokers, "127.0.0.1:9092", NULL);
+	              &ranking_kafka_brokers, "127.0.0.1:9092", NULL);
 	define_string("ranking.kafka_config_file", "File of librdkafka properties, for TLS and SASL.",
-				  &ranking_kafka_config_file, "", NULL);
+	              &ranking_kafka_config_file, "", NULL);
 	define_string("ranking.redis_url", "Redis server that holds the sorted sets.",
-				  &ranking_redis_url, "redis://127.0.0.1:6379", redis_url_check);
+	              &ranking_redis_url, "redis://127.0.0.1:6379", redis_url_check);
 	define_string("ranking.redis_read_url", "Redis server for SQL readers, if it is another.",
-				  &ranking_redis_read_url, "", redis_url_check);
+	              &ranking_redis_read_url, "", redis_url_check);
 	define_string("ranking.redis_password_file", "File that holds the password for Redis.",
-				  &ranking_redis_password_file, "", NULL);
+	              &ranking_redis_password_file, "", NULL);
 	define_string("ranking.redis_ca_file", "File of certificate authorities for Redis over TLS.",
-				  &ranking_redis_ca_file, "", NULL);
-	DefineCustomIntVariable("ranking.memory_limit",
-							"Memory at which a board's worker stops consuming.", NULL,
-							&ranking_memory_limit, 8192, 1, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL,
-							NULL, NULL);
+	              &ranking_redis_ca_file, "", NULL);
+	DefineCustomIntVariable(
+		"ranking.memory_limit", "Memory at which a board's worker stops consuming.", NULL,
+		&ranking_memory_limit, 8192, 1, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomIntVariable("ranking.clock_offset", "Shifts the extension's clock, for tests.",
-							NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
-							GUC_UNIT_S, NULL, NULL, NULL);
+	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
+	                        GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("ranking");
 }
 

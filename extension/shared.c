@@ -84,9 +84,10 @@ void
 shared_require(void)
 {
 	if (shared == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg(NOT_PRELOADED),
-				errhint("Add ranking to shared_preload_libraries in postgresql.conf, and restart the server."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg(NOT_PRELOADED),
+			errhint(
+				"Add ranking to shared_preload_libraries in postgresql.conf, and restart the server."));
 }
 
 static BoardSlot *

@@ -100,10 +100,11 @@ standings_sort(Standings *standings, int64 limit)
 static int64
 percent_of(Datum percent, int64 count)
 {
-	Datum product =
-		DirectFunctionCall2(numeric_mul, percent, NumericGetDatum(int64_div_fast_to_numeric(count, 2)));
+	Datum product = DirectFunctionCall2(numeric_mul, percent,
+	                                    NumericGetDatum(int64_div_fast_to_numeric(count, 2)));
 
-	return DatumGetInt64(DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_ceil, product)));
+	return DatumGetInt64(
+		DirectFunctionCall1(numeric_int8, DirectFunctionCall1(numeric_ceil, product)));
 }
 
 static void
@@ -121,7 +122,7 @@ return_places(FunctionCallInfo fcinfo, const Standings *standings)
 			rank = i + 1;
 
 		Datum values[] = {Int64GetDatum(i + 1), Int64GetDatum(rank), text_to_datum(row->item),
-						  Float8GetDatum(row->score)};
+		                  Float8GetDatum(row->score)};
 		bool nulls[lengthof(values)] = {0};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -143,7 +144,7 @@ ranking_standings(PG_FUNCTION_ARGS)
 
 	query_end(scope);
 	standings_sort(&standings, PG_ARGISNULL(4) ? PG_GETARG_INT32(3)
-											   : percent_of(PG_GETARG_DATUM(4), standings.count));
+	                                           : percent_of(PG_GETARG_DATUM(4), standings.count));
 	return_places(fcinfo, &standings);
 	return (Datum) 0;
 }

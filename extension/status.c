@@ -57,9 +57,9 @@ ranking_health(PG_FUNCTION_ARGS)
 {
 	Health health = health_of(PG_GETARG_INT32(0), PG_GETARG_BOOL(1));
 	Datum values[] = {CStringGetTextDatum(health.state),
-					  CStringGetTextDatum(health.trouble ? health.trouble : ""),
-					  Int32GetDatum(health.pid), Int64GetDatum(health.memory_bytes),
-					  BoolGetDatum(health.publishes)};
+	                  CStringGetTextDatum(health.trouble ? health.trouble : ""),
+	                  Int32GetDatum(health.pid), Int64GetDatum(health.memory_bytes),
+	                  BoolGetDatum(health.publishes)};
 	bool nulls[] = {false, health.trouble == NULL, health.pid == 0, health.pid == 0, false};
 	TupleDesc columns;
 
@@ -75,15 +75,15 @@ slot_for_sync(const char *name)
 
 	if (RecoveryInProgress())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot sync a board on a standby"), errhint("Call it on the primary."));
+		        errmsg("cannot sync a board on a standby"), errhint("Call it on the primary."));
 	if (changes_pending(board->id))
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-				errmsg("cannot sync board \"%s\" in a transaction that has written to it", name),
-				errhint("Commit first: the worker can't see this transaction's changes."));
+		        errmsg("cannot sync board \"%s\" in a transaction that has written to it", name),
+		        errhint("Commit first: the worker can't see this transaction's changes."));
 	if (!board->active)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot sync board \"%s\" because it is paused", name),
-				errhint("Call ranking.resume."));
+		        errmsg("cannot sync board \"%s\" because it is paused", name),
+		        errhint("Call ranking.resume."));
 
 	if (slot_find(board->id) == NULL)
 		slot_request(board->id);
@@ -92,12 +92,11 @@ slot_for_sync(const char *name)
 
 	if (slot == NULL)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a server can run at most %d boards", MAX_BOARDS));
+		        errmsg("a server can run at most %d boards", MAX_BOARDS));
 	return slot;
 }
 
-static void __attribute__((noreturn))
-report_timeout(const char *name, BoardSlot *slot)
+static void __attribute__((noreturn)) report_timeout(const char *name, BoardSlot *slot)
 {
 	char waits_for[TROUBLE_BYTES];
 	Trouble kind;
@@ -110,8 +109,8 @@ report_timeout(const char *name, BoardSlot *slot)
 		strlcpy(waits_for, "its worker is starting, or waiting for a lock", TROUBLE_BYTES);
 
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("timed out syncing board \"%s\": %s", name,
-				   trouble != NULL && kind <= TROUBLE_REDIS ? trouble : waits_for));
+	        errmsg("timed out syncing board \"%s\": %s", name,
+	               trouble != NULL && kind <= TROUBLE_REDIS ? trouble : waits_for));
 }
 
 static void
@@ -128,7 +127,7 @@ report_answer(const char *name, BoardSlot *slot)
 
 	if (level == ERROR)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("could not sync board \"%s\": %s", name, message));
+		        errmsg("could not sync board \"%s\": %s", name, message));
 	if (level == WARNING)
 		ereport(WARNING, errmsg("board \"%s\" is in sync, but %s", name, message));
 }
@@ -139,7 +138,7 @@ ranking_sync(PG_FUNCTION_ARGS)
 {
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("board and timeout must not be null"));
+		        errmsg("board and timeout must not be null"));
 
 	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	TimestampTz deadline = DatumGetTimestampTz(DirectFunctionCall2(

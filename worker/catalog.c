@@ -94,7 +94,8 @@ enter_segment(Datum name)
 static int
 compare_sets(const void *a, const void *b)
 {
-	return (*(const uint32 *) a > *(const uint32 *) b) - (*(const uint32 *) a < *(const uint32 *) b);
+	return (*(const uint32 *) a > *(const uint32 *) b) -
+	       (*(const uint32 *) a < *(const uint32 *) b);
 }
 
 static uint32
@@ -104,7 +105,7 @@ profile_of_segments(Datum array)
 	int count;
 
 	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &names, NULL,
-					  &count);
+	                  &count);
 	if (count >= MAX_ITEM_SETS)
 		elog(ERROR, "an item has too many segments");
 
@@ -134,8 +135,8 @@ apply_rows(Rows rows)
 	{
 		Text name = text_from_datum(rows_datum(rows, i, 0));
 		uint32 profile = rows_bool(rows, i, 1)   ? enter_profile((uint32[]){0}, 0)
-						 : rows_null(rows, i, 2) ? PLAIN_PROFILE
-												 : profile_of_segments(rows_datum(rows, i, 2));
+		                 : rows_null(rows, i, 2) ? PLAIN_PROFILE
+		                                         : profile_of_segments(rows_datum(rows, i, 2));
 		uint32 item = items_enter(&ScoreboardItems, name, 0, item_hash(name));
 		uint32 *stored = items_value(&ScoreboardItems, item);
 
@@ -157,10 +158,10 @@ list_segments(void)
 
 		if (segment->items > 0 && !segment->listed)
 			query_write("INSERT INTO ranking._segment VALUES ($1, $2)", ARG_INT32(MyBoard->id),
-						ARG_TEXT(catalog_segment(set)));
+			            ARG_TEXT(catalog_segment(set)));
 		else if (segment->items == 0 && segment->listed)
 			query_write("DELETE FROM ranking._segment WHERE board_id = $1 AND name = $2",
-						ARG_INT32(MyBoard->id), ARG_TEXT(catalog_segment(set)));
+			            ARG_INT32(MyBoard->id), ARG_TEXT(catalog_segment(set)));
 		segment->listed = segment->items > 0;
 	}
 }
@@ -175,15 +176,16 @@ note_listed_segments(void)
 		segment_of(enter_segment(rows_datum(rows, i, 0)))->listed = true;
 }
 
-/* Each step has its own snapshot. What changes in between is in the log, which is read afterwards. */
+/* Each step has its own snapshot. What changes in between is in the log, which is read afterwards.
+ */
 bool
 catalog_load_some(void)
 {
 	static char *last_item;
 	Rows rows = query_read("SELECT item, hidden, segments FROM ranking.items"
-						   " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
-						   " ORDER BY item LIMIT 100000",
-						   ARG_STRING(MyBoard->name), ARG_STRING(last_item ? last_item : ""));
+	                       " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
+	                       " ORDER BY item LIMIT 100000",
+	                       ARG_STRING(MyBoard->name), ARG_STRING(last_item ? last_item : ""));
 
 	if (rows.count > 0)
 	{
@@ -218,7 +220,7 @@ catalog_drain(bool *changed)
 	list_segments();
 
 	Rows left = query_write("SELECT min(id) FROM ranking._item_change WHERE board_id = $1",
-							ARG_INT32(MyBoard->id));
+	                        ARG_INT32(MyBoard->id));
 
 	return rows_null(left, 0, 0) ? PG_INT64_MAX : rows_int64(left, 0, 0);
 }
@@ -227,6 +229,6 @@ int64
 catalog_newest_change(void)
 {
 	return rows_int64(query_read("SELECT max(id) FROM ranking._item_change WHERE board_id = $1",
-								 ARG_INT32(MyBoard->id)),
-					  0, 0);
+	                             ARG_INT32(MyBoard->id)),
+	                  0, 0);
 }

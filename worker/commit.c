@@ -26,15 +26,16 @@ static bool replaying;
 void
 commit_load(void)
 {
-	Rows progress = query_read("SELECT sequence, replaying FROM ranking._progress WHERE board_id = $1",
-							   ARG_INT32(MyBoard->id));
+	Rows progress =
+		query_read("SELECT sequence, replaying FROM ranking._progress WHERE board_id = $1",
+	               ARG_INT32(MyBoard->id));
 
 	if (progress.count == 0)
 		elog(ERROR, "board has no row in ranking._progress");
 	sequence = rows_int64(progress, 0, 0);
 	replaying = rows_bool(progress, 0, 1);
 	pg_atomic_write_u64(&MySlot->synced_sequence,
-						Min(pg_atomic_read_u64(&MySlot->synced_sequence), (uint64) sequence));
+	                    Min(pg_atomic_read_u64(&MySlot->synced_sequence), (uint64) sequence));
 }
 
 int64
@@ -53,7 +54,7 @@ bool
 commit_has_rows(void)
 {
 	return inbox.oldest != PG_INT64_MAX || item_log.oldest != PG_INT64_MAX ||
-		   feeds_seen != pg_atomic_read_u64(&MySlot->feeds);
+	       feeds_seen != pg_atomic_read_u64(&MySlot->feeds);
 }
 
 static void
@@ -94,7 +95,7 @@ save_progress(OutcomeCounts counts, bool items_changed)
 
 	if (updated.count != 1)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("board's progress was changed by another process"));
+		        errmsg("board's progress was changed by another process"));
 	sequence = next;
 }
 

@@ -51,7 +51,7 @@ static void
 insert_chunk(const Task *task, int32 node, Text chunk)
 {
 	query_write("INSERT INTO ranking._chunk (window_id, node, entries) VALUES ($1, $2, $3)",
-				ARG_INT64(task->window_id), ARG_INT32(node), ARG_BYTES(chunk));
+	            ARG_INT64(task->window_id), ARG_INT32(node), ARG_BYTES(chunk));
 }
 
 static void
@@ -99,7 +99,7 @@ compact(const Task *task)
 	Text merged = totals_pack(&totals);
 
 	if ((merged.length > NODE_BYTES / 2 || task->must_descend) &&
-		tree_depth(task->node) < TREE_MAX_DEPTH)
+	    tree_depth(task->node) < TREE_MAX_DEPTH)
 		deal_to_children(task, &totals);
 	else
 		insert_chunk(task, task->node, merged);
@@ -126,7 +126,7 @@ find_tasks(void)
 
 	for (task_count = 0; task_count < rows.count; task_count++)
 		tasks[task_count] = (Task){rows_int64(rows, task_count, 0), rows_int32(rows, task_count, 1),
-								   rows_bool(rows, task_count, 2)};
+		                           rows_bool(rows, task_count, 2)};
 }
 
 static void
@@ -146,8 +146,8 @@ survey(void)
 		return;
 
 	query_write("UPDATE ranking._window SET settled = true"
-				" WHERE board_id = $1 AND NOT settled AND revision <= $2",
-				ARG_INT32(MyBoard->id), ARG_INT64(quiet_sequence));
+	            " WHERE board_id = $1 AND NOT settled AND revision <= $2",
+	            ARG_INT32(MyBoard->id), ARG_INT64(quiet_sequence));
 	all_settled = quiet_sequence == commit_sequence();
 	appended_bytes = 0;
 	next_survey_ms = now + SURVEY_MS;

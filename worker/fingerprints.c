@@ -65,7 +65,7 @@ probe(const Shard *shard, Fingerprint wanted)
 		Fingerprint *slot = &shard->slots[position];
 
 		if (slot->rest == 0 || (slot->rest == wanted.rest && slot->place == wanted.place &&
-								slot->shard == wanted.shard))
+		                        slot->shard == wanted.shard))
 			return slot;
 	}
 }
@@ -76,7 +76,7 @@ grow(Shard *shard)
 	Shard old = *shard;
 
 	shard->capacity = old.capacity == 0 ? FIRST_CAPACITY + (uint32) (shard - shards)
-										: old.capacity + old.capacity / 2;
+	                                    : old.capacity + old.capacity / 2;
 	shard->slots = array_resize(TopMemoryContext, NULL, 0, shard->capacity * sizeof(Fingerprint));
 	for (uint32 i = 0; i < old.capacity; i++)
 		if (old.slots[i].rest != 0)
@@ -124,7 +124,8 @@ fingerprints_add(Fingerprint fingerprint)
 	return true;
 }
 
-/* Later entries of the run move back into the hole, unless that would put them before their home. */
+/* Later entries of the run move back into the hole, unless that would put them before their home.
+ */
 void
 fingerprints_remove(Fingerprint fingerprint)
 {

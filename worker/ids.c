@@ -35,7 +35,7 @@ apply_row(Datum row, bool remember)
 
 	if (packed.length % sizeof(Fingerprint) != 1 || packed.data[0] != IDS_VERSION)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("stored event ids are damaged or of an unknown format version"));
+		        errmsg("stored event ids are damaged or of an unknown format version"));
 
 	for (int i = 0; i < count; i++)
 	{
@@ -53,9 +53,9 @@ static Rows
 rows_after(int64 id)
 {
 	return query_write("SELECT id, fingerprints, counted_at, octet_length(fingerprints) / 12"
-					   "  FROM ranking._event_ids WHERE board_id = $1 AND id > $2"
-					   " ORDER BY id LIMIT 5000",
-					   ARG_INT32(MyBoard->id), ARG_INT64(id));
+	                   "  FROM ranking._event_ids WHERE board_id = $1 AND id > $2"
+	                   " ORDER BY id LIMIT 5000",
+	                   ARG_INT32(MyBoard->id), ARG_INT64(id));
 }
 
 bool
@@ -97,9 +97,9 @@ ids_save(const StringInfoData *packed, TimestampTz day_start)
 	if (packed->data == NULL)
 		return;
 	query_write("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
-				" VALUES ($1, $2, $3, $4)",
-				ARG_INT32(MyBoard->id), ARG_TIME(day_start), ARG_TIME(now),
-				ARG_BYTES(((Text){packed->data, packed->len})));
+	            " VALUES ($1, $2, $3, $4)",
+	            ARG_INT32(MyBoard->id), ARG_TIME(day_start), ARG_TIME(now),
+	            ARG_BYTES(((Text){packed->data, packed->len})));
 	oldest_counted_at = Min(oldest_counted_at, now);
 }
 
@@ -147,8 +147,8 @@ ids_forget_some(void)
 		return;
 
 	query_write("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
-				ARG_INT32(MyBoard->id), ARG_INT64(first), ARG_INT64(last_forgotten));
+	            ARG_INT32(MyBoard->id), ARG_INT64(first), ARG_INT64(last_forgotten));
 	query_write("UPDATE ranking._progress SET remembered_ids = $2, id_horizon = $3"
-				" WHERE board_id = $1",
-				ARG_INT32(MyBoard->id), ARG_INT64(fingerprints_count()), ARG_TIME(forgotten_until));
+	            " WHERE board_id = $1",
+	            ARG_INT32(MyBoard->id), ARG_INT64(fingerprints_count()), ARG_TIME(forgotten_until));
 }

@@ -133,8 +133,8 @@ stage(const Event *event)
 }
 
 /*
- * Only an earlier message makes a duplicate: the events of one message may share its id. So they are
- * all judged before any is remembered, when all earlier ones have been.
+ * Only an earlier message makes a duplicate: the events of one message may share its id. So they
+ * are all judged before any is remembered, when all earlier ones have been.
  */
 static void
 judge_siblings(void)
@@ -155,12 +155,12 @@ compare_positions(const void *a, const void *b)
 static bool
 was_read_before(const Delivery *delivery, const Event *event, int32 position)
 {
-	if (delivery->only_events != NULL &&
-		bsearch(&position, delivery->only_events, delivery->only_event_count, sizeof(int32),
-				compare_positions) == NULL)
+	if (delivery->only_events != NULL && !event->whole_message &&
+	    bsearch(&position, delivery->only_events, delivery->only_event_count, sizeof(int32),
+	            compare_positions) == NULL)
 		return true;
 	return event->outcome == OUTCOME_COUNTED &&
-		   (event->at < delivery->counts_from || event->at >= delivery->counts_until);
+	       (event->at < delivery->counts_from || event->at >= delivery->counts_until);
 }
 
 TimestampTz
@@ -168,7 +168,8 @@ ingest(const Delivery *delivery)
 {
 	Event *events;
 	int count = decoder_decode(delivery->source->decoder, &delivery->message, &events);
-	int64 rejected_before = counts.rejected;
+	int ignored = 0;
+	int rejected = 0;
 	TimestampTz latest = DT_NOBEGIN;
 
 	if (count > 1 || staged_count >= STAGED_EVENTS)
@@ -177,8 +178,7 @@ ingest(const Delivery *delivery)
 	{
 		Event *event = &events[i];
 
-		if (event->outcome == OUTCOME_COUNTED)
-			event_settle_time(event, delivery->record_time, &limits);
+		event_settle_time(event, delivery->record_time, &limits);
 		if (was_read_before(delivery, event, i))
 		{
 			event->outcome = OUTCOME_IGNORED;
@@ -186,8 +186,8 @@ ingest(const Delivery *delivery)
 		}
 
 		source_note(delivery->source, event);
-		counts.ignored += event->outcome == OUTCOME_IGNORED;
-		counts.rejected += event->outcome == OUTCOME_REJECTED;
+		ignored += event->outcome == OUTCOME_IGNORED;
+		rejected += event->outcome == OUTCOME_REJECTED;
 		if (event->outcome == OUTCOME_COUNTED)
 		{
 			stage(event)->recorded = delivery->source->id == RECORD_SOURCE;
@@ -196,8 +196,15 @@ ingest(const Delivery *delivery)
 	}
 	if (count > 1)
 		judge_siblings();
-	if (counts.rejected > rejected_before)
+	if (rejected > 0)
 		rejects_add(delivery, events, count);
+
+	/* A replay reads such a message from Kafka as well, and it is that reading which is counted. */
+	if (delivery->counts_until == DT_NOEND)
+	{
+		counts.ignored += ignored;
+		counts.rejected += rejected;
+	}
 	messages++;
 	return latest;
 }
@@ -231,8 +238,8 @@ save_used_signals(void)
 
 		if (used_signals[id / 64] >> id % 64 & 1)
 			query_write("UPDATE ranking._progress SET used_signals = used_signals || $2::smallint"
-						" WHERE board_id = $1 AND $2 <> ALL (used_signals)",
-						ARG_INT32(MyBoard->id), ARG_INT32(id));
+			            " WHERE board_id = $1 AND $2 <> ALL (used_signals)",
+			            ARG_INT32(MyBoard->id), ARG_INT32(id));
 	}
 	signals_are_news = false;
 }

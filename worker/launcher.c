@@ -153,7 +153,8 @@ is_running(Launch *launch)
 static bool
 is_due(const Launch *launch)
 {
-	return TimestampDifferenceExceeds(launch->stopped_at, GetCurrentTimestamp(), launch->backoff_ms);
+	return TimestampDifferenceExceeds(launch->stopped_at, GetCurrentTimestamp(),
+	                                  launch->backoff_ms);
 }
 
 /* The pause between starts doubles for as long as the child keeps exiting early. */
@@ -219,9 +220,9 @@ tend_worker(int index)
 	if (!database_exists(database))
 		slot_release(slot, requests);
 	else if (!start(launch, &worker, Int32GetDatum(index)) &&
-			 slot_set_trouble(slot, TROUBLE_WORKER, NO_WORKER_SLOT))
+	         slot_set_trouble(slot, TROUBLE_WORKER, NO_WORKER_SLOT))
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("ranking: " NO_WORKER_SLOT));
+		        errmsg("ranking: " NO_WORKER_SLOT));
 }
 
 void
@@ -246,7 +247,7 @@ ranking_launcher_main(Datum argument)
 			tend_worker(i);
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, NAP_MS,
-						 PG_WAIT_EXTENSION);
+		                 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}
 }

@@ -78,7 +78,7 @@ describe_file(StringInfo description, const char *path)
 
 	(void) stat(path, &file);
 	appendStringInfo(description, "%s %ld.%ld\n", path, (long) file.st_mtim.tv_sec,
-					 file.st_mtim.tv_nsec);
+	                 file.st_mtim.tv_nsec);
 }
 
 /* All that the connections depend on, to tell whether a reload changes any of it. */
@@ -119,7 +119,7 @@ leave_slot(int code, Datum argument)
 {
 	if (code != 0 && !error_reported)
 		slot_set_trouble(MySlot, TROUBLE_WORKER,
-						 "the worker was stopped and will be started again: see the server log");
+		                 "the worker was stopped and will be started again: see the server log");
 	pg_atomic_write_u64(&MySlot->generation, 0);
 	SpinLockAcquire(&MySlot->mutex);
 	MySlot->pid = 0;
@@ -161,8 +161,8 @@ show_error_in_status(void)
 	ErrorData *error = CopyErrorData();
 
 	slot_set_trouble(MySlot, TROUBLE_WORKER,
-					 error->hint == NULL ? error->message
-										 : psprintf("%s. %s", error->message, error->hint));
+	                 error->hint == NULL ? error->message
+	                                     : psprintf("%s. %s", error->message, error->hint));
 	error_reported = true;
 }
 

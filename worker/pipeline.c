@@ -65,9 +65,10 @@ check_memory(void)
 
 	memory_is_short = bytes > (int64) ranking_memory_limit * 1024 * 1024;
 	if (memory_is_short)
-		trouble_report(TROUBLE_MEMORY,
-					   "the board has stopped consuming at its memory limit of %d MB: raise ranking.memory_limit",
-					   ranking_memory_limit);
+		trouble_report(
+			TROUBLE_MEMORY,
+			"the board has stopped consuming at its memory limit of %d MB: raise ranking.memory_limit",
+			ranking_memory_limit);
 	else
 		trouble_clear(TROUBLE_MEMORY);
 }
@@ -77,7 +78,8 @@ load_step(void)
 {
 	bool must_turn = scoreboard_must_turn() && !scoreboard_is_loading();
 
-	if (!must_turn && (memory_is_short || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
+	if (!must_turn &&
+	    (memory_is_short || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
 		return false;
 
 	transaction_begin();
@@ -150,7 +152,7 @@ rest(bool backlog)
 
 	timeout = Min(timeout, TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn()));
 	publisher_sleep(can_count() ? consumer_socket() : PGINVALID_SOCKET,
-					memory_is_short ? MAX_SLEEP_MS : Max(timeout, 1));
+	                memory_is_short ? MAX_SLEEP_MS : Max(timeout, 1));
 }
 
 static bool
@@ -173,7 +175,8 @@ run_stages(bool backlog)
 void
 pipeline_run(void)
 {
-	MemoryContext turn = AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext turn =
+		AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
 	int64 started_ms = worker_ms();
 
 	start_stages();

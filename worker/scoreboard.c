@@ -1,8 +1,9 @@
 /*
  * Keeps a sheet for each published window.
  *
- * A new sheet is loaded from a list of the chunks that were stored when it was made, a few at a time,
- * while counting goes on. Chunks committed since are added to it as they are to every other sheet.
+ * A new sheet is loaded from a list of the chunks that were stored when it was made, a few at a
+ * time, while counting goes on. Chunks committed since are added to it as they are to every other
+ * sheet.
  */
 #include "postgres.h"
 
@@ -132,8 +133,8 @@ replace_leaders(Sheet *sheet, int index, Text leaders)
 	}
 	share.factor = -share.factor;
 	score_chunk(leaders, &scoring);
-	kept->data = memcpy(MemoryContextAlloc(sheet->context, leaders.length), leaders.data,
-						leaders.length);
+	kept->data =
+		memcpy(MemoryContextAlloc(sheet->context, leaders.length), leaders.data, leaders.length);
 	kept->length = leaders.length;
 	sheet->leaders_are_stale[index] = false;
 }

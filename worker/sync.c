@@ -79,7 +79,6 @@ begin(void)
 	return true;
 }
 
-
 static void
 settle_counts(void)
 {
@@ -106,9 +105,9 @@ count(void)
 		if (reach == REACH_FAILED)
 			answer(ERROR, why);
 		else
-			leave_note(reach == REACH_WAITING   ? why
-					   : commit_is_replaying() ? "a replay has not caught up"
-											   : "recorded events or changes to items are left");
+			leave_note(reach == REACH_WAITING  ? why
+			           : commit_is_replaying() ? "a replay has not caught up"
+			                                   : "recorded events or changes to items are left");
 		return false;
 	}
 

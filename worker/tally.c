@@ -81,23 +81,23 @@ bool
 tally_is_full(void)
 {
 	return buckets != NIL && (list_length(buckets) >= MAX_BUCKETS ||
-							  MemoryContextMemAllocated(batch_context, false) >= MAX_BATCH_BYTES);
+	                          MemoryContextMemAllocated(batch_context, false) >= MAX_BATCH_BYTES);
 }
 
 static void
 append_chunk(Window window, Datum chunk, bool recorded, int64 sequence)
 {
-	query_write("WITH stored AS ("
-				"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded)"
-				"    VALUES ($1, $2, $3, $4, $5, $6)"
-				"    ON CONFLICT (board_id, period, start) DO UPDATE"
-				"    SET revision = $5, settled = false, recorded = w.recorded OR $6"
-				"    RETURNING id)"
-				" INSERT INTO ranking._chunk (window_id, node, entries) SELECT id, $7, $8 FROM stored",
-				ARG_INT32(MyBoard->id), ARG_STRING(period_name(window.period)),
-				ARG_TIME(window.start),
-				ARG(DATEOID, DateADTGetDatum(window_date(MyBoard->zone, window))),
-				ARG_INT64(sequence), ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, chunk));
+	query_write(
+		"WITH stored AS ("
+		"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded)"
+		"    VALUES ($1, $2, $3, $4, $5, $6)"
+		"    ON CONFLICT (board_id, period, start) DO UPDATE"
+		"    SET revision = $5, settled = false, recorded = w.recorded OR $6"
+		"    RETURNING id)"
+		" INSERT INTO ranking._chunk (window_id, node, entries) SELECT id, $7, $8 FROM stored",
+		ARG_INT32(MyBoard->id), ARG_STRING(period_name(window.period)), ARG_TIME(window.start),
+		ARG(DATEOID, DateADTGetDatum(window_date(MyBoard->zone, window))), ARG_INT64(sequence),
+		ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, chunk));
 	compaction_note_append(VARSIZE(DatumGetPointer(chunk)));
 }
 

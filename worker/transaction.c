@@ -41,14 +41,14 @@ open_transaction(void)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	scope = query_begin();
 	return rows_string(query_read("SELECT extversion FROM pg_extension WHERE extname = 'ranking'"),
-					   0, 0);
+	                   0, 0);
 }
 
 static void
 require_same_board(Rows board)
 {
 	if (board.count == 0 || rows_int64(board, 0, 0) != MyBoard->revision ||
-		(uint64) rows_int64(board, 0, 1) != MyBoard->id_seed)
+	    (uint64) rows_int64(board, 0, 1) != MyBoard->id_seed)
 		worker_restart();
 }
 
@@ -65,7 +65,7 @@ transaction_begin(void)
 	open_at_our_version();
 	require_same_board(
 		query_write("SELECT revision, id_seed FROM ranking._board WHERE id = $1 FOR SHARE",
-					ARG_INT32(MyBoard->id)));
+	                ARG_INT32(MyBoard->id)));
 	renew_snapshot();
 }
 
@@ -74,7 +74,7 @@ transaction_begin_reading(void)
 {
 	open_at_our_version();
 	require_same_board(query_read("SELECT revision, id_seed FROM ranking._board WHERE id = $1",
-								  ARG_INT32(MyBoard->id)));
+	                              ARG_INT32(MyBoard->id)));
 }
 
 void
@@ -97,12 +97,13 @@ transaction_load_board(int32 board_id)
 
 	while (strcmp(version = open_transaction(), RANKING_VERSION) != 0)
 	{
-		trouble_report(TROUBLE_WORKER,
-					   "the library is version %s but the extension is %s: run ALTER EXTENSION ranking UPDATE, or restart the server with the matching library",
-					   RANKING_VERSION, version);
+		trouble_report(
+			TROUBLE_WORKER,
+			"the library is version %s but the extension is %s: run ALTER EXTENSION ranking UPDATE, or restart the server with the matching library",
+			RANKING_VERSION, version);
 		transaction_commit();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1000,
-						 PG_WAIT_EXTENSION);
+		                 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		worker_heed_signals();
 	}

@@ -14,9 +14,9 @@ extern const Board *MyBoard;
 extern BoardSlot *MySlot;
 
 /*
- * A transaction with a query scope and an active snapshot. It holds the board's row, so the settings
- * stand until it ends; if they have already moved, the worker exits. Its memory context is current
- * in between, so lasting state belongs in TopMemoryContext.
+ * A transaction with a query scope and an active snapshot. It holds the board's row, so the
+ * settings stand until it ends; if they have already moved, the worker exits. Its memory context is
+ * current in between, so lasting state belongs in TopMemoryContext.
  */
 extern void transaction_begin(void);
 extern void transaction_commit(void);

@@ -23,8 +23,8 @@ prefer_huge_pages(void *array, Size bytes)
 void *
 array_resize(MemoryContext context, void *array, Size old_bytes, Size new_bytes)
 {
-	char *resized =
-		array == NULL ? MemoryContextAllocHuge(context, new_bytes) : repalloc_huge(array, new_bytes);
+	char *resized = array == NULL ? MemoryContextAllocHuge(context, new_bytes)
+	                              : repalloc_huge(array, new_bytes);
 
 	prefer_huge_pages(resized, new_bytes);
 	memset(resized + old_bytes, 0, new_bytes - old_bytes);

@@ -14,6 +14,6 @@ extern void *array_resize(MemoryContext context, void *array, Size old_bytes, Si
 	} while (0)
 
 extern void *array_grow(MemoryContext context, void *array, uint32 *capacity, uint64 count,
-						Size element_size);
+                        Size element_size);
 
 #endif

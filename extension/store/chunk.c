@@ -6,7 +6,8 @@
  *     lines
  *     the sum, zigzag-encoded, unless it is one for each line
  *
- * with each number in groups of seven bits, the lowest first, and the top bit set on all but the last.
+ * with each number in groups of seven bits, the lowest first, and the top bit set on all but the
+ * last.
  */
 #include "postgres.h"
 
@@ -17,8 +18,7 @@
 #define MAX_NUMBER_BYTES 19
 #define MAX_ENTRY_BYTES (1 + MAX_ITEM_BYTES + 3 * MAX_NUMBER_BYTES)
 
-static void __attribute__((noreturn))
-report_damage(void)
+static void __attribute__((noreturn)) report_damage(void)
 {
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored totals are damaged"));
 }
@@ -32,7 +32,7 @@ chunk_open(Text chunk)
 		report_damage();
 	if (bytes[0] != CHUNK_VERSION)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("stored totals have unknown format version %d", bytes[0]));
+		        errmsg("stored totals have unknown format version %d", bytes[0]));
 	return (ChunkReader){bytes + 1, bytes + chunk.length};
 }
 
@@ -147,7 +147,7 @@ ChunkEntry
 totals_entry(const ItemTable *totals, uint32 number)
 {
 	return (ChunkEntry){items_text(totals, number), items_key(totals, number)->tag,
-						*(Total *) items_value(totals, number)};
+	                    *(Total *) items_value(totals, number)};
 }
 
 Text

@@ -63,7 +63,7 @@ add_entry(ItemTable *table, Text item, uint16 tag, uint32 mixed, uint32 position
 
 	if (number == table->capacity)
 		table->entries = array_grow(table->context, table->entries, &table->capacity, number + 1,
-									table->entry_size);
+		                            table->entry_size);
 
 	ItemKey *key = items_key(table, number);
 
@@ -97,7 +97,7 @@ items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash)
 		if (slot == 0)
 			return add_entry(table, item, tag, mixed, position);
 		if (slot >> 32 == mixed && items_key(table, number)->tag == tag &&
-			text_equal(items_text(table, number), item))
+		    text_equal(items_text(table, number), item))
 			return number;
 	}
 }

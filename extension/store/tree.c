@@ -57,7 +57,7 @@ tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
 	/* Leaves first: they bring most items, in an order that every window shares. */
 	visit_rows(
 		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
-				   ARG_INT64(window_id)),
+	               ARG_INT64(window_id)),
 		visit, context);
 }
 
@@ -105,7 +105,7 @@ tree_item_totals(int64 window_id, Text item, ItemTable *totals)
 
 	visit_rows(
 		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = ANY ($2)",
-				   ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
+	               ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
 		add_matches, &search);
 }
 
@@ -114,7 +114,7 @@ tree_list(int64 window_id)
 {
 	Rows rows =
 		query_read("SELECT node, id FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
-				   ARG_INT64(window_id));
+	               ARG_INT64(window_id));
 	List *addresses = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)

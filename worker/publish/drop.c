@@ -19,8 +19,8 @@ check_lease(const redisReply *reply, void *context)
 	LeaseCheck *check = context;
 
 	check->permits = reply->type == REDIS_REPLY_NIL ||
-					 (reply->type == REDIS_REPLY_STRING &&
-					  strncmp(reply->str, check->holder, strlen(check->holder)) == 0);
+	                 (reply->type == REDIS_REPLY_STRING &&
+	                  strncmp(reply->str, check->holder, strlen(check->holder)) == 0);
 }
 
 /* A physical copy has the original's record of keys, and must not delete them. */
@@ -43,10 +43,11 @@ ranking_delete_keys(PG_FUNCTION_ARGS)
 	static RedisClient *client;
 	const Board *board = board_with_id(PG_GETARG_INT32(0));
 	QueryScope scope = query_begin();
-	Rows keys = query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
-							" WHERE board_id = $1 AND yielded IS NULL"
-							"   AND database = ranking._database_identity()",
-							ARG_INT32(board->id));
+	Rows keys =
+		query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
+	                " WHERE board_id = $1 AND yielded IS NULL"
+	                "   AND database = ranking._database_identity()",
+	                ARG_INT32(board->id));
 
 	if (client == NULL)
 		client = redis_create(REDIS_WRITER, TIMEOUT_MS);

@@ -67,9 +67,9 @@ link_accepts(const redisReply *reply)
 	if (reply->type != REDIS_REPLY_ERROR)
 		return true;
 	if (!failed)
-		trouble_report(TROUBLE_REDIS, "Redis refused a write: %.*s%s", (int) strcspn(reply->str, "."),
-					   reply->str,
-					   strncmp(reply->str, "OOM", 3) == 0 ? ": raise its maxmemory" : "");
+		trouble_report(TROUBLE_REDIS, "Redis refused a write: %.*s%s",
+		               (int) strcspn(reply->str, "."), reply->str,
+		               strncmp(reply->str, "OOM", 3) == 0 ? ": raise its maxmemory" : "");
 	failed = true;
 	return false;
 }

@@ -20,7 +20,8 @@
 /* Small enough that no command holds up Redis's other clients for long. */
 #define COMMAND_MEMBERS 500
 
-/* Enough to keep Redis busy, and no more, so that one sheet's large round doesn't delay another's. */
+/* Enough to keep Redis busy, and no more, so that one sheet's large round doesn't delay another's.
+ */
 #define FLIGHT_MEMBERS 8000
 #define COMMAND_WEIGHT 16
 
@@ -28,7 +29,7 @@
 
 typedef enum SetState
 {
-	SET_ABSENT, /* nothing in Redis can be relied on */
+	SET_ABSENT,  /* nothing in Redis can be relied on */
 	SET_EMPTIED, /* this round will stage it */
 	SET_STAGED,
 	SET_INSTALLED
@@ -78,7 +79,7 @@ bool
 outlet_needs_repair(const Outlet *outlet)
 {
 	return !outlet->is_whole || outlet->set_count < catalog_set_count() ||
-		   outlet->is_staged != stays_staged(outlet);
+	       outlet->is_staged != stays_staged(outlet);
 }
 
 static void
@@ -90,7 +91,7 @@ lose(Set *set)
 		return;
 	if (!outlet->has_lost)
 		trouble_report(TROUBLE_REDIS,
-					   "sets in Redis were evicted, flushed or changed, and are being rebuilt");
+		               "sets in Redis were evicted, flushed or changed, and are being rebuilt");
 	set->state = SET_ABSENT;
 	outlet->is_whole = false;
 	outlet->has_lost = true;
@@ -213,7 +214,7 @@ next_run(const Outlet *outlet, uint32 set)
 	uint32 end = first;
 
 	while (end < outlet->round.count && end - first < COMMAND_MEMBERS && writes[end].set == set &&
-		   write_removes(&writes[end]) == write_removes(&writes[first]))
+	       write_removes(&writes[end]) == write_removes(&writes[first]))
 		end++;
 	return (int) (end - first);
 }
@@ -225,7 +226,8 @@ advance(Outlet *outlet, RedisCommand *command)
 	uint32 number = outlet->next_set;
 	Set *set = outlet->sets[number];
 	int run = next_run(outlet, number);
-	bool probed = number == WHOLE_BOARD || (number >= outlet->probe_from && number < outlet->probe_to);
+	bool probed =
+		number == WHOLE_BOARD || (number >= outlet->probe_from && number < outlet->probe_to);
 
 	if (set->state == SET_EMPTIED)
 		send_stage(command, set);
@@ -284,7 +286,7 @@ stamp_round(Outlet *outlet, RedisCommand *command)
 	redis_begin(command, "SET");
 	redis_add_key(command, text_of(fresh_key(MyBoard, outlet->sheet->window)));
 	redis_add(command, text_of(psprintf(UINT64_FORMAT " " INT64_FORMAT, link_generation(),
-										outlet->sequence)));
+	                                    outlet->sequence)));
 	redis_add(command, text_of("PX"));
 	redis_add_int(command, fresh_for);
 	redis_send(LinkClient, command, take_fresh_reply, outlet);
@@ -320,7 +322,7 @@ add_new_sets(Outlet *outlet)
 		Set *set = MemoryContextAlloc(outlet->context, sizeof(Set));
 
 		*set = (Set){outlet, MemoryContextStrdup(outlet->context, key),
-					 MemoryContextStrdup(outlet->context, stamp_key(key))};
+		             MemoryContextStrdup(outlet->context, stamp_key(key))};
 		outlet->sets[outlet->set_count] = set;
 	}
 }
@@ -332,8 +334,8 @@ expiry_of(Window window)
 	TimestampTz expiry = window_after(MyBoard->zone, window).end;
 
 	if (period_rolls(window.period))
-		expiry = clock_now() + 2 * (period_unit(window.period) == PERIOD_HOUR ? USECS_PER_HOUR
-																			  : USECS_PER_DAY);
+		expiry = clock_now() +
+		         2 * (period_unit(window.period) == PERIOD_HOUR ? USECS_PER_HOUR : USECS_PER_DAY);
 	return timestamp_to_unix_ms(expiry) - (int64) ranking_clock_offset * 1000;
 }
 

@@ -59,21 +59,21 @@ static void
 report_yield(void)
 {
 	trouble_report(TROUBLE_KEYS,
-				   "%s: stop the other writer, then call ranking.rebuild('%s', take_over => true)",
-				   yielded, MyBoard->name);
+	               "%s: stop the other writer, then call ranking.rebuild('%s', take_over => true)",
+	               yielded, MyBoard->name);
 }
 
 void
 ownership_load(void)
 {
 	HASHCTL control = {.keysize = sizeof(char *),
-					   .entrysize = sizeof(OwnedKey),
-					   .hash = hash_name,
-					   .match = compare_names};
-	Rows keys =
-		query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1", ARG_INT32(MyBoard->id));
+	                   .entrysize = sizeof(OwnedKey),
+	                   .hash = hash_name,
+	                   .match = compare_names};
+	Rows keys = query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1",
+	                       ARG_INT32(MyBoard->id));
 	Rows claim = query_read("SELECT yielded, take_over FROM ranking._claim WHERE board_id = $1",
-							ARG_INT32(MyBoard->id));
+	                        ARG_INT32(MyBoard->id));
 
 	owned = hash_create("ranking keys", 64, &control, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE);
 	for (int64 i = 0; i < keys.count; i++)
@@ -167,7 +167,7 @@ names_argument(List *names)
 
 	foreach (cell, names)
 		accumArrayResult(array, bytes_to_datum(text_of(lfirst(cell))), false, BYTEAOID,
-						 CurrentMemoryContext);
+		                 CurrentMemoryContext);
 	return ARG(BYTEAARRAYOID, makeArrayResult(array, CurrentMemoryContext));
 }
 
@@ -179,13 +179,13 @@ ownership_save(void)
 
 	transaction_begin();
 	query_write("DELETE FROM ranking._redis_key WHERE board_id = $1 AND key = ANY ($2)",
-				ARG_INT32(MyBoard->id), names_argument(swept));
+	            ARG_INT32(MyBoard->id), names_argument(swept));
 	query_write("INSERT INTO ranking._redis_key SELECT $1, unnest($2) ON CONFLICT DO NOTHING",
-				ARG_INT32(MyBoard->id), names_argument(recorded));
+	            ARG_INT32(MyBoard->id), names_argument(recorded));
 	if (claim_changed)
 		query_write("UPDATE ranking._claim SET yielded = $2, take_over = $3 WHERE board_id = $1",
-					ARG_INT32(MyBoard->id), yielded ? ARG_STRING(yielded) : ARG_NULL(TEXTOID),
-					ARG_BOOL(taking_over));
+		            ARG_INT32(MyBoard->id), yielded ? ARG_STRING(yielded) : ARG_NULL(TEXTOID),
+		            ARG_BOOL(taking_over));
 	transaction_commit();
 
 	list_free(recorded);

@@ -15,8 +15,8 @@
 #define UPCOMING_REST_MS 500
 
 /*
- * During a backlog most scores will change again at once, so rounds are spaced to give Redis about a
- * tenth of the time that it would otherwise take.
+ * During a backlog most scores will change again at once, so rounds are spaced to give Redis about
+ * a tenth of the time that it would otherwise take.
  */
 #define BACKLOG_CHANGES_A_MS 50
 #define MAX_BACKLOG_REST_MS 30000
@@ -139,7 +139,7 @@ all_are_whole(uint64 since)
 		const Outlet *outlet = ((Sheet *) lfirst(cell))->outlet;
 
 		if (outlet == NULL || outlet->finished_ms == 0 || outlet->has_lost ||
-			outlet->demand_met < since)
+		    outlet->demand_met < since)
 			return false;
 	}
 	return true;

@@ -7,7 +7,8 @@
 /* Once, in a transaction. */
 extern void publisher_start(void);
 
-/* Outside any transaction: sends what Redis has room for. Returns whether there is more to do now. */
+/* Outside any transaction: sends what Redis has room for. Returns whether there is more to do now.
+ */
 extern bool publisher_step(bool backlog);
 
 /* Sleeps until Redis has answered, the socket is readable, the latch is set or the time is up. */

@@ -8,7 +8,7 @@
 
 typedef struct Write
 {
-	double score; /* minus infinity to remove the item */
+	double score;  /* minus infinity to remove the item */
 	uint64 prefix; /* the item's first bytes, as a number */
 	uint32 item;
 	uint32 set;
@@ -22,7 +22,8 @@ typedef struct Round
 	uint32 capacity;
 } Round;
 
-/* A set that is flagged in refill gets all its members; the others, what changed since last time. */
+/* A set that is flagged in refill gets all its members; the others, what changed since last time.
+ */
 extern Round round_freeze(Sheet *sheet, const bool *refill, MemoryContext context);
 
 static inline bool

@@ -73,12 +73,7 @@ static RedisScript script_delete = {
 	"return 1"};
 /* clang-format on */
 
-/* A set that could not be deleted expires by itself. */
-static void
-ignore_reply(const redisReply *reply, void *context)
-{
-}
-
+/* The reply is of no interest: a set that could not be deleted expires by itself. */
 void
 send_delete(RedisClient *client, const char *set, const char *owner)
 {
@@ -89,7 +84,7 @@ send_delete(RedisClient *client, const char *set, const char *owner)
 	redis_add_key(&command, text_of(stamp_key(set)));
 	redis_add(&command, text_of(owner));
 	redis_add_int(&command, RIGHT_RECORDED);
-	redis_send(client, &command, ignore_reply, NULL);
+	redis_send(client, &command, NULL, NULL);
 }
 
 /* A physical copy has the same owner as its original, but was started at another time. */
