@@ -36,7 +36,8 @@ typedef enum LiveColumn
 #define ROUND_TRIP_COST 25.0
 #define STREAMED_ROW_COST 0.4
 #define BULK_ROW_COST 0.2
-#define LOOKUP_COST 2.0
+#define SCORE_COST 0.5
+#define RANK_COST 1.5
 
 /* What a scan's clauses compare its columns with. These are a plan's expressions, in this order. */
 typedef enum Condition
@@ -59,8 +60,8 @@ typedef struct Conditions
 /* A plan's private list. */
 typedef enum LiveOption
 {
-	OPTION_FIRST_CHUNK,
-	OPTION_QUESTION_KIND
+	OPTION_QUESTION_KIND,
+	OPTION_ROWS /* a scan's first chunk; for a join, how many of each batch's best can matter */
 } LiveOption;
 
 /* One board and period, with their names as SQL values. */
@@ -81,6 +82,7 @@ extern Bitmapset *live_columns_used(const RelOptInfo *live);
 extern QuestionKind live_question_kind(const RelOptInfo *live);
 
 /* live_plan.c */
+extern List *live_order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column);
 extern bool live_is_relation(const RelOptInfo *relation);
 
 /* live_rows.c. Types are base types, not domains. */

@@ -45,7 +45,8 @@ begin_join(CustomScanState *node, EState *state, int flags)
 	for (int i = 0; i <= CONDITION_ITEMS; i++)
 		join->conditions[i] = ExecInitExpr(list_nth(plan->custom_exprs, i), &node->ss.ps);
 	join->item_type = getBaseType(exprType(list_nth(plan->custom_exprs, CONDITION_ITEMS)));
-	join->question.kind = linitial_int(plan->custom_private);
+	join->question.kind = list_nth_int(plan->custom_private, OPTION_QUESTION_KIND);
+	join->question.best = list_nth_int(plan->custom_private, OPTION_ROWS);
 	join->context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking join", ALLOCSET_SMALL_SIZES);
 	join->batch_context =
@@ -203,7 +204,11 @@ end_join(CustomScanState *node)
 static void
 explain_join(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	live_explain_usage(&((LiveJoin *) node)->usage, explain);
+	const LiveJoin *join = (LiveJoin *) node;
+
+	if (join->question.best > 0)
+		ExplainPropertyInteger("Best Rows Ranked", NULL, join->question.best, explain);
+	live_explain_usage(&join->usage, explain);
 }
 
 static const CustomExecMethods methods = {

@@ -26,7 +26,8 @@ enum
 {
 	PATH_LIVE_RELATION,
 	PATH_CLAUSES,
-	PATH_CONDITIONS
+	PATH_CONDITIONS,
+	PATH_OPTIONS
 };
 
 static set_join_pathlist_hook_type next_join_hook;
@@ -70,7 +71,7 @@ plan_join(PlannerInfo *root, RelOptInfo *joined, CustomPath *path, List *targets
 	plan->flags = path->flags;
 	plan->custom_plans = children;
 	plan->custom_exprs = list_nth(path->custom_private, PATH_CONDITIONS);
-	plan->custom_private = list_make1_int(live_question_kind(find_base_rel(root, live)));
+	plan->custom_private = list_nth(path->custom_private, PATH_OPTIONS);
 	plan->custom_scan_tlist = joined_columns(linitial(children), live);
 	plan->methods = &scan_methods;
 	return &plan->scan.plan;
@@ -108,16 +109,43 @@ join_conditions(PlannerInfo *root, const RelOptInfo *live, List *join_clauses)
 	return list_make3(board, period, item);
 }
 
+static bool
+is_fixed(Node *limit)
+{
+	return limit == NULL || IsA(limit, Const);
+}
+
+/*
+ * The query's LIMIT, if it takes this join's best rows and nothing else can reject one of them.
+ * Otherwise 0.
+ */
+static int
+rows_that_matter(PlannerInfo *root, const RelOptInfo *joined, const RelOptInfo *live,
+                 List *join_clauses)
+{
+	if (root->limit_tuples < 1 || root->limit_tuples >= JOIN_BATCH_ROWS ||
+	    root->sort_pathkeys == NIL || !is_fixed(root->parse->limitCount) ||
+	    !is_fixed(root->parse->limitOffset) || !bms_is_subset(root->all_baserels, joined->relids) ||
+	    list_length(join_clauses) > 1 || list_length(live->baserestrictinfo) > 2)
+		return 0;
+
+	List *orders =
+		list_concat(live_order_by(root, live, LIVE_PLACE), live_order_by(root, live, LIVE_RANK));
+
+	return list_member_ptr(orders, linitial(root->sort_pathkeys)) ? (int) root->limit_tuples : 0;
+}
+
 static void
-cost_join(PlannerInfo *root, Path *path, const Path *outer, List *clauses)
+cost_join(PlannerInfo *root, Path *path, const Path *outer, List *clauses, int best)
 {
 	double batches = ceil(outer->rows / JOIN_BATCH_ROWS);
+	double ranked = best > 0 ? Min(outer->rows, batches * best) : outer->rows;
 	QualCost checks;
 
 	cost_qual_eval(&checks, clauses, root);
 
 	Cost run = outer->total_cost - outer->startup_cost + batches * ROUND_TRIP_COST +
-	           outer->rows * (LOOKUP_COST + cpu_tuple_cost + checks.per_tuple);
+	           outer->rows * SCORE_COST + ranked * (RANK_COST + cpu_tuple_cost + checks.per_tuple);
 
 	path->startup_cost = outer->startup_cost + checks.startup + run / Max(batches, 1);
 	path->total_cost =
@@ -139,6 +167,7 @@ add_join(PlannerInfo *root, RelOptInfo *joined, Path *outer, RelOptInfo *live, L
 		return;
 
 	List *restrictions = list_concat_copy(live->baserestrictinfo, join_clauses);
+	int best = rows_that_matter(root, joined, live, join_clauses);
 	CustomPath *path = makeNode(CustomPath);
 
 	foreach (cell, restrictions)
@@ -149,9 +178,10 @@ add_join(PlannerInfo *root, RelOptInfo *joined, Path *outer, RelOptInfo *live, L
 	path->path.rows = joined->rows;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_paths = list_make1(outer);
-	path->custom_private = list_make3(makeInteger((int) live->relid), clauses, conditions);
+	path->custom_private = list_make4(makeInteger((int) live->relid), clauses, conditions,
+	                                  list_make2_int(live_question_kind(live), best));
 	path->methods = &path_methods;
-	cost_join(root, &path->path, outer, restrictions);
+	cost_join(root, &path->path, outer, restrictions, best);
 	add_path(joined, &path->path);
 }
 

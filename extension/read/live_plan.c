@@ -126,7 +126,7 @@ typedef struct Way
 static void
 add_way(PlannerInfo *root, RelOptInfo *live, Way way)
 {
-	List *options = list_make2_int(way.first_chunk, live_question_kind(live));
+	List *options = list_make2_int(live_question_kind(live), way.first_chunk);
 	Relids outer = bms_union(way.outer, live->lateral_relids);
 
 	add_path(live, (Path *) create_foreignscan_path(root, live, NULL, way.rows,
@@ -142,8 +142,8 @@ add_way(PlannerInfo *root, RelOptInfo *live, Way way)
 }
 
 /* NIL unless the query has some use for that order. */
-static List *
-order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column)
+List *
+live_order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column)
 {
 	Expr *var = (Expr *) makeVar((int) live->relid, column, INT8OID, -1, InvalidOid, 0);
 
@@ -182,7 +182,7 @@ add_lookup(PlannerInfo *root, RelOptInfo *live, double items, Relids outer)
 
 	add_way(root, live,
 	        (Way){.rows = outer ? relation->targets : live->rows,
-	              .startup = relation->targets * ROUND_TRIP_COST + items * LOOKUP_COST,
+	              .startup = relation->targets * ROUND_TRIP_COST + items * (SCORE_COST + RANK_COST),
 	              .run = items * (cpu_tuple_cost + live->baserestrictcost.per_tuple),
 	              .outer = outer});
 }
@@ -226,8 +226,8 @@ get_paths(PlannerInfo *root, RelOptInfo *live, Oid table)
 		return;
 	}
 
-	List *by_place = relation->targets == 1 ? order_by(root, live, LIVE_PLACE) : NIL;
-	List *by_rank = relation->targets == 1 ? order_by(root, live, LIVE_RANK) : NIL;
+	List *by_place = relation->targets == 1 ? live_order_by(root, live, LIVE_PLACE) : NIL;
+	List *by_rank = relation->targets == 1 ? live_order_by(root, live, LIVE_RANK) : NIL;
 
 	/* Rows in order of place are in order of rank too, so the two may be named either way round. */
 	add_scans(root, live, relation, list_concat_unique_ptr(list_copy(by_place), by_rank));

@@ -68,7 +68,7 @@ begin_scan(ForeignScanState *node, int flags)
 		scan->conditions[i] = ExecInitExpr(list_nth(plan->fdw_exprs, i), &node->ss.ps);
 	if (!scan->conditions[CONDITION_BOARD] || !scan->conditions[CONDITION_PERIOD])
 		scan->target_filter = ExecInitQual(clauses_on_target(plan), &node->ss.ps);
-	scan->first_chunk = list_nth_int(plan->fdw_private, OPTION_FIRST_CHUNK);
+	scan->first_chunk = list_nth_int(plan->fdw_private, OPTION_ROWS);
 	scan->lookup.kind = list_nth_int(plan->fdw_private, OPTION_QUESTION_KIND);
 	scan->context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking scan", ALLOCSET_SMALL_SIZES);

@@ -38,6 +38,7 @@ typedef struct Question
 	int64 count;
 	int64 skip;
 	const Text *items; /* an absent one is not ranked */
+	int best; /* if not 0, items that this many others outscore may be passed off as unranked */
 } Question;
 
 /* All of it was true at one moment. */

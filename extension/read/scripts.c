@@ -37,18 +37,41 @@ RedisScript around_script = {.source =
 	"if at then first, last = math.max(0, at - ARGV[4]), at + ARGV[4] end\n"
 	RETURN_FIRST_TO_LAST};
 
-/* Ties are common, so each score's rank is counted once. */
+/*
+ * A score is a hash lookup, but a rank or a place is a walk down the skip list. So each score's rank
+ * is counted once, and items below the best are left out. unpack can't take all the items at once.
+ */
 RedisScript items_script = {.source =
 	CHECK_STAMP
-	"local reply, ranks, places = {stamp[4], size}, {}, ARGV[3] == '1'\n"
-	"for i = 4, #ARGV do\n"
-	"  local score, rank, place = call('ZSCORE', set, ARGV[i]), 0, 0\n"
-	"  if score then\n"
-	"    rank = ranks[score] or call('ZCOUNT', set, '(' .. score, '+inf') + 1\n"
-	"    ranks[score] = rank\n"
-	"    if places then place = call('ZREVRANK', set, ARGV[i]) + 1 end\n"
-	"  end\n"
-	"  reply[3 * i - 9], reply[3 * i - 8], reply[3 * i - 7] = score, rank, place\n"
+	"local places, best, scores, least = ARGV[3] == '1', tonumber(ARGV[4]), {}, -math.huge\n"
+	"for first = 5, #ARGV, 1000 do\n"
+	"  local some = call('ZMSCORE', set, unpack(ARGV, first, math.min(first + 999, #ARGV)))\n"
+	"  for i = 1, #some do scores[first + i - 5] = some[i] end\n"
 	"end\n"
-	"return reply\n"};
+	"local numbers = {}\n"
+	"if best > 0 and best < #scores then\n"
+	"  local counts, distinct = {}, {}\n"
+	"  for i = 1, #scores do\n"
+	"    local score = scores[i]\n"
+	"    if score then counts[score] = (counts[score] or 0) + 1 end\n"
+	"  end\n"
+	"  for score in pairs(counts) do\n"
+	"    distinct[#distinct + 1], numbers[score] = score, tonumber(score)\n"
+	"  end\n"
+	"  table.sort(distinct, function(a, b) return numbers[a] > numbers[b] end)\n"
+	"  for _, score in ipairs(distinct) do\n"
+	"    least, best = numbers[score], best - counts[score]\n"
+	"    if best <= 0 then break end\n"
+	"  end\n"
+	"end\n"
+	"local rows, ranks, n = {}, {}, 0\n"
+	"for i = 1, #scores do\n"
+	"  local score = scores[i]\n"
+	"  if score and (numbers[score] or least) >= least then\n"
+	"    ranks[score] = ranks[score] or call('ZCOUNT', set, '(' .. score, '+inf') + 1\n"
+	"    rows[n + 1], rows[n + 2], rows[n + 3] = i - 1, score, ranks[score]\n"
+	"    rows[n + 4], n = places and call('ZREVRANK', set, ARGV[i + 4]) + 1 or 0, n + 4\n"
+	"  end\n"
+	"end\n"
+	"return {stamp[4], size, rows}\n"};
 /* clang-format on */

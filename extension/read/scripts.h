@@ -17,7 +17,7 @@
 extern RedisScript page_script;   /* skip, count */
 extern RedisScript around_script; /* item, count on either side */
 
-/* Goes on with a score (nil if unranked), a rank and a place for each item. */
-extern RedisScript items_script; /* 1 if places are wanted, then the items */
+/* Goes on with an array of four values for each ranked item: its index, score, rank and place. */
+extern RedisScript items_script; /* 1 if places are wanted, Question's best, the items */
 
 #endif

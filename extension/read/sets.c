@@ -87,19 +87,25 @@ take_range(Answer *answer, redisReply *const *parts)
 }
 
 static void
-take_items(Answer *answer, Question question, redisReply *const *parts)
+leave_unranked(Answer *answer, const Text *items, int64 count)
 {
-	answer_allocate(answer, question.count);
-	for (int64 i = 0; i < question.count; i++, parts += 3)
-	{
-		Entry *entry = &answer->entries[i];
+	answer_allocate(answer, count);
+	for (int64 i = 0; i < count; i++)
+		answer->entries[i].item = items[i];
+}
 
-		entry->item = question.items[i];
-		if (parts[0]->type != REDIS_REPLY_STRING)
-			continue;
-		entry->score = strtod(parts[0]->str, NULL);
-		entry->rank = parts[1]->integer;
-		entry->place = parts[2]->integer;
+static void
+take_items(Answer *answer, Question question, const redisReply *rows)
+{
+	leave_unranked(answer, question.items, question.count);
+	for (size_t i = 0; i + 4 <= rows->elements; i += 4)
+	{
+		redisReply *const *row = rows->element + i;
+		Entry *entry = &answer->entries[row[0]->integer];
+
+		entry->score = strtod(row[1]->str, NULL);
+		entry->rank = row[2]->integer;
+		entry->place = row[3]->integer;
 	}
 }
 
@@ -114,7 +120,7 @@ take_answer(const redisReply *reply, void *context)
 {
 	Exchange *exchange = context;
 	bool by_item = asks_for_items(exchange->question);
-	size_t parts = by_item ? 2 + 3 * exchange->question.count : 5;
+	size_t parts = by_item ? 3 : 5;
 
 	exchange->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
 	if (reply->type != REDIS_REPLY_ARRAY || reply->elements != parts ||
@@ -126,7 +132,7 @@ take_answer(const redisReply *reply, void *context)
 	exchange->set_generation = strtou64(reply->element[0]->str, NULL, 10);
 	exchange->answer->size = reply->element[1]->integer;
 	if (by_item)
-		take_items(exchange->answer, exchange->question, reply->element + 2);
+		take_items(exchange->answer, exchange->question, reply->element[2]);
 	else
 		take_range(exchange->answer, reply->element + 2);
 	MemoryContextSwitchTo(caller);
@@ -156,6 +162,7 @@ write_question(RedisCommand *command, const Ranking *ranking, Question question)
 	if (asks_for_items(question))
 	{
 		redis_add_int(command, question.kind == ASK_PLACES);
+		redis_add_int(command, question.best);
 		for (int64 i = 0; i < question.count; i++)
 			add_item(command, question.items[i]);
 		return;
@@ -236,9 +243,7 @@ sets_ask(const Ranking *ranking, Question question, Answer *answer)
 	if (exchange.unstamped && ranking->segment.data && !segment_is_published(ranking))
 	{
 		answer->size = 0;
-		answer_allocate(answer, asks_for_items(question) ? question.count : 0);
-		for (int64 i = 0; i < answer->count; i++)
-			answer->entries[i].item = question.items[i];
+		leave_unranked(answer, question.items, asks_for_items(question) ? question.count : 0);
 		return true;
 	}
 	return exchange.set_generation == exchange.fresh_generation;
