@@ -257,6 +257,10 @@ redis_sleep(RedisClient *client, pgsocket other, long timeout_ms)
 	if (due >= 0 && (timeout_ms < 0 || due < timeout_ms))
 		timeout_ms = due;
 	waiter_sleep(&client->waiter, &client->routing.connections, other, timeout_ms);
+
+	/* The caller has no reason to pump, and a socket that was closed would end every sleep. */
+	if (client->unanswered == 0)
+		(void) redis_pump(client);
 }
 
 bool
