@@ -31,7 +31,7 @@ current_header(const Ranking *ranking)
 		first = Min(first, formula.terms[i].stored.start);
 
 	Rows rows = query_read(
-		"SELECT b.revision, w.count, w.revisions, p.sequence,"
+		"SELECT b.revision, w.count, w.revisions, p.items_sequence,"
 		"       (SELECT count(*) FROM ranking._item_change WHERE board_id = $1), p.sequence"
 		" FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id,"
 		"      (SELECT count(*), sum(revision)::bigint AS revisions FROM ranking._window"

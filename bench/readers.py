@@ -1,0 +1,175 @@
+"""Times the readers: top and rank_of beside an indexed table, then every other way to read."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from threading import Event, Thread
+from typing import Any
+
+from kit import Bench, Results, arguments, running, say, timed
+from plain import plain_table
+
+RATE = 20_000
+BATCHES_A_SECOND = 20
+OUTAGE_CLIENTS = 32
+CONSTANT = "SELECT * FROM (VALUES {}) rows (rank, item, score)".format(
+    ", ".join(f"({i}::bigint, '{i * 7919}', {9999.7 / i:.1f}::float8)" for i in range(1, 21))
+)
+TABLE_TOP = "SELECT item, score FROM plain ORDER BY score DESC LIMIT 20"
+TABLE_RANK = (
+    "SELECT (SELECT count(*) + 1 FROM plain WHERE score > p.score), item, score"
+    " FROM plain p WHERE item = :item"
+)
+# One batch of events, grouped by item, with a popularity that falls off as Zipf's does.
+TABLE_BATCH = """
+    INSERT INTO plain AS p SELECT floor(power(%s, random())), 0.1 * count(*)
+    FROM generate_series(1, %s) GROUP BY 1
+    ON CONFLICT (item) DO UPDATE SET score = p.score + excluded.score"""
+READERS = {
+    "top": "top(:board)",
+    "top, a random page": "top(:board, skip => :item)",
+    "top of a segment": "top(:board, segment => 'third')",
+    "top of a period that is not live": "top(:board, 'week')",
+    "rank_of": "rank_of(:board, :item::text)",
+    "ranks_of 100": "ranks_of(:board, ARRAY(SELECT generate_series(:item, :item + 99)::text))",
+    "around": "around(:board, :item::text)",
+    "size": "size(:board)",
+    "percentile_of": "percentile_of(:board, :item::text)",
+    "chart": "chart(:board)",
+    "chart of 24h": "chart(:board, '24h')",
+    "movers": "movers(:board)",
+    "explain_score": "explain_score(:board, :item::text)",
+    "baseline_top": "baseline_top(:board)",
+    "baseline_rank_of": "baseline_rank_of(:board, :item::text)",
+}
+
+
+class Readers:
+    """The measurements on one board."""
+
+    def __init__(self, bench: Bench, results: Results, board: Any, items: int, quick: bool) -> None:
+        self.bench, self.results, self.board, self.items = bench, results, board, items
+        self.seconds, self.runs = (1, 1) if quick else (2, 3)
+
+    def script(self, query: str) -> str:
+        draw = f"\\set item random(1, {self.items})\n" if ":item" in query else ""
+        return draw + query.replace(":board", f"'{self.board.name}'").replace(":item", ":item::int")
+
+    def rate(self, query: str) -> float:
+        return self.bench.pgbench(self.script(query), self.seconds).per_second
+
+    def compare(self, title: str, queries: dict[str, str]) -> None:
+        """Takes the queries in turn, so that a slow spell of the machine falls on all alike."""
+        say(f"Timing {title}")
+        rounds = [[self.rate(query) for query in queries.values()] for _ in range(self.runs)]
+        for name, rates in zip(queries, zip(*rounds, strict=True), strict=True):
+            self.results.add(f"{title}, {self.items:,} items", name, {"queries/s": list(rates)})
+
+    @contextmanager
+    def table_traffic(self) -> Iterator[None]:
+        """Upserts the same rate of events into the plain table, which has no ids to check."""
+        done = Event()
+
+        def write() -> None:
+            with self.bench.db.connect() as session:
+                due = time.monotonic()
+                while not done.wait(max(0.0, due - time.monotonic())):
+                    session.execute(TABLE_BATCH, [self.items, RATE // BATCHES_A_SECOND])
+                    due += 1 / BATCHES_A_SECOND
+
+        writer = Thread(target=write)
+        writer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            writer.join()
+
+    def beside_the_table(self) -> None:
+        top = {"ranking.top": "SELECT * FROM ranking.top(:board)", "indexed table": TABLE_TOP}
+        rank = "SELECT * FROM ranking.rank_of(:board, :item::text)"
+        with plain_table(self.bench, self.board):
+            self.compare("top 20", top | {"20 constant rows": CONSTANT})
+            self.compare("rank of an item", {"ranking.rank_of": rank, "indexed table": TABLE_RANK})
+            with self.bench.traffic(self.board, RATE, items=self.items), self.table_traffic():
+                self.compare(f"top 20 while both ingest {RATE:,} events/s", top)
+        self.board.sync("1 hour")
+
+    def record(self, name: str, seconds: list[float]) -> None:
+        column = f"ms at {self.items:,} items"
+        self.results.add("Each reader, one client", name, {column: [1000 * s for s in seconds]})
+
+    def each_reader(self) -> None:
+        say("Timing each reader")
+        run = self.bench.db.execute
+        for name, call in READERS.items():
+            query = f"SELECT * FROM ranking.{call}".replace(":board", f"'{self.board.name}'")
+            items = [1 + n * 104_729 % self.items for n in range(200)]
+            calls = (partial(run, query.replace(":item", str(item))) for item in items)
+            first, samples = timed(next(calls)), list[float]()
+            while sum(samples) < 0.2 and (action := next(calls, None)):
+                samples.append(timed(action))
+            self.record(name, samples)
+            if name == "top of a period that is not live":
+                self.record("computing a snapshot", [first])
+
+    def with_redis_down(self) -> None:
+        """The unrelated query runs beside the same readers with Redis up, and then down."""
+        say("Timing an outage")
+        title = f"{OUTAGE_CLIENTS} clients reading, {self.items:,} items"
+        with self.bench.traffic(self.board, RATE // 10, items=self.items):
+            self.results.add(title, "Redis up", self.crowd())
+            with self.bench.stack.redis.killed():
+                self.results.add(title, "Redis down", self.crowd())
+        self.board.sync("1 hour")
+
+    def crowd(self) -> dict[str, float]:
+        """pgbench fails, and so does this, if any client gets an error."""
+        script = self.script(
+            "SELECT * FROM ranking.top(:board), ranking.rank_of(:board, :item::text)"
+        )
+        seconds = self.seconds * self.runs * 2
+        with ThreadPoolExecutor() as pool:
+            readers = pool.submit(self.bench.pgbench, script, seconds, OUTAGE_CLIENTS)
+            unrelated = self.bench.pgbench("SELECT count(*) FROM pg_class", seconds, 1)
+        return {"reads/s": readers.result().per_second, "unrelated/s": unrelated.per_second}
+
+    def upkeep(self) -> None:
+        say("Timing rebuild and backup")
+        self.record(
+            "rebuild", [timed(lambda: (self.board.call("rebuild"), self.board.sync("1 h")))]
+        )
+
+        # Paused, the board has no worker to write the closed windows first.
+        self.board.call("pause")
+        self.bench.clock.set(self.bench.db.now() + timedelta(days=1))
+        self.record("backup of an hour and a day", [timed(lambda: self.board.call("backup"))])
+
+
+def main() -> None:
+    quick = arguments(__doc__).parse_args().quick
+    sizes = [1000] if quick else [1000, 1_000_000]
+    results = Results("readers")
+    with running() as bench:
+        for items in sizes:
+            with bench.filled_board(items, periods=["hour", "day", "24h"]) as board:
+                bench.db.execute(
+                    "INSERT INTO ranking.items (board, item, name, segments)"
+                    " SELECT %s, i, 'Item ' || i, '{third}' FROM generate_series(1, %s, 3) i",
+                    *(board.name, items),
+                )
+                board.sync("1 hour")
+                readers = Readers(bench, results, board, items, quick)
+                readers.each_reader()
+                if items == sizes[-1]:
+                    readers.beside_the_table()
+                    readers.with_redis_down()
+                readers.upkeep()
+    results.print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""The snapshots that answer when Redis can't: shared, bounded, and of committed state only."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from reading import fill, snapshots, views
+
+WEEK = "SELECT * FROM ranking.top(%s, 'week', 1000)"
+
+
+@pytest.fixture
+def board(make_board, clock):
+    clock.set("2031-03-12T12:20+00:00")
+    return make_board(partitions=1)
+
+
+def week(session, board):
+    return session.execute(WEEK, [board.name]).fetchall()
+
+
+def test_sessions_share_one_computation(board, db, stack):
+    rows = fill(board, 200)
+    assert week(db.connection, board) == rows
+    written = snapshots(stack, board)
+
+    def read(_):
+        with db.connect() as session:
+            return week(session, board)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, range(16))) == [rows] * 16
+    assert len(written) == 1
+    assert snapshots(stack, board) == written
+
+
+def test_new_events_leave_the_earlier_rolling_window_alone(make_board, clock, db, stack):
+    clock.set("2031-03-12T12:20+00:00")
+    board = make_board(periods=["24h"], partitions=1)
+    earlier = db.now() - timedelta(hours=2)
+    board.send(views({"a": 2, "b": 1}, earlier))
+    board.sync()
+    board.call("chart", "24h")
+    written = snapshots(stack, board)
+
+    board.send(views({"b": 5}))
+    board.sync()
+    assert [(row.item, row.change) for row in board.call("chart", "24h")] == [("b", 1), ("a", -1)]
+    assert snapshots(stack, board) == written
+
+    board.send(views({"b": 5}, earlier))
+    board.sync()
+    assert [row.change for row in board.call("chart", "24h")] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "INSERT INTO ranking.items (board, item, hidden) VALUES (%(board)s, '2', true)",
+        "SELECT ranking.set_signal(%(board)s, 'sale', 2)",
+        "TRUNCATE ranking.items",
+    ],
+)
+def test_uncommitted_writes_reach_nobody_else(board, db, write):
+    fill(board, 20)
+    board.set_item("1", hidden=True)
+    board.sync()
+    with db.connect(autocommit=False) as session:
+        session.execute(write, {"board": board.name})
+        week(session, board)
+        session.rollback()
+    assert week(db.connection, board) == board.oracle.ranking("week", db.now())
+
+
+def test_an_old_transaction_reads_what_is_committed_now(board, db):
+    fill(board, 20)
+    with db.connect() as session:
+        session.execute("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY; SELECT 1")
+        board.send(views({"new": 1}))
+        board.sync()
+        rows = board.oracle.ranking("week", db.now())
+        assert week(session, board) == rows
+        assert week(db.connection, board) == rows
+
+
+def test_a_paused_board_shows_changes_to_items_at_once(board, db):
+    rows = fill(board, 20)
+    board.call("pause")
+    for row in rows[:3]:
+        board.set_item(row.item, hidden=True)
+        assert board.top() == board.oracle.ranking("day", db.now())
+
+
+def test_a_board_can_be_read_in_the_transaction_that_creates_it(db):
+    with db.connect(autocommit=False) as session:
+        session.execute("SELECT ranking.create_board('unborn', 'UTC')")
+        assert session.execute("SELECT ranking.size('unborn')").fetchone() == (0,)
+        session.rollback()
+
+
+def test_a_damaged_file_is_computed_again(board, db, stack):
+    rows = fill(board, 200)
+    week(db.connection, board)
+    (path,) = snapshots(stack, board)
+    for length in (1000, 10):
+        with path.open("r+b") as file:
+            file.truncate(length)
+        assert board.top("week", n=5000) == rows
+
+
+def test_files_are_bounded_in_number(board, db, stack):
+    db.execute(
+        "SELECT ranking.size(%s, 'day', ranking._now() - n * interval '1 day')"
+        " FROM generate_series(2, 200) n",
+        board.name,
+    )
+    assert 0 < len(snapshots(stack, board)) <= 128
+
+
+def test_the_leader_of_a_parallel_query_can_compute_one(board, db):
+    rows = fill(board, 20)
+    with db.connect() as session:
+        setting = "debug_parallel_query" if session.info.server_version >= 160000 else None
+        session.execute(f"SET {setting or 'force_parallel_mode'} = on")
+        assert week(session, board) == rows
