@@ -11,6 +11,7 @@
 #include "extension/shared.h"
 
 #define RECHECK_MS 200
+#define SILENT_MS 10000
 #define NO_WORKER                                                                                  \
 	"no worker has started yet: if this lasts, raise max_worker_processes and restart the server"
 
@@ -41,12 +42,22 @@ health_of(int32 board_id, bool active)
 
 	Health health = {"running", slot_trouble(slot, &kind)};
 
-	if (health.trouble != NULL)
-		health.state = kind <= TROUBLE_PARTITION ? "error" : "degraded";
 	SpinLockAcquire(&slot->mutex);
+
+	TimestampTz reported_at = slot->reported_at;
+
 	health.pid = slot->pid;
 	health.memory_bytes = slot->memory_bytes;
 	SpinLockRelease(&slot->mutex);
+
+	if (health.trouble != NULL)
+		health.state = kind <= TROUBLE_PARTITION ? "error" : "degraded";
+	else if (reported_at != 0 &&
+			 TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(), SILENT_MS))
+	{
+		health.state = "degraded";
+		health.trouble = "the worker has not reported for ten seconds: look in pg_stat_activity for what it waits on";
+	}
 	health.publishes = pg_atomic_read_u64(&slot->generation) != 0;
 	return health;
 }

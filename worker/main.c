@@ -125,6 +125,7 @@ leave_slot(int code, Datum argument)
 	MySlot->pid = 0;
 	MySlot->latch = NULL;
 	MySlot->memory_bytes = 0;
+	MySlot->reported_at = 0;
 	SpinLockRelease(&MySlot->mutex);
 	launcher_wake();
 }

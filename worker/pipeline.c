@@ -48,8 +48,9 @@ start_stages(void)
 	transaction_commit();
 }
 
+/* Shows that the worker is alive, and holds its memory against the limit. */
 static void
-check_memory(void)
+report_in(void)
 {
 	static int64 next_check_ms;
 
@@ -57,10 +58,12 @@ check_memory(void)
 		return;
 	next_check_ms = worker_ms() + MEMORY_CHECK_MS;
 
+	TimestampTz now = GetCurrentTimestamp();
 	int64 bytes = (int64) MemoryContextMemAllocated(TopMemoryContext, true);
 
 	SpinLockAcquire(&MySlot->mutex);
 	MySlot->memory_bytes = bytes;
+	MySlot->reported_at = now;
 	SpinLockRelease(&MySlot->mutex);
 
 	memory_is_short = bytes > (int64) ranking_memory_limit * 1024 * 1024;
@@ -185,7 +188,7 @@ pipeline_run(void)
 		MemoryContextSwitchTo(turn);
 		MemoryContextReset(turn);
 		worker_heed_signals();
-		check_memory();
+		report_in();
 		if (worker_ms() - started_ms > PROVEN_MS)
 			trouble_clear(TROUBLE_WORKER);
 
