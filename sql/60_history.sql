@@ -38,7 +38,7 @@ COMMENT ON COLUMN ranking.daily_top.item IS 'The item, hidden or not.';
 COMMENT ON COLUMN ranking.daily_top.score IS 'Its score, by the weights in force when this was written.';
 
 -- For each window that history has, the revisions of the stored windows it was made from: its own,
--- then those that carried into it, with 0 for any that had no totals.
+-- then the six that may carry into it, with 0 for any that had no totals.
 CREATE TABLE ranking._backup (
     board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
     period text NOT NULL,

@@ -8,10 +8,11 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM ranking._window WHERE board_id = b.id AND period = unit AND start < open_from
 $$;
 
--- The closed windows to write, with the revisions that they would be made from now. A window
+-- The closed windows whose sources have changed, and their revisions now. A change beyond the reach
+-- of carry is only noted, lest a higher carry bring it to light and rewrite history. A window
 -- follows its totals when replay takes them away, but not once expiry may have.
 CREATE FUNCTION ranking._backups_due(b ranking._board, unit text, open_from timestamptz)
-RETURNS TABLE (start timestamptz, revisions bigint[], rests_until timestamptz)
+RETURNS TABLE (start timestamptz, revisions bigint[], needs_writing boolean, rests_until timestamptz)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH RECURSIVE reached (start, steps, revision) AS (
         SELECT start, 0, revision FROM ranking._window
@@ -25,17 +26,19 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     ), written AS (
         SELECT * FROM ranking._backup WHERE board_id = b.id AND period = unit AND start < open_from
     )
-    SELECT start,
-           ARRAY(SELECT coalesce((by_steps -> steps::text)::bigint, 0)
-                 FROM generate_series(0, (SELECT count(*) FROM ranking._carry_factors(b.carry))) steps
-                 ORDER BY steps),
+    SELECT start, compared.revisions,
+           written.revisions IS NULL
+               OR compared.nearest_change <= (SELECT count(*) FROM ranking._carry_factors(b.carry)),
            written.rests_until
-    FROM sources FULL JOIN written USING (start)
-    WHERE written.revisions IS NULL OR EXISTS (
-        SELECT FROM unnest(written.revisions) WITH ORDINALITY used (revision, number),
-                    coalesce((by_steps -> (number - 1)::text)::bigint, 0) latest
-        WHERE latest > revision
-           OR latest < revision AND start >= (SELECT ranking._retains_from(b.id, unit)))
+    FROM sources FULL JOIN written USING (start), LATERAL (
+        SELECT array_agg(latest ORDER BY steps) AS revisions,
+               min(steps) FILTER (WHERE latest > noted OR latest < noted
+                                        AND start >= (SELECT ranking._retains_from(b.id, unit)))
+                   AS nearest_change
+        FROM generate_series(0, 6) steps,
+             LATERAL (SELECT coalesce((by_steps -> steps::text)::bigint, 0),
+                             written.revisions[steps + 1]) revision (latest, noted)) compared
+    WHERE written.revisions IS NULL OR compared.nearest_change IS NOT NULL
 $$;
 
 -- Returns whether history had, or now has, any rows for the window.
@@ -93,7 +96,9 @@ BEGIN
         EXIT WHEN unfinished;
 
         began := clock_timestamp();
-        written := written + ranking._write_window(b, unit, due.start)::integer;
+        IF due.needs_writing THEN
+            written := written + ranking._write_window(b, unit, due.start)::integer;
+        END IF;
         INSERT INTO ranking._backup
         VALUES (b.id, unit, due.start, due.revisions,
                 began + least((clock_timestamp() - began) * rest_factor, '10 minutes'))

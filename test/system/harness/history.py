@@ -1,0 +1,39 @@
+"""Holding a board's history against the oracle."""
+
+from datetime import timedelta
+
+from . import windows
+from .oracle import ranked
+from .waiting import wait_until
+
+
+def written_history(board):
+    """{hour or day: [(place, rank, item, score)]}"""
+    history = {}
+    for table, window in (("hourly_top", "window_start"), ("daily_top", "day")):
+        query = f"""SELECT {window}, place, rank, item, score FROM ranking.{table}
+                    WHERE board = %s ORDER BY place"""
+        for start, *row in board.db.rows(query, board.name):
+            history.setdefault(start, []).append(tuple(row))
+    return history
+
+
+def expected_history(board, since, places=lambda size: 100):
+    """The same by the oracle, for the windows from `since` that have closed."""
+    oracle, now, history = board.oracle, board.db.now(), {}
+    for period, name_of in (("hour", windows.hour_of), ("day", windows.day_of)):
+        steps = (since + timedelta(hours=k) for k in range((now - since) // timedelta(hours=1) + 1))
+        for name, at in {name_of(at, oracle.zone): at for at in steps}.items():
+            rows = ranked({item: float(s) for item, s in oracle.scores(period, at).items()})
+            if rows and name != name_of(now, oracle.zone):
+                history[name] = [(n, *row) for n, row in enumerate(rows[: places(len(rows))], 1)]
+    return history
+
+
+def wait_for_history(board, since, timeout=60):
+    expected = expected_history(board, since)
+    assert expected, "no window with scores has closed"
+    try:
+        wait_until(lambda: written_history(board) == expected, "history", timeout)
+    except AssertionError:
+        assert written_history(board) == expected

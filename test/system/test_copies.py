@@ -1,0 +1,167 @@
+"""Dumps, restores and clones: they keep everything, wait for resume, and count nothing twice."""
+
+import os
+import re
+import subprocess
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Board, assert_exact, unique_name, wait_until
+from harness.history import wait_for_history, written_history
+
+CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def client(program, *arguments):
+    directory = output_of(os.environ.get("PG_CONFIG", "pg_config"), "--bindir").strip()
+    return output_of(f"{directory}/{program}", *arguments)
+
+
+def name_of(database):
+    return database.options["dbname"]
+
+
+@pytest.fixture
+def make_database(stack, db):
+    with ExitStack() as cleanup:
+
+        def make(template="template0"):
+            name = unique_name("db")
+            db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            cleanup.callback(db.execute, f"DROP DATABASE {name} (FORCE)")
+            return cleanup.enter_context(closing(stack.database(dbname=name)))
+
+        yield make
+
+
+@pytest.fixture
+def analyst(db):
+    role = unique_name("analyst")
+    db.execute(f"CREATE ROLE {role} LOGIN")
+    yield role
+    db.execute(f"DROP ROLE {role}")
+
+
+def restore(original, copy, directory):
+    client("pg_dump", "-f", directory / "dump", name_of(original))
+    client("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", directory / "dump", name_of(copy))
+
+
+def restore_items_first(original, copy, directory):
+    """A parallel restore may choose this order."""
+    client("pg_dump", "-Fc", "-f", directory / "dump", name_of(original))
+    entries = client("pg_restore", "--list", directory / "dump").splitlines()
+    (items,) = (entry for entry in entries if "TABLE DATA ranking items " in entry)
+    entries.remove(items)
+    entries.insert(next(n for n, entry in enumerate(entries) if "TABLE DATA" in entry), items)
+    (directory / "order").write_text("\n".join(entries))
+    order = ("--use-list", directory / "order")
+    client("pg_restore", "--exit-on-error", *order, "-d", name_of(copy), directory / "dump")
+
+
+def orders(numbers):
+    with_ids = [{"event_id": f"e{n}", "type": "order", "item": n % 9} for n in numbers]
+    return with_ids + [{"type": "view", "item": n % 5} for n in numbers]
+
+
+@pytest.mark.parametrize("how", [restore, restore_items_first, "clone"])
+def test_a_copy_waits_for_resume_and_counts_nothing_twice(
+    how, analyst, make_database, stack, kafka, redis, clock, tmp_path
+):
+    clock.set("2026-03-14T10:10Z")
+    since = clock.now()
+    original = make_database()
+    original.execute("CREATE EXTENSION ranking")
+    original.call("grant_access", analyst, "read")
+    board = Board(original, kafka, redis, "Asia/Seoul", carry=0.25)
+    board.add_topic()
+    board.set_item("3", "Mug", ["kitchen"])
+    board.send(orders(range(100)))
+    clock.advance(timedelta(days=1))
+    wait_for_history(board, since)
+    history = written_history(board)
+
+    if how == "clone":
+        board.call("pause")
+        original.close()
+        copy = make_database(name_of(original))
+        copy.execute("UPDATE ranking._board SET paused = false")
+    else:
+        copy = make_database()
+        how(original, copy, tmp_path)
+
+    # The original goes on counting for a while, and is then lost together with its Redis.
+    board.call("resume")
+    board.send(orders(range(50, 150)))
+    assert_exact(board)
+    board.call("drop_board")
+    board.db = copy
+    assert (board.status().state, board.status().counted) == ("paused", 200)
+    assert written_history(board) == history
+    assert board.call("backup") == [(0,)]
+    assert board.top() == board.call("baseline_top") != []
+    assert redis.keys(f"{board.key_prefix}:*") == []
+
+    board.call("resume")
+    assert_exact(board)
+    assert (board.status().counted, board.status().duplicates) == (350, 50)
+    with closing(stack.database(dbname=name_of(copy), user=analyst)) as reader:
+        assert reader.call("top", board.name) == board.top()
+    copy.call("create_board", unique_name(), "UTC")  # which needs the restored sequences
+    board.drop()
+
+
+def test_a_resumed_copy_leaves_the_running_original_its_keys(make_database, kafka, redis, tmp_path):
+    original, copy = make_database(), make_database()
+    original.execute("CREATE EXTENSION ranking")
+    board = Board(original, kafka, redis)
+    board.add_topic()
+    board.send(orders(range(20)))
+    board.sync()
+    restore(original, copy, tmp_path)
+    copy.call("set_signal", board.name, "view", 100)
+    copy.call("resume", board.name)
+    wait_until(lambda: copy.value("SELECT state FROM ranking.status") == "degraded", "degraded")
+    copy.call("drop_board", board.name)
+    assert_exact(board)
+    board.drop()
+
+
+def test_fresh_restored_and_updated_catalogues_are_equal(make_database, db, tmp_path):
+    fresh, restored = make_database(), make_database()
+    fresh.execute("CREATE EXTENSION ranking")
+    expected = fresh.rows(CATALOGUE)
+    restore(fresh, restored, tmp_path)
+    assert restored.rows(CATALOGUE) == expected
+
+    # An update script starts from each earlier version.
+    scripts = (ROOT / "sql/updates").glob("ranking--*--*.sql")
+    for version in {re.split("--", script.name)[1] for script in scripts}:
+        updated = make_database()
+        updated.execute(f"CREATE EXTENSION ranking VERSION '{version}'")
+        updated.execute("ALTER EXTENSION ranking UPDATE")
+        assert updated.rows(CATALOGUE) == expected, version
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE ranking._board ALTER paused SET DEFAULT true",
+        "ALTER FUNCTION ranking.pause SECURITY INVOKER",
+        "GRANT SELECT ON ranking.boards TO PUBLIC",
+        "COMMENT ON COLUMN ranking.items.name IS NULL",
+        "DROP TRIGGER truncated ON ranking.items",
+    ],
+)
+def test_the_comparison_of_catalogues_sees(change, db):
+    with db.connect() as session, session.transaction(force_rollback=True):
+        before = session.execute(CATALOGUE).fetchall()
+        session.execute(change)
+        assert session.execute(CATALOGUE).fetchall() != before

@@ -1,0 +1,235 @@
+"""hourly_top and daily_top: who writes them, when they are rewritten, and when they are not."""
+
+import math
+import random
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime, timedelta
+
+import psycopg
+import pytest
+
+from harness import Database, unique_name, wait_until
+from harness.history import expected_history, wait_for_history, written_history
+
+# Berlin's clocks go back on the next day, which has 25 hours.
+START = datetime.fromisoformat("2026-10-24T20:10+00:00")
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+def shopping(at, count=60, seed=1):
+    chance = random.Random(seed)
+    kinds = ["view", "view", "like", "unlike", "order"]
+    return [
+        {"type": chance.choice(kinds), "item": f"i{chance.randrange(25)}", "at": at.isoformat()}
+        for _ in range(count)
+    ]
+
+
+@pytest.fixture
+def make_shop(make_board, clock):
+    """Makes a board that has counted one hour's events."""
+
+    def make(**options):
+        clock.set(START)
+        board = make_board("Europe/Berlin", **options)
+        board.send(shopping(START))
+        board.sync()
+        return board
+
+    return make
+
+
+@pytest.fixture
+def job(db):
+    """The id of a scheduled job."""
+    if not db.value("SELECT ranking._has_cron()"):
+        pytest.skip("this PostgreSQL has no pg_cron")
+    yield db.value("SELECT ranking.schedule_backups()")
+    db.call("unschedule_backups")
+
+
+@pytest.fixture
+def idle_job(db, job):
+    """A job that never runs, so that only the test calls backup."""
+    db.execute("SELECT cron.alter_job(%s, schedule => '0 0 30 2 *')", job)
+
+
+def backup(board):
+    return board.call("backup")[0][0]
+
+
+def test_the_worker_writes_history_and_follows_late_events(make_shop, clock):
+    board = make_shop(carry_top=10)
+    board.set_item("i3", hidden=True)
+    clock.advance(2 * DAY)
+    wait_for_history(board, START)
+    board.send(shopping(START + 5 * HOUR, seed=2))
+    board.sync()
+    backup(board)
+    assert written_history(board) == expected_history(board, START)
+
+
+def test_three_days_of_outage_leave_no_window_missing(make_shop, clock, stack):
+    board = make_shop(carry=0.5)
+    stack.postgres.stop()
+    board.redis.flushall()
+    for hours in range(1, 72):
+        at = START + hours * HOUR
+        board.send(shopping(at, 5, seed=hours), timestamp=at)
+    with (stack.postgres.data / "postgresql.auto.conf").open("a") as settings:
+        settings.write(f"ranking.clock_offset = {clock.offset + 72 * 3600}\n")
+    stack.postgres.start()
+    wait_for_history(board, START)
+    assert len(written_history(board)) == 72 + 3
+
+
+def test_only_changed_counts_rewrite_history(make_shop, clock, idle_job):
+    board = make_shop(carry=0.01)  # which reaches three windows on
+    assert backup(board) == 0
+    clock.advance(10 * HOUR)
+    assert (backup(board), backup(board)) == (4 + 1, 0)
+    before = written_history(board)
+    assert before == expected_history(board, START)
+
+    board.set_signal("view", 5)
+    board.alter(carry=0.5, history_top=3)
+    board.send(shopping(clock.now()))
+    board.sync()
+    assert backup(board) == 0
+    assert written_history(board) == before
+
+    board.alter(history_top=100)
+    board.send(shopping(START + 2 * HOUR, seed=3))  # just after midnight, so in the open day
+    board.sync()
+    assert backup(board) == 7
+    after, expected = written_history(board), expected_history(board, START)
+    late = [START.replace(minute=0) + k * HOUR for k in range(2, 9)]
+    assert after == before | {hour: expected[hour] for hour in late}
+
+
+def test_a_higher_carry_does_not_spread_old_late_events(make_shop, clock, idle_job):
+    board = make_shop(carry=0)
+    clock.advance(HOUR)
+    board.send(shopping(START + HOUR))
+    clock.advance(8 * HOUR)
+    board.sync()
+    assert backup(board) == 2 + 1
+    board.send(shopping(START, seed=4))
+    board.sync()
+    assert backup(board) == 1 + 1
+    board.alter(carry=0.5)
+    clock.advance(HOUR)
+    assert backup(board) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "places"),
+    [
+        ({"history_top": 3}, lambda size: 3),
+        ({"history_percent": 10}, lambda size: math.ceil(size / 10)),
+    ],
+    ids=["top", "percent"],
+)
+def test_history_keeps_the_first_places(make_shop, clock, options, places):
+    board = make_shop(**options)
+    clock.advance(DAY)
+    backup(board)
+    assert written_history(board) == expected_history(board, START, places)
+
+
+def test_concurrent_backups_write_each_window_once(make_shop, clock, db):
+    board = make_shop()
+    board.call("pause")
+    clock.advance(9 * DAY)
+
+    def run(_):
+        with db.connect() as session:
+            return session.execute("SELECT ranking.backup(%s)", [board.name]).fetchone()[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(run, range(4))) == [0, 0, 0, 7 + 7]
+    assert written_history(board) == expected_history(board, START)
+
+
+def test_an_open_backup_does_not_hold_up_the_worker(make_shop, clock, db):
+    board = make_shop()
+    with db.connect() as session, session.transaction():
+        session.execute("SELECT ranking.backup(%s)", [board.name])
+        clock.advance(HOUR)
+        assert db.value("SELECT ranking._maintain(ranking._board_id(%s))", board.name) is False
+        board.send(shopping(clock.now()))
+        board.sync()
+        assert written_history(board) == {}
+    wait_for_history(board, START)
+
+
+def test_history_follows_a_replay_that_empties_windows(make_shop, clock):
+    board = make_shop()
+    clock.advance(DAY)
+    wait_for_history(board, START)
+    board.call("alter_source", board.topic, mapping={"where": {"@.type": "nothing"}})
+    board.call("replay", START.date())
+    board.sync()
+    wait_until(lambda: backup(board) or not written_history(board), "the replay's end")
+    assert written_history(board) == {}
+
+
+def test_nothing_is_written_during_a_replay(make_shop, clock, db):
+    board = make_shop()
+    board.call("pause")
+    board.call("replay", START.date())
+    clock.advance(DAY)
+    assert backup(board) == 0
+    board.call("resume")
+    wait_for_history(board, START)
+
+
+@pytest.mark.slow
+def test_pg_cron_writes_history(make_shop, clock, db, job):
+    board = make_shop()
+    board.call("pause")  # so that no worker can
+    assert db.value("SELECT ranking.schedule_backups()") == job
+    clock.advance(DAY)
+    wait_for_history(board, START, timeout=150)
+    assert db.value("SELECT count(*) FROM cron.job_run_details WHERE jobid = %s", job)
+    assert [db.value("SELECT ranking.unschedule_backups()") for _ in range(2)] == [True, False]
+
+
+def test_the_worker_stands_in_for_a_failing_job(make_shop, clock, db, job, idle_job):
+    board = make_shop()
+    clock.advance(HOUR)
+    db.execute("SELECT ranking._maintain(ranking._board_id(%s))", board.name)
+    assert written_history(board) == {}
+    db.execute("INSERT INTO cron.job_run_details (jobid, status) VALUES (%s, 'failed')", job)
+    clock.advance(HOUR)
+    wait_for_history(board, START)
+
+
+def test_scheduling_elsewhere_says_where_pg_cron_lives(stack, db, job):
+    name = unique_name("db")
+    db.execute(f"CREATE DATABASE {name}")
+    with closing(stack.database(dbname=name)) as other:
+        other.execute("CREATE EXTENSION ranking")
+        with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as refusal:
+            other.call("schedule_backups")
+    statement = refusal.value.diag.message_hint.split("There, run ")[1].rstrip(".")
+    db.execute("SELECT cron.unschedule(%s)", db.value(statement))
+    db.execute(f"DROP DATABASE {name} (FORCE)")
+
+
+@pytest.mark.slow
+def test_a_standby_reads_history_and_writes_none(make_shop, clock, stack, make_server):
+    board = make_shop()
+    clock.advance(HOUR)
+    wait_for_history(board, START)
+    board.call("pause")
+    clock.advance(DAY)
+
+    standby = make_server("postgres", start=False, COPY_OF=stack.postgres.port)
+    (standby.data / "standby.signal").touch()
+    with closing(Database(standby.start().port)) as replica:
+        assert replica.call("backup") == [(0,)]
+        query = "SELECT * FROM ranking.hourly_top WHERE board = %s"
+        assert replica.rows(query, board.name) == board.view("hourly_top")
+    assert backup(board) > 0
