@@ -8,6 +8,7 @@ from threading import Event
 
 from kit import Bench, Meter, Results, arguments, running
 
+# isort: split
 from harness import Board, wait_until
 
 READERS = 32

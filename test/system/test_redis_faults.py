@@ -17,7 +17,7 @@ from harness.outages import (
     eventually,
     today,
 )
-from harness.topologies import Proxy
+from harness.topologies import Proxy, client, use_redis
 
 slow = pytest.mark.slow
 
@@ -48,6 +48,19 @@ def test_an_outage_is_reported_and_outlived(stack, board, fault, words):
         with pytest.raises(psycopg.Error) as error:
             board.sync("1 s")
         assert "Redis" in str(error.value)
+    assert_recovers(board)
+
+
+def test_a_rebuild_fits_where_one_copy_of_the_sets_does(make_server, make_board, settings):
+    server = make_server("redis")
+    board = use_redis(settings, make_board, f"redis://{server.address}", client(server))
+    empty = board.redis.info()["used_memory"]
+    count_more(board, events=30_000, items=1_000_000)
+    board.sync()
+    used = board.redis.info()["used_memory"]
+    board.redis.config_set("maxmemory", used + (used - empty) // 4)
+    board.call("rebuild")
+    board.sync("30 s")
     assert_recovers(board)
 
 

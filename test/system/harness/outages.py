@@ -2,6 +2,8 @@
 
 import random
 
+from redis import RedisError
+
 from .board import unique_name
 from .exact import Window, assert_exact
 from .waiting import wait_until
@@ -31,7 +33,7 @@ def assert_readers_right(board):
 
 
 def eventually(check, what):
-    wait_until(lambda: check() or True, what, ignore=AssertionError)
+    wait_until(lambda: check() or True, what, ignore=(AssertionError, RedisError))
 
 
 def assert_readers_follow(board):
