@@ -13,7 +13,7 @@ BEGIN
 END
 $$;
 
-SELECT is(pg_temp.logged_by(statement), expected::text[], statement) FROM (VALUES
+SELECT is(pg_temp.logged_by(statement), expected::text[], split_part(statement, E'\n', 1)) FROM (VALUES
     ($$INSERT INTO ranking.items VALUES ('b', '1', 'plain', NULL, false), ('b', '2', '', '{x}', false),
                                         ('c', '2', '', '{}', true)$$, '{b/2,c/2}'),
     ($$UPDATE ranking.items SET name = 'renamed'$$, '{}'),

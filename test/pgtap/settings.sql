@@ -4,7 +4,7 @@ SELECT no_plan();
 SELECT ranking.create_board('b', 'UTC'), ranking.create_board('other', 'UTC');
 
 SELECT throws_ok(format('SELECT ranking.create_board(%L, ''UTC'')', name), '22023', NULL,
-                 format('board name %L', name))
+                 'board name ' || coalesce(to_json(name)::text, 'NULL'))
 FROM unnest(ARRAY[NULL, '', 'A', 'a b', 'a:b', 'é', E'a\n', repeat('a', 64)]) name;
 
 SELECT throws_ok(format('SELECT ranking.create_board(''z'', %L)', zone), '22023', NULL,
@@ -35,8 +35,8 @@ FROM (VALUES
                    ARRAY['YYYY-MM-DD', 'YYMMDD', 'DD.MM.YYYY', 'YYYYDDD', '"top of "YYYYMMDD'])
 ) cases (setting, refused, accepted),
     LATERAL (SELECT false, unnest(refused) UNION ALL SELECT true, unnest(accepted)) v (good, value),
-    format('%s => %L', setting, value) label,
-    format('SELECT ranking.alter_board(''b'', %s)', label) statement;
+    format('%s: %s', setting, to_json(value)) label,
+    format('SELECT ranking.alter_board(''b'', %s => %L)', setting, value) statement;
 
 SELECT throws_ok(format('SELECT ranking.set_signal(''b'', %s)', arguments), '22023', NULL, arguments)
 FROM unnest(ARRAY[$$NULL, 1$$, $$' ', 1$$, $$'Carry', 1$$, $$repeat('a', 65), 1$$, $$'s', NULL$$,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Board, assert_exact, unique_name, wait_until
-from harness.history import wait_for_history, written_history
+from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
 
@@ -85,8 +85,10 @@ def test_a_copy_waits_for_resume_and_counts_nothing_twice(
     board.set_item("3", "Mug", ["kitchen"])
     board.send(orders(range(100)))
     clock.advance(timedelta(days=1))
-    wait_for_history(board, since)
+    board.sync()
+    board.call("backup")
     history = written_history(board)
+    assert history == expected_history(board, since) != {}
 
     if how == "clone":
         board.call("pause")
