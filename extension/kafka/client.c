@@ -134,6 +134,9 @@ apply_line(rd_kafka_conf_t *conf, char *line)
 		case RD_KAFKA_CONF_OK:
 			return NULL;
 		case RD_KAFKA_CONF_INVALID:
+			/* Other details may quote the value. This one says what to use instead. */
+			if (strncmp(detail, "Java ", 5) == 0)
+				return pstrdup(detail);
 			return psprintf(strstr(detail, "in this build")
 			                    ? "librdkafka %s was built without support for this %s"
 			                    : "librdkafka %s does not accept this value of %s",
