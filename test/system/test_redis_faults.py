@@ -51,7 +51,9 @@ def test_an_outage_is_reported_and_outlived(stack, board, fault, words):
     assert_recovers(board)
 
 
-def test_a_rebuild_fits_where_one_copy_of_the_sets_does(make_server, make_board, settings):
+@slow
+@pytest.mark.parametrize("damage", [{}, {"stray": 5}], ids=["a wrong score", "and a stray member"])
+def test_a_rebuild_fits_where_one_copy_does(make_server, make_board, settings, damage):
     server = make_server("redis")
     board = use_redis(settings, make_board, f"redis://{server.address}", client(server))
     empty = board.redis.info()["used_memory"]
@@ -59,6 +61,7 @@ def test_a_rebuild_fits_where_one_copy_of_the_sets_does(make_server, make_board,
     board.sync()
     used = board.redis.info()["used_memory"]
     board.redis.config_set("maxmemory", used + (used - empty) // 4)
+    board.redis.zadd(board.key(), {"item1": -1} | damage)
     board.call("rebuild")
     board.sync("30 s")
     assert_recovers(board)
