@@ -18,7 +18,6 @@ slow = pytest.mark.slow
 STAGES = {
     "totals": "TRIGGER stage BEFORE INSERT ON ranking._chunk",
     "ids": "TRIGGER stage BEFORE INSERT ON ranking._event_ids",
-    "rejects": "TRIGGER stage BEFORE INSERT ON ranking._rejected",
     "counters": "TRIGGER stage BEFORE UPDATE OF counted ON ranking._progress",
     "offsets": "TRIGGER stage AFTER UPDATE ON ranking._partition",
     "commit": "CONSTRAINT TRIGGER stage AFTER INSERT ON ranking._event_ids INITIALLY DEFERRED",
