@@ -2,9 +2,7 @@
 
 from datetime import timedelta
 
-from kit import Bench, Results, arguments, running, say, timed
-
-from harness import Board, wait_until
+from kit import Bench, Board, Results, arguments, running, say, timed, wait_until
 
 DAYS_OF_METRICS = 30
 DAYS_OF_HISTORY = 365
@@ -27,8 +25,11 @@ def measure_storage(board: Board, items: int, results: Results) -> None:
            FROM ranking._window w WHERE board_id = %s AND period = 'day'""",
         board_id(board),
     )
-    row = {"bytes an item and window": size / items, "signals an item": entries / items}
-    results.add("Storage", "totals", {**row})
+    results.add(
+        "Storage",
+        "totals",
+        {"bytes an item and window": size / items, "signals an item": entries / items},
+    )
 
 
 def back_up_again(board: Board) -> float:

@@ -1,6 +1,7 @@
 
 -- Checks what users write to ranking.items, and tells the worker. The triggers run once a
--- statement, so that a bulk load costs a few scans of the new rows.
+-- statement, so that a bulk load costs a few scans of the new rows. They turn JIT off, as the plans
+-- made for a bulk load are kept for the single rows that follow.
 
 COMMENT ON TABLE ranking.items IS 'Names, segments and hiding of items. Fill it with ordinary SQL.';
 COMMENT ON COLUMN ranking.items.board IS 'The board''s name.';
@@ -17,7 +18,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 CREATE FUNCTION ranking._check_items() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     board_name text;
 BEGIN
@@ -71,7 +72,7 @@ $$;
 
 -- A row that is neither hidden nor in a segment is, to the worker, the same as no row.
 CREATE FUNCTION ranking._log_added_or_removed() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     PERFORM ranking._log_items(board, array_agg(item))
     FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
@@ -82,7 +83,7 @@ END
 $$;
 
 CREATE FUNCTION ranking._log_updated() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     PERFORM ranking._log_items(board, array_agg(item))
     FROM (SELECT board, item, row_number() OVER () / 10000 AS batch

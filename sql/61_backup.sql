@@ -74,6 +74,8 @@ DECLARE
     rest_factor constant integer := 200;
     open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
     digest text := ranking._closed_digest(b, unit, open_from);
+    entered timestamptz := clock_timestamp();
+    stop_at timestamptz;
     due record;
     began timestamptz;
     resting boolean := false;
@@ -91,11 +93,12 @@ BEGIN
             resting := true;
             CONTINUE;
         END IF;
-        -- At least one window is written, however long finding them took.
-        unfinished := began IS NOT NULL AND clock_timestamp() > coalesce(deadline, 'infinity');
+        began := clock_timestamp();
+        -- Writing gets at least as long as finding took, or a long backlog would be quadratic.
+        stop_at := coalesce(stop_at, greatest(coalesce(deadline, 'infinity'), began + (began - entered)));
+        unfinished := began > stop_at;
         EXIT WHEN unfinished;
 
-        began := clock_timestamp();
         IF due.needs_writing THEN
             written := written + ranking._write_window(b, unit, due.start)::integer;
         END IF;
