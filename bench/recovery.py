@@ -22,7 +22,7 @@ TABLES = """
     CREATE TABLE recovery.expected AS
     SELECT row_number() OVER () AS id, rank, item, score
     FROM ranking.baseline_top('{board}', n => {items}) WITH ORDINALITY
-    WHERE ordinality <= 20 OR ordinality % {step} = 0;
+    WHERE ordinality % {step} = 0;
     ALTER TABLE recovery.expected ADD PRIMARY KEY (id);
     CREATE TABLE recovery.wrong (id bigint);
     CREATE TABLE recovery.account AS SELECT id, 0 AS balance FROM generate_series(1, 100000) id;
@@ -32,13 +32,12 @@ TABLES = """
 # An error ends pgbench, and so the benchmark.
 READER = r"""
     \set id random(1, {samples})
-    INSERT INTO recovery.wrong SELECT id
-    FROM ranking.top('{board}') WITH ORDINALITY t (rank, item, score, id)
-    FULL JOIN (SELECT * FROM recovery.expected WHERE id <= 20) e USING (id)
-    WHERE (t.rank, t.item, t.score) IS DISTINCT FROM (e.rank, e.item, e.score);
-    INSERT INTO recovery.wrong SELECT id FROM recovery.expected e WHERE id = :id
-    AND NOT EXISTS (SELECT FROM ranking.rank_of('{board}', e.item) r
-                    WHERE (r.rank, r.score) = (e.rank, e.score));
+    SELECT array_agg(t)::text IS DISTINCT FROM '{top}' AS top FROM ranking.top('{board}') t \gset
+    SELECT (r.rank, r.score) IS DISTINCT FROM (e.rank, e.score) AS rank
+    FROM recovery.expected e, ranking.rank_of('{board}', e.item) r WHERE id = :id \gset
+    \if :top OR :rank
+        INSERT INTO recovery.wrong VALUES (:id);
+    \endif
     \sleep {pause} ms"""
 
 UNRELATED = r"""
@@ -96,7 +95,8 @@ def sink_last_item(board: Board) -> None:
 
 def measure_outage(bench: Bench, board: Board, items: int, seconds: int, results: Results) -> None:
     table = f"{READERS} readers of {items:,} items, each pausing {PAUSE_MS} ms"
-    reader = READER.format(board=board.name, samples=SAMPLES, pause=PAUSE_MS)
+    top = bench.db.value("SELECT array_agg(t)::text FROM ranking.baseline_top(%s) t", board.name)
+    reader = READER.format(board=board.name, top=top, samples=SAMPLES, pause=PAUSE_MS)
     alone = bench.pgbench(UNRELATED, seconds, clients=1).per_second
     results.add(table, "no readers", {"unrelated queries/s": alone})
 
@@ -118,11 +118,11 @@ def measure_outage(bench: Bench, board: Board, items: int, seconds: int, results
                 "unrelated queries/s": unrelated,
                 "share kept": f"{unrelated / alone:.0%}",
                 "reads/s": answered,
-                "wrong rows": wrong,
+                "wrong answers": wrong,
             },
         )
         if wrong:
-            raise SystemExit(f"{wrong} wrong rows with Redis {state}")
+            raise SystemExit(f"{wrong} wrong answers with Redis {state}")
 
 
 def main() -> None:

@@ -35,6 +35,7 @@ typedef struct RedisCommand
 	int count;
 	int slot; /* of its first key */
 	RedisScript *script;
+	bool shard_master; /* set it after beginning, to keep the command off a Cluster's replicas */
 } RedisCommand;
 
 /* Either begins a command, reusing the buffer. Every command has a key. */

@@ -52,6 +52,7 @@ redis_begin(RedisCommand *command, const char *name)
 	command->count = 0;
 	command->slot = NO_SLOT;
 	command->script = NULL;
+	command->shard_master = false;
 	redis_add(command, text_of(name));
 }
 
@@ -113,7 +114,9 @@ request_from_command(const RedisCommand *command)
 	Request *request =
 		MemoryContextAlloc(TopMemoryContext, sizeof(Request) + MAX_HEADER_BYTES + arguments->len);
 
-	*request = (Request){.script = command->script, .slot = Max(command->slot, 0)};
+	*request = (Request){.script = command->script,
+	                     .slot = Max(command->slot, 0),
+	                     .shard_master = command->shard_master};
 	request->length = write_header(request->bytes, '*', command->count);
 	memcpy(request->bytes + request->length, arguments->data, arguments->len);
 	request->length += arguments->len;

@@ -29,6 +29,7 @@ typedef struct Request
 	void *context;
 	RedisScript *script;
 	int slot;
+	bool shard_master;
 	TimestampTz refused_at; /* when a server first sent it back, or 0 */
 	Address *ask;           /* where to send it next, whatever the slot map says */
 	int length;

@@ -157,7 +157,12 @@ routing_pick(Routing *routing, const Request *request)
 {
 	if (request->ask)
 		return find_connection(routing, request->ask);
-	return routing->only ? routing->only : routing->slots[request->slot];
+	if (routing->only)
+		return routing->only;
+
+	const Shard *shard = &routing->slots[request->slot];
+
+	return request->shard_master ? shard->master : shard->preferred;
 }
 
 /* only is NULL if the slot map is to be used. */
@@ -230,23 +235,24 @@ learn_range(Routing *routing, const redisReply *range)
 {
 	const redisReply *first = reply_element(range, 0, REDIS_REPLY_INTEGER);
 	const redisReply *last = reply_element(range, 1, REDIS_REPLY_INTEGER);
-	size_t chosen = RANGE_MASTER;
-	Connection *owner = NULL;
+	Shard shard = {
+		list_cluster_node(routing, reply_element(range, RANGE_MASTER, REDIS_REPLY_ARRAY))};
 
-	if (first == NULL || last == NULL)
+	if (first == NULL || last == NULL || shard.master == NULL)
 		return;
-	if (routing->target.prefers_replicas && range->elements > RANGE_MASTER + 1)
-		chosen += 1 + MyProcPid % (range->elements - RANGE_MASTER - 1);
-	for (size_t i = RANGE_MASTER; i < range->elements; i++)
-	{
-		Connection *node = list_cluster_node(routing, range->element[i]);
 
-		if (i == chosen)
-			owner = node;
+	size_t replicas = range->elements - RANGE_MASTER - 1;
+
+	shard.preferred = shard.master;
+	for (size_t i = 0; i < replicas; i++)
+	{
+		Connection *replica = list_cluster_node(routing, range->element[RANGE_MASTER + 1 + i]);
+
+		if (replica && routing->target.prefers_replicas && i == MyProcPid % replicas)
+			shard.preferred = replica;
 	}
-	for (int64 slot = Max(first->integer, 0);
-	     owner && slot <= Min(last->integer, CLUSTER_SLOTS - 1); slot++)
-		routing->slots[slot] = owner;
+	for (int64 slot = Max(first->integer, 0); slot <= Min(last->integer, CLUSTER_SLOTS - 1); slot++)
+		routing->slots[slot] = shard;
 }
 
 /* A slot that nobody serves goes to the guide, whose refusal will say so. */
@@ -256,9 +262,9 @@ learn_slots(Routing *routing, const redisReply *reply)
 	const redisReply *range;
 
 	if (routing->slots == NULL)
-		routing->slots = MemoryContextAlloc(TopMemoryContext, CLUSTER_SLOTS * sizeof(Connection *));
+		routing->slots = MemoryContextAlloc(TopMemoryContext, CLUSTER_SLOTS * sizeof(Shard));
 	for (int slot = 0; slot < CLUSTER_SLOTS; slot++)
-		routing->slots[slot] = routing->guide;
+		routing->slots[slot] = (Shard){routing->guide, routing->guide};
 	list_url_servers(routing);
 	routing->guide->is_listed = true;
 	for (size_t i = 0; (range = reply_element(reply, i, REDIS_REPLY_ARRAY)); i++)

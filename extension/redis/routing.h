@@ -4,15 +4,21 @@
 
 #include "extension/redis/connection.h"
 
+typedef struct Shard
+{
+	Connection *master;
+	Connection *preferred; /* a replica, if the target prefers them and there is one */
+} Shard;
+
 /* A zeroed one may be configured. */
 typedef struct Routing
 {
 	Target target;
 	dlist_head connections; /* the URL's servers, then those heard of */
 
-	bool is_known;      /* so commands can be routed */
-	Connection *only;   /* outside a Cluster */
-	Connection **slots; /* inside one */
+	bool is_known;    /* so commands can be routed */
+	Connection *only; /* outside a Cluster */
+	Shard *slots;     /* inside one */
 
 	Connection *guide; /* the server to ask for the topology */
 	bool is_asking;

@@ -89,8 +89,10 @@ def test_a_cluster_is_resharded(make_server, make_board, settings):
     cluster = Cluster(make_server)
     board = use_cluster(settings, make_board, cluster)
     assert all(client(master).dbsize() > 0 for master in cluster.masters)
+    source = client(cluster.owner(board.key()))
     for _ in cluster.migrate(board.key()):
         assert_readers_follow(board)
+    assert "errorstat_ASK" in source.info("errorstats")
     assert_recovers(board)
     assert_every_reader(board)
     assert_reads_from(board, cluster.owner(board.key()))
@@ -111,13 +113,25 @@ def test_a_cluster_serves_readers_from_replicas_and_swaps_roles(make_server, mak
     cluster = Cluster(make_server, replicas=True)
     settings.set("ranking.redis_read_url", cluster.url)
     board = use_cluster(settings, make_board, cluster)
-    replica = cluster.replicas[cluster.masters.index(cluster.owner(board.key()))]
+    replica = cluster.replica_for(board.key())
     assert_reads_from(board, replica)
 
     cluster.ask(replica, "FAILOVER")
     wait_until(lambda: client(replica).role()[0] == "master", "the failover")
     assert_readers_right(board)
     assert_recovers(board)
+
+
+def test_a_shard_whose_replica_lags_serves_no_stale_segment(make_server, make_board, settings):
+    cluster = Cluster(make_server, replicas=True)
+    settings.set("ranking.redis_read_url", cluster.url)
+    board = use_cluster(settings, make_board, cluster)
+    assert_reads_from(board, cluster.replica_for(board.key()))
+    for replica in cluster.replicas:
+        if replica is not cluster.replica_for(board.key()):
+            client(replica).client_pause(600_000, all=False)
+    count_more(board)
+    assert_exact(board, periods=["day"])
 
 
 @pytest.mark.parametrize("program", os.environ.get("REDIS_SERVERS", "redis-server").split())

@@ -143,6 +143,9 @@ class Cluster:
         (port,) = (master[1] for first, last, master, *_ in ranges if first <= slot <= last)
         return next(node for node in self.nodes if node.port == port)
 
+    def replica_for(self, key):
+        return self.replicas[self.masters.index(self.owner(key))]
+
     def migrate(self, key):
         """Moves a key's slot to the next master, yielding before each key and before the end."""
         slot, source = self.slot(key), self.owner(key)
