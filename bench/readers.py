@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from statistics import quantiles
 from threading import Event, Thread
 from typing import Any
 
@@ -19,6 +20,7 @@ CONSTANT = "SELECT * FROM (VALUES {}) rows (rank, item, score)".format(
     ", ".join(f"({i}::bigint, '{i * 7919}', {9999.7 / i:.1f}::float8)" for i in range(1, 21))
 )
 TABLE_TOP = "SELECT item, score FROM plain ORDER BY score DESC LIMIT 20"
+TABLE_RANKED_TOP = TABLE_TOP.replace("SELECT", "SELECT rank() OVER (ORDER BY score DESC),")
 TABLE_RANK = (
     "SELECT (SELECT count(*) + 1 FROM plain WHERE score > p.score), item, score"
     " FROM plain p WHERE item = :item"
@@ -89,7 +91,11 @@ class Readers:
             writer.join()
 
     def beside_the_table(self) -> None:
-        top = {"ranking.top": "SELECT * FROM ranking.top(:board)", "indexed table": TABLE_TOP}
+        top = {
+            "ranking.top": "SELECT * FROM ranking.top(:board)",
+            "indexed table": TABLE_RANKED_TOP,
+            "indexed table, without ranks": TABLE_TOP,
+        }
         rank = "SELECT * FROM ranking.rank_of(:board, :item::text)"
         with plain_table(self.bench, self.board):
             self.compare("top 20", top | {"20 constant rows": CONSTANT})
@@ -112,7 +118,7 @@ class Readers:
             first, samples = timed(next(calls)), list[float]()
             while sum(samples) < 0.2 and (action := next(calls, None)):
                 samples.append(timed(action))
-            self.record(name, samples)
+            self.record(name, quantiles(samples) if len(samples) > 3 else samples)
             if name == "top of a period that is not live":
                 self.record("computing a snapshot", [first])
 
@@ -121,10 +127,14 @@ class Readers:
         say("Timing an outage")
         title = f"{OUTAGE_CLIENTS} clients reading, {self.items:,} items"
         with self.bench.traffic(self.board, RATE // 10, items=self.items):
+            self.results.add(title, "no readers", {"unrelated/s": self.unrelated(self.seconds)})
             self.results.add(title, "Redis up", self.crowd())
             with self.bench.stack.redis.killed():
                 self.results.add(title, "Redis down", self.crowd())
         self.board.sync("1 hour")
+
+    def unrelated(self, seconds: int) -> float:
+        return self.bench.pgbench("SELECT count(*) FROM pg_class", seconds, 1).per_second
 
     def crowd(self) -> dict[str, float]:
         """pgbench fails, and so does this, if any client gets an error."""
@@ -134,8 +144,8 @@ class Readers:
         seconds = self.seconds * self.runs * 2
         with ThreadPoolExecutor() as pool:
             readers = pool.submit(self.bench.pgbench, script, seconds, OUTAGE_CLIENTS)
-            unrelated = self.bench.pgbench("SELECT count(*) FROM pg_class", seconds, 1)
-        return {"reads/s": readers.result().per_second, "unrelated/s": unrelated.per_second}
+            unrelated = self.unrelated(seconds)
+        return {"reads/s": readers.result().per_second, "unrelated/s": unrelated}
 
     def upkeep(self) -> None:
         say("Timing rebuild and backup")

@@ -9,7 +9,6 @@
 #include "utils/memutils.h"
 
 #include "extension/read/cursor.h"
-#include "extension/read/scripts.h"
 #include "extension/store/items.h"
 
 #define MIN_CHUNK 128
@@ -70,13 +69,10 @@ read_on(Cursor *cursor)
 	int64 depth = depth_of(&before);
 	MemoryContext old = read_chunk(cursor, depth - 1, Min(MIN_CHUNK + depth / 3, MAX_CHUNK));
 	bool moved = !continues(&before, &cursor->chunk);
-	int64 deeper = 2 * depth + MIN_CHUNK;
 
 	MemoryContextDelete(old);
-
-	/* Past what Redis will give at once, a snapshot answers, and it may as well give all. */
 	if (moved)
-		MemoryContextDelete(read_chunk(cursor, 0, deeper > SCRIPT_MAX_ROWS ? CURSOR_ALL : deeper));
+		MemoryContextDelete(read_chunk(cursor, 0, 2 * depth + MIN_CHUNK));
 }
 
 Cursor *

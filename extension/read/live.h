@@ -61,7 +61,8 @@ typedef struct Conditions
 typedef enum LiveOption
 {
 	OPTION_QUESTION_KIND,
-	OPTION_ROWS /* a scan's first chunk; for a join, how many of each batch's best can matter */
+	OPTION_ROWS, /* a scan's first chunk; for a join, how many of each batch's best can matter */
+	OPTION_PLACE_ONLY_SORTS /* a join's places are compared with each other, and never shown */
 } LiveOption;
 
 /* One board and period, with their names as SQL values. */

@@ -17,11 +17,13 @@ typedef struct LiveJoin
 	TupleTableSlot *outer_row;
 	ExprState *conditions[CONDITION_ITEMS + 1];
 	Oid item_type;
+	bool place_only_sorts;
 	Usage usage;
 
 	/* Set anew by each rescan. */
 	MemoryContext context;
 	const LiveTarget *target;
+	int64 batches;
 	bool outer_ended;
 
 	/* Set anew for each batch. */
@@ -47,6 +49,7 @@ begin_join(CustomScanState *node, EState *state, int flags)
 	join->item_type = getBaseType(exprType(list_nth(plan->custom_exprs, CONDITION_ITEMS)));
 	join->question.kind = list_nth_int(plan->custom_private, OPTION_QUESTION_KIND);
 	join->question.best = list_nth_int(plan->custom_private, OPTION_ROWS);
+	join->place_only_sorts = list_nth_int(plan->custom_private, OPTION_PLACE_ONLY_SORTS);
 	join->context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking join", ALLOCSET_SMALL_SIZES);
 	join->batch_context =
@@ -100,6 +103,53 @@ batch_is_full(const LiveJoin *join)
 	        MemoryContextMemAllocated(join->batch_context, false) > (Size) work_mem * 1024);
 }
 
+static int
+compare_entries(const void *first, const void *second)
+{
+	const Entry *a = *(const Entry *const *) first;
+	const Entry *b = *(const Entry *const *) second;
+
+	return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank)
+	                          : text_compare(b->item, a->item);
+}
+
+/* Gives the ranked entries places that are in the right order, though only among themselves. */
+static void
+place_among_themselves(const Answer *found)
+{
+	Entry **ranked = palloc(found->count * sizeof(Entry *));
+	int count = 0;
+	int64 place = 0;
+
+	for (int64 i = 0; i < found->count; i++)
+		if (found->entries[i].rank != 0)
+			ranked[count++] = &found->entries[i];
+	qsort(ranked, count, sizeof(Entry *), compare_entries);
+	for (int i = 0; i < count; i++)
+	{
+		place += i == 0 || compare_entries(&ranked[i - 1], &ranked[i]) != 0;
+		ranked[i]->place = place;
+	}
+}
+
+/* Finding a place among many ties is most of Redis's work, and a lone batch may need only the
+ * order. */
+static void
+look_up_batch(LiveJoin *join)
+{
+	MemoryContext caller = MemoryContextSwitchTo(join->batch_context);
+	bool order_will_do = join->batches++ == 0 && join->outer_ended && join->place_only_sorts;
+	Question question = join->question;
+
+	if (order_will_do)
+		question.kind = ASK_RANKS;
+	join->found = ranking_ask(&join->target->ranking, question);
+	usage_add(&join->usage, &join->found);
+	if (order_will_do)
+		place_among_themselves(&join->found);
+	MemoryContextSwitchTo(caller);
+}
+
 static void
 read_batch(LiveJoin *join)
 {
@@ -119,14 +169,8 @@ read_batch(LiveJoin *join)
 		if (!join->outer_ended)
 			add_to_batch(join, outer, items);
 	}
-	if (join->question.count == 0)
-		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(join->batch_context);
-
-	join->found = ranking_ask(&join->target->ranking, join->question);
-	usage_add(&join->usage, &join->found);
-	MemoryContextSwitchTo(caller);
+	if (join->question.count > 0)
+		look_up_batch(join);
 }
 
 static void
@@ -138,6 +182,7 @@ find_target(LiveJoin *join)
 	                 join->node.ss.ps.ps_ExprContext);
 
 	join->target = targets != NIL ? linitial(targets) : NULL;
+	join->batches = 0;
 	join->outer_ended = targets == NIL;
 	MemoryContextSwitchTo(caller);
 }

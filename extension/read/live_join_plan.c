@@ -135,6 +135,23 @@ rows_that_matter(PlannerInfo *root, const RelOptInfo *joined, const RelOptInfo *
 	return list_member_ptr(orders, linitial(root->sort_pathkeys)) ? (int) root->limit_tuples : 0;
 }
 
+/* For a query whose clauses are known not to mention the place. */
+static bool
+place_only_sorts(PlannerInfo *root, const RelOptInfo *live)
+{
+	Bitmapset *shown = NULL;
+	ListCell *cell;
+
+	foreach (cell, root->processed_tlist)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (!target->resjunk || !live_is_column(live, target->expr, LIVE_PLACE))
+			pull_varattnos((Node *) target->expr, live->relid, &shown);
+	}
+	return !bms_is_member(LIVE_PLACE - FirstLowInvalidHeapAttributeNumber, shown);
+}
+
 static void
 cost_join(PlannerInfo *root, Path *path, const Path *outer, List *clauses, int best)
 {
@@ -178,8 +195,9 @@ add_join(PlannerInfo *root, RelOptInfo *joined, Path *outer, RelOptInfo *live, L
 	path->path.rows = joined->rows;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_paths = list_make1(outer);
-	path->custom_private = list_make4(makeInteger((int) live->relid), clauses, conditions,
-	                                  list_make2_int(live_question_kind(live), best));
+	path->custom_private = list_make4(
+		makeInteger((int) live->relid), clauses, conditions,
+		list_make3_int(live_question_kind(live), best, best > 0 && place_only_sorts(root, live)));
 	path->methods = &path_methods;
 	cost_join(root, &path->path, outer, restrictions, best);
 	add_path(joined, &path->path);

@@ -38,6 +38,10 @@ QUERIES = [
     " AND p.kind < 9 AND l.place > 900 ORDER BY l.place LIMIT 5",
     "SELECT {columns} FROM {live} l JOIN product p ON p.id = l.item_id WHERE {day}"
     " AND p.kind < 9 ORDER BY l.place DESC LIMIT 5",
+    "SELECT l.rank, p.id FROM {live} l JOIN product p ON p.id / 2 = l.item_id WHERE {day}"
+    " AND p.kind < 20 ORDER BY l.place, p.id LIMIT 61",
+    "SELECT l.rank, p.id FROM {live} l JOIN product p ON p.id = l.item_id WHERE {day}"
+    " AND p.kind < 300 ORDER BY l.place LIMIT 900",
     "SELECT l.rank + p.id, p FROM {live} l JOIN product p ON p.code = l.item WHERE {day}"
     " AND p.kind < 200 ORDER BY 1, p.id",
     "SELECT l::text FROM {live} l JOIN product p ON p.id = l.item_id WHERE {day}"

@@ -90,6 +90,28 @@ def test_chart_and_movers_compare_with_the_window_before(make_board, db):
     assert board.call("movers", n=2, among=2) == chart[:2]
 
 
+@pytest.mark.parametrize("field", ["owner", "window", "generation", "size", None])
+def test_a_set_that_its_stamp_does_not_vouch_for_is_not_served(make_board, redis, field):
+    board = make_board(periods=["day"], partitions=1)
+    rows = fill(board, 20)
+    wait_for_source(board, "redis")
+    stamp = f"{{{board.key()}}}:stamp"
+    with redis.pipeline() as together:
+        together.zadd(board.key(), {rows[-1].item: 1e9})
+        if field:
+            together.hset(stamp, field, 12345)
+        else:
+            together.delete(stamp)
+        together.execute()
+    assert board.call("rank_of", rows[-1].item) == rows[-1:]
+
+
+def test_readers_work_in_a_select_list(either, db):
+    rows = fill(either, 5)
+    query = "SELECT (ranking.top(%s)).*, (ranking.chart(%s)).rank AS again"
+    assert db.rows(query, either.name, either.name) == [(*row, row.rank) for row in rows]
+
+
 def test_more_rows_than_redis_gives_at_once(make_board):
     board = make_board(periods=["day"], partitions=1)
     rows = fill(board, 21_000)

@@ -92,6 +92,15 @@ def test_a_paused_board_shows_changes_to_items_at_once(board, db):
         assert board.top() == board.oracle.ranking("day", db.now())
 
 
+def test_a_copy_that_is_not_resumed_shows_them_too(board, db):
+    rows = fill(board, 20)
+    board.call("pause")
+    db.execute("DELETE FROM ranking._claim WHERE board_id = ranking._board_id(%s)", board.name)
+    assert board.top() == rows
+    board.set_item(rows[0].item, hidden=True)
+    assert board.top() == board.oracle.ranking("day", db.now())
+
+
 def test_a_board_can_be_read_in_the_transaction_that_creates_it(db):
     with db.connect(autocommit=False) as session:
         session.execute("SELECT ranking.create_board('unborn', 'UTC')")
