@@ -196,6 +196,9 @@ run_exchange(const Ranking *ranking, Exchange *exchange)
 	redis_add_key(&freshness, text_of(fresh_key(ranking->board, ranking->window)));
 	write_question(&question, ranking, exchange->question);
 
+	/* Nor can it vouch for a replica of another shard. */
+	question.shard_master = ranking->segment.data != NULL;
+
 	redis_send(client, &freshness, take_freshness, exchange);
 	redis_send(client, &question, take_answer, exchange);
 	if (redis_finish(client))

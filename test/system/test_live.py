@@ -93,6 +93,7 @@ def test_every_plan_gives_the_rows_of_a_plain_table(board, db, source):
         board.call("pause")
     wait_for_source(board, source)
 
+    ways = set()
     for query in QUERIES:
         plain, live = (
             query.format(columns=COLUMNS, live=table, day=DAY.format(board=board.name))
@@ -102,7 +103,10 @@ def test_every_plan_gives_the_rows_of_a_plain_table(board, db, source):
         for settings in PLANNER_SETTINGS:
             db.execute(f"SET jit = off; {settings}")
             assert db.rows(live) == expected, f"{settings}; {live}"
+            node = live_node(db, live)
+            ways.add(node.get("Reads") or ("best" if "Best Rows Ranked" in node else "join"))
             db.execute("RESET ALL")
+    assert len(ways) == 6, f"some way of reading was never tried: {ways}"
 
 
 def test_broad_filters_stream_and_narrow_ones_are_looked_up_together(board, db):
