@@ -21,6 +21,8 @@ RedisClient *LinkClient;
 static uint64 generation;
 static bool failed;
 static int backoff_ms;
+static bool cramped;
+static bool overflowed;
 
 static bool asking;
 static int64 asked_ms;
@@ -58,7 +60,23 @@ void
 link_note_success(void)
 {
 	backoff_ms = 0;
+	cramped = false;
 	trouble_clear(TROUBLE_REDIS);
+}
+
+bool
+link_is_cramped(void)
+{
+	return cramped;
+}
+
+bool
+link_take_overflow(void)
+{
+	bool taken = overflowed;
+
+	overflowed = false;
+	return taken;
 }
 
 bool
@@ -66,10 +84,15 @@ link_accepts(const redisReply *reply)
 {
 	if (reply->type != REDIS_REPLY_ERROR)
 		return true;
+
+	bool is_full = strncmp(reply->str, "OOM", 3) == 0;
+
+	overflowed |= is_full && (generation != 0 || !cramped);
+	cramped |= is_full;
 	if (!failed)
 		trouble_report(TROUBLE_REDIS, "Redis refused a write: %.*s%s",
 		               (int) strcspn(reply->str, "."), reply->str,
-		               strncmp(reply->str, "OOM", 3) == 0 ? ": raise its maxmemory" : "");
+		               is_full ? ": raise its maxmemory" : "");
 	failed = true;
 	return false;
 }

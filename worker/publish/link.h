@@ -25,6 +25,12 @@ extern uint64 link_generation(void);
 /* For callbacks: returns false, and brings the link down, if the reply is an error. */
 extern bool link_accepts(const redisReply *reply);
 
+/* Whether Redis has run out of memory since everything was last published. */
+extern bool link_is_cramped(void);
+
+/* True once each time that sets which were being staged may have been what filled Redis. */
+extern bool link_take_overflow(void);
+
 /* Someone may have taken over, so nothing more is sent until the lease has been renewed. */
 extern void link_doubt(void);
 

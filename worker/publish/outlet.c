@@ -32,6 +32,7 @@ typedef enum SetState
 	SET_ABSENT,  /* nothing in Redis can be relied on */
 	SET_EMPTIED, /* this round will stage it */
 	SET_STAGED,
+	SET_ADOPTED, /* being overwritten in place, for want of room to stage it */
 	SET_INSTALLED
 } SetState;
 
@@ -41,8 +42,10 @@ typedef struct Set
 	char *key;
 	char *stamp;
 	SetState state;
-	int64 sequence; /* in its stamp, once all that was sent has landed */
-	bool touched;   /* in this round */
+	int64 sequence;   /* in its stamp, once all that was sent has landed */
+	bool touched;     /* in this round */
+	bool was_adopted; /* if that fails, it is staged after all */
+	int64 written;    /* members, since it was adopted */
 } Set;
 
 /* What a reply answers. */
@@ -89,7 +92,7 @@ lose(Set *set)
 
 	if (set->state == SET_ABSENT || outlet->sheet == NULL)
 		return;
-	if (!outlet->has_lost)
+	if (!outlet->has_lost && !link_is_cramped())
 		trouble_report(TROUBLE_REDIS,
 		               "sets in Redis were evicted, flushed or changed, and are being rebuilt");
 	set->state = SET_ABSENT;
@@ -123,7 +126,9 @@ send_for_set(Set *set, const RedisCommand *command, int members)
 	Outlet *outlet = set->outlet;
 	Receipt *receipt = MemoryContextAlloc(outlet->round_context, sizeof(Receipt));
 
-	*receipt = (Receipt){set, members + COMMAND_WEIGHT, command->script == &script_install};
+	*receipt = (Receipt){set, members + COMMAND_WEIGHT,
+	                     command->script == &script_install || command->script == &script_confirm};
+	set->written += members;
 	set->touched = true;
 	outlet->unanswered++;
 	outlet->in_flight += receipt->weight;
@@ -152,11 +157,15 @@ begin_staging_script(RedisCommand *command, RedisScript *script, const Set *set)
 }
 
 static void
-send_stage(RedisCommand *command, Set *set)
+send_stage(RedisCommand *command, Set *set, bool has_members)
 {
+	bool adopts = link_is_cramped() && has_members && !set->was_adopted && !set->outlet->is_staged;
+
+	set->was_adopted |= adopts;
+	set->written = 0;
 	set->sequence = ++last_sequence;
-	set->state = SET_STAGED;
-	begin_staging_script(command, &script_stage, set);
+	set->state = adopts ? SET_ADOPTED : SET_STAGED;
+	begin_staging_script(command, adopts ? &script_adopt : &script_stage, set);
 	redis_add_int(command, window_stamp(set->outlet->sheet->window));
 	redis_add_int(command, set->outlet->expiry_ms);
 	send_for_set(set, command, 0);
@@ -167,6 +176,16 @@ send_install(RedisCommand *command, Set *set)
 {
 	set->state = SET_INSTALLED;
 	begin_staging_script(command, &script_install, set);
+	send_for_set(set, command, 0);
+}
+
+static void
+send_confirm(RedisCommand *command, Set *set)
+{
+	set->state = SET_INSTALLED;
+	begin_staging_script(command, &script_confirm, set);
+	redis_add_int(command, window_stamp(set->outlet->sheet->window));
+	redis_add_int(command, set->written);
 	send_for_set(set, command, 0);
 }
 
@@ -230,7 +249,7 @@ advance(Outlet *outlet, RedisCommand *command)
 		number == WHOLE_BOARD || (number >= outlet->probe_from && number < outlet->probe_to);
 
 	if (set->state == SET_EMPTIED)
-		send_stage(command, set);
+		send_stage(command, set, run > 0);
 	else if (run > 0)
 	{
 		if (set->state != SET_ABSENT)
@@ -239,6 +258,8 @@ advance(Outlet *outlet, RedisCommand *command)
 	}
 	else if (set->state == SET_STAGED && !outlet->is_staged)
 		send_install(command, set);
+	else if (set->state == SET_ADOPTED)
+		send_confirm(command, set);
 	else if (set->state != SET_ABSENT && probed && !set->touched)
 		send_writes(command, set, NULL, 0);
 	else

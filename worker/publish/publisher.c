@@ -78,6 +78,26 @@ free_drained(bool all)
 	}
 }
 
+/* Left in place, half-built sets would keep Redis full for all its clients until they expired. */
+static void
+unlink_staged_sets(void)
+{
+	RedisCommand command = {0};
+	ListCell *cell;
+
+	foreach (cell, scoreboard_sheets())
+		for (uint32 set = 0; set < catalog_set_count(); set++)
+		{
+			Window window = ((Sheet *) lfirst(cell))->window;
+			char *staging = staging_key(set_key(MyBoard, window, catalog_segment(set)), window);
+
+			redis_begin(&command, "UNLINK");
+			redis_add_key(&command, text_of(staging));
+			redis_add_key(&command, text_of(stamp_key(staging)));
+			redis_send(LinkClient, &command, NULL, NULL);
+		}
+}
+
 /* Nothing that was known about Redis holds in another generation. */
 static void
 follow_link(void)
@@ -85,6 +105,8 @@ follow_link(void)
 	ListCell *cell;
 
 	link_pump();
+	if (link_take_overflow())
+		unlink_staged_sets();
 
 	bool changed = generation != link_generation();
 

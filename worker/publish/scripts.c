@@ -42,6 +42,30 @@ RedisScript script_install = {
 	"redis.call('RENAME', KEYS[4], KEYS[2])\n"
 	"return 1"};
 
+/* The stamp names no window until the set is confirmed, so SQL readers keep away. */
+RedisScript script_adopt = {
+	"#!lua\n"
+	RETURN_IF_FOREIGN
+	"local size = redis.pcall('ZCARD', KEYS[1])\n"
+	"if type(size) ~= 'number' or size == 0 then return 0 end\n"
+	"redis.call('UNLINK', KEYS[2])\n"
+	"redis.call('HSET', KEYS[2], '" STAMP_OWNER "', ARGV[1], '" STAMP_GENERATION "', ARGV[3],\n"
+	"  '" STAMP_SEQUENCE "', ARGV[4], '" STAMP_SIZE "', size)\n"
+	"redis.call('PEXPIREAT', KEYS[2], ARGV[6])\n"
+	"return 1"};
+
+/* Every member has been written, so any more than those are strays. */
+RedisScript script_confirm = {
+	"#!lua\n"
+	DEFINE_IS_WHOLE
+	"if not is_whole(KEYS[1], KEYS[2], ARGV[3], ARGV[4]) then return 0 end\n"
+	"if redis.call('ZCARD', KEYS[1]) ~= tonumber(ARGV[6]) then\n"
+	"  redis.call('UNLINK', KEYS[1], KEYS[2])\n"
+	"  return 0\n"
+	"end\n"
+	"redis.call('HSET', KEYS[2], '" STAMP_WINDOW "', ARGV[5])\n"
+	"return 1"};
+
 RedisScript script_write = {
 	"#!lua\n"
 	DEFINE_IS_WHOLE

@@ -33,6 +33,13 @@ extern RedisScript script_stage;   /* makes an empty staging set */
 extern RedisScript script_install; /* renames it into place */
 
 /*
+ * Their counterparts for when Redis has no room for a second copy, which overwrite the set where it
+ * is. Both take what script_stage does, but script_confirm has the expected size for the expiry.
+ */
+extern RedisScript script_adopt;
+extern RedisScript script_confirm;
+
+/*
  * KEYS: set, stamp
  * ARGV: generation, sequence, next sequence, expiry, ZADD or ZREM, and its arguments if any
  */
