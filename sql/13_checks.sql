@@ -14,7 +14,8 @@ $$;
 CREATE FUNCTION ranking._check_value(setting text, value anyelement, ok boolean, hint text)
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT ranking._require(
-        ok, format('invalid %s: %s', setting, coalesce('"' || left(value::text, 80) || '"', 'NULL')),
+        ok,
+        format('invalid %s: %s', setting, coalesce('"' || left(value::text, 80) || '"', 'NULL')),
         hint)
 $$;
 
@@ -41,7 +42,7 @@ BEGIN
     END IF;
     SELECT z.name INTO zone FROM pg_timezone_names z
     WHERE lower(z.name COLLATE "C") = lower(timezone COLLATE "C")
-      AND z.name !~ '^(posix|right/|localtime|Factory|[A-Z]{3}[-+]?\d)'
+      AND z.name !~ '^(posix|right/|localtime|Factory|[A-Z]{3}[-+]?[0-9])'
       AND upper(z.name COLLATE "C") NOT IN (SELECT abbrev FROM pg_timezone_abbrevs);
     PERFORM ranking._check_value('timezone', timezone, FOUND,
         'Give an IANA time zone such as Asia/Seoul or UTC, not an abbreviation or an offset.');
@@ -74,7 +75,8 @@ BEGIN
 
     SELECT count(DISTINCT label COLLATE "C") = count(*) AS tells_days_apart,
            bool_and(label = to_char(day + '23:59:59.999999', day_format)) AS lasts_all_day,
-           bool_or(label ~ '^(\d{10}([-+]\d+)?|\d{4}W\d\d|20[2-9]\d(0[1-9]|1[0-2]))$') AS is_taken
+           bool_or(label ~ '^[0-9]{10}([-+][0-9]+)?$' OR label ~ '^[0-9]{4}W[0-9]{2}$'
+                   OR label ~ '^20[2-9][0-9](0[1-9]|1[0-2])$') AS is_taken
     INTO tried
     FROM generate_series(timestamp '2024-01-01', '2051-12-31', '1 day') day,
          to_char(day, day_format) label;

@@ -132,6 +132,9 @@ FROM ranking._board b JOIN ranking._signal s ON s.board_id = b.id;
 COMMENT ON VIEW ranking.signals IS 'The kinds of event that each board counts.';
 COMMENT ON COLUMN ranking.signals.board IS 'The board''s name.';
 COMMENT ON COLUMN ranking.signals.signal IS 'The event type, in lower case.';
-COMMENT ON COLUMN ranking.signals.weight IS 'Points for each unit of value; negative for a reversal.';
-COMMENT ON COLUMN ranking.signals.value IS 'What a line is worth: count, quantity, amount or log_amount.';
-COMMENT ON COLUMN ranking.signals.scale IS 'For log_amount, what the amount is first multiplied by.';
+COMMENT ON COLUMN ranking.signals.weight IS
+    'Points for each unit of value; negative for a reversal.';
+COMMENT ON COLUMN ranking.signals.value IS
+    'What a line is worth: count, quantity, amount or log_amount.';
+COMMENT ON COLUMN ranking.signals.scale IS
+    'For log_amount, what the amount is first multiplied by.';

@@ -187,15 +187,22 @@ COMMENT ON VIEW ranking.boards IS 'Each board''s settings.';
 COMMENT ON COLUMN ranking.boards.board IS 'The board''s name.';
 COMMENT ON COLUMN ranking.boards.timezone IS 'The IANA zone whose hours and days it ranks.';
 COMMENT ON COLUMN ranking.boards.periods IS 'The periods that are kept live in Redis.';
-COMMENT ON COLUMN ranking.boards.carry IS 'The share of an hour''s or a day''s score that the next inherits.';
-COMMENT ON COLUMN ranking.boards.carry_top IS 'How many of a window''s first items carry; NULL for all.';
+COMMENT ON COLUMN ranking.boards.carry IS
+    'The share of an hour''s or a day''s score that the next inherits.';
+COMMENT ON COLUMN ranking.boards.carry_top IS
+    'How many of a window''s first items carry; NULL for all.';
 COMMENT ON COLUMN ranking.boards.retention IS 'How long daily totals are kept.';
 COMMENT ON COLUMN ranking.boards.hourly_retention IS 'How long hourly totals are kept.';
-COMMENT ON COLUMN ranking.boards.history_top IS 'How many places of each closed window go into history.';
-COMMENT ON COLUMN ranking.boards.history_percent IS 'If set, the percentage of places that go into history instead.';
+COMMENT ON COLUMN ranking.boards.history_top IS
+    'How many places of each closed window go into history.';
+COMMENT ON COLUMN ranking.boards.history_percent IS
+    'If set, the percentage of places that go into history instead.';
 COMMENT ON COLUMN ranking.boards.key_prefix IS 'What the Redis keys of the whole board begin with.';
-COMMENT ON COLUMN ranking.boards.segment_prefix IS 'What the Redis keys of its segments begin with.';
+COMMENT ON COLUMN ranking.boards.segment_prefix IS
+    'What the Redis keys of its segments begin with.';
 COMMENT ON COLUMN ranking.boards.day_format IS 'The to_char format of the day in Redis keys.';
-COMMENT ON COLUMN ranking.boards.id_retention IS 'How long event ids are remembered, to drop duplicates.';
+COMMENT ON COLUMN ranking.boards.id_retention IS
+    'How long event ids are remembered, to drop duplicates.';
 COMMENT ON COLUMN ranking.boards.id_limit IS 'How many event ids are remembered at most.';
-COMMENT ON COLUMN ranking.boards.paused IS 'Whether it is paused, or is a copy that has yet to be resumed.';
+COMMENT ON COLUMN ranking.boards.paused IS
+    'Whether it is paused, or is a copy that has yet to be resumed.';

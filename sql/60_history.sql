@@ -17,7 +17,8 @@ COMMENT ON COLUMN ranking.hourly_top.window_start IS 'When the hour began.';
 COMMENT ON COLUMN ranking.hourly_top.place IS 'The position in the list: 1, 2, 3, 4.';
 COMMENT ON COLUMN ranking.hourly_top.rank IS 'The rank, which equal scores share: 1, 2, 2, 4.';
 COMMENT ON COLUMN ranking.hourly_top.item IS 'The item, hidden or not.';
-COMMENT ON COLUMN ranking.hourly_top.score IS 'Its score, by the weights in force when this was written.';
+COMMENT ON COLUMN ranking.hourly_top.score IS
+    'Its score, by the weights in force when this was written.';
 
 CREATE TABLE ranking.daily_top (
     board text NOT NULL,
@@ -35,7 +36,8 @@ COMMENT ON COLUMN ranking.daily_top.day IS 'The date in the board''s time zone.'
 COMMENT ON COLUMN ranking.daily_top.place IS 'The position in the list: 1, 2, 3, 4.';
 COMMENT ON COLUMN ranking.daily_top.rank IS 'The rank, which equal scores share: 1, 2, 2, 4.';
 COMMENT ON COLUMN ranking.daily_top.item IS 'The item, hidden or not.';
-COMMENT ON COLUMN ranking.daily_top.score IS 'Its score, by the weights in force when this was written.';
+COMMENT ON COLUMN ranking.daily_top.score IS
+    'Its score, by the weights in force when this was written.';
 
 -- For each window that history has, the revisions of the stored windows it was made from: its own,
 -- then the six that may carry into it, with 0 for any that had no totals.

@@ -12,7 +12,8 @@ $$;
 -- of carry is only noted, lest a higher carry bring it to light and rewrite history. A window
 -- follows its totals when replay takes them away, but not once expiry may have.
 CREATE FUNCTION ranking._backups_due(b ranking._board, unit text, open_from timestamptz)
-RETURNS TABLE (start timestamptz, revisions bigint[], needs_writing boolean, rests_until timestamptz)
+RETURNS TABLE (start timestamptz, revisions bigint[], needs_writing boolean,
+               rests_until timestamptz)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH RECURSIVE reached (start, steps, revision) AS (
         SELECT start, 0, revision FROM ranking._window
@@ -52,7 +53,8 @@ BEGIN
         DELETE FROM ranking.hourly_top WHERE board = b.name AND window_start = at;
         had_rows := FOUND;
         INSERT INTO ranking.hourly_top
-        SELECT b.name, at, * FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
+        SELECT b.name, at, *
+        FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
     ELSE
         DELETE FROM ranking.daily_top WHERE board = b.name AND day = local_date;
         had_rows := FOUND;
@@ -95,7 +97,8 @@ BEGIN
         END IF;
         began := clock_timestamp();
         -- Writing gets at least as long as finding took, or a long backlog would be quadratic.
-        stop_at := coalesce(stop_at, greatest(coalesce(deadline, 'infinity'), began + (began - entered)));
+        stop_at := coalesce(stop_at,
+                            greatest(coalesce(deadline, 'infinity'), began + (began - entered)));
         unfinished := began > stop_at;
         EXIT WHEN unfinished;
 
@@ -109,7 +112,8 @@ BEGIN
         DO UPDATE SET revisions = excluded.revisions, rests_until = excluded.rests_until;
     END LOOP;
 
-    UPDATE ranking._backup_state SET complete_for = CASE WHEN NOT (unfinished OR resting) THEN digest END
+    UPDATE ranking._backup_state
+    SET complete_for = CASE WHEN NOT (unfinished OR resting) THEN digest END
     WHERE board_id = b.id AND period = unit;
 END
 $$;
@@ -126,7 +130,8 @@ BEGIN
     END IF;
 
     -- The share lock holds off a replay or a change of settings, but not the worker.
-    FOR b IN SELECT * FROM ranking._board WHERE id = coalesce(only_id, id) ORDER BY id FOR SHARE LOOP
+    FOR b IN SELECT * FROM ranking._board WHERE id = coalesce(only_id, id) ORDER BY id FOR SHARE
+    LOOP
         PERFORM FROM ranking._backup_state WHERE board_id = b.id ORDER BY period FOR NO KEY UPDATE;
         total := total + (ranking._back_up(b, 'day', NULL)).written
                        + (ranking._back_up(b, 'hour', NULL)).written;

@@ -64,7 +64,8 @@ BEGIN
     RETURN EXISTS (
         SELECT FROM cron.job j
         WHERE jobname = 'ranking_backup' AND username = current_user AND active
-          AND database = current_database() AND database = current_setting('cron.database_name', true)
+          AND database = current_database()
+          AND database = current_setting('cron.database_name', true)
           AND (SELECT status FROM cron.job_run_details run
                WHERE run.jobid = j.jobid AND status IN ('succeeded', 'failed')
                ORDER BY runid DESC LIMIT 1) IS DISTINCT FROM 'failed');

@@ -5,12 +5,10 @@
 -- window further back: 24 hours for 24h, 30 days for 30d, and the month before for a month.
 CREATE FUNCTION ranking._needed_from(b ranking._board, unit text, horizon timestamptz)
 RETURNS timestamptz LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE unit
-        WHEN 'hour' THEN horizon - interval '24 hours'
-        ELSE (ranking._window_at(b.timezone, 'day', timezone(b.timezone, interval '12 hours' + least(
-                  date_trunc('month', day) - interval '1 month', day - interval '30 days')))).start
-    END
-    FROM date_trunc('day', timezone(b.timezone, horizon)) day
+    SELECT CASE unit WHEN 'hour' THEN horizon - interval '24 hours' ELSE first_day.start END
+    FROM date_trunc('day', timezone(b.timezone, horizon)) day,
+         least(date_trunc('month', day) - interval '1 month', day - interval '30 days') midnight,
+         ranking._window_at(b.timezone, 'day', timezone(b.timezone, midnight + '12:00')) first_day
 $$;
 
 -- Returns whether the deadline cut it short.
@@ -37,7 +35,8 @@ BEGIN
             RETURN true;
         END IF;
         DELETE FROM ranking._window WHERE id = expired.id;
-        DELETE FROM ranking._backup WHERE board_id = b.id AND period = unit AND start <= expired.start;
+        DELETE FROM ranking._backup
+        WHERE board_id = b.id AND period = unit AND start <= expired.start;
         IF NOT dropped_any THEN
             UPDATE ranking._progress
             SET hourly_floor = CASE unit WHEN 'hour' THEN horizon ELSE hourly_floor END,

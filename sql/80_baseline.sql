@@ -22,7 +22,8 @@ LANGUAGE sql STABLE ROWS 30 SET search_path = pg_catalog, pg_temp AS $$
         FROM hours WHERE steps < 23
     ), days (steps, day) AS (
         SELECT row_number() OVER (ORDER BY day DESC) - 1, day
-        FROM generate_series(0, 30) back, LATERAL (SELECT timezone(b.timezone, at)::date - back) d (day)
+        FROM generate_series(0, 30) back,
+             LATERAL (SELECT timezone(b.timezone, at)::date - back) d (day)
         -- A zone that crosses the date line skips a day.
         WHERE timezone(b.timezone, timezone(b.timezone, day + time '12:00'))::date = day
     )
@@ -70,7 +71,8 @@ $$;
 
 -- The items that the readers show.
 CREATE FUNCTION ranking._scores(b ranking._board, period text, at timestamptz, segment text)
-RETURNS TABLE (item text, score float8) LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+RETURNS TABLE (item text, score float8)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH terms AS (
         SELECT * FROM ranking._terms(b, period, at)
     ), parts AS (
@@ -153,7 +155,8 @@ RETURNS numeric LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
                   WHERE p.board_id = b.id AND p.window_id = t.window_id
                     AND p.item = _carried_points.item) earlier (own)
     WHERE t.carried AND CASE WHEN t.top IS NULL OR own IS NULL THEN true ELSE
-              _carried_points.item IN (SELECT l.item FROM ranking._leaders(b.id, t.window_id, t.top) l)
+              _carried_points.item
+                  IN (SELECT l.item FROM ranking._leaders(b.id, t.window_id, t.top) l)
           END
 $$;
 

@@ -65,13 +65,14 @@ BEGIN
     PERFORM ranking._check_value('level', level, level = ANY (levels),
         'The levels are read, record and admin.');
     PERFORM ranking.revoke_access(role);
-    FOR privilege IN SELECT p.privilege FROM ranking._privilege p WHERE p.level = ANY (included) LOOP
+    FOR privilege IN SELECT p.privilege FROM ranking._privilege p WHERE p.level = ANY (included)
+    LOOP
         EXECUTE format('GRANT %s TO %I', privilege, role);
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION ranking.grant_access IS
-    'Sets a role''s level: read; record, which adds record and sync; or admin, which manages boards.';
+    'Sets a role''s level: read, record (which adds record and sync) or admin.';
 
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA ranking FROM PUBLIC;
 REVOKE ALL ON ALL TABLES IN SCHEMA ranking FROM PUBLIC;

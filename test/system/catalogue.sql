@@ -11,7 +11,8 @@ FROM pg_proc WHERE pronamespace = 'ranking'::regnamespace
 UNION ALL
 SELECT relname, concat_ws(' ', relkind, relpersistence, reloptions, relacl, pg_get_viewdef(oid),
                           pg_get_indexdef(oid),
-                          (SELECT relations.oid = ANY (extconfig) FROM pg_extension WHERE extname = 'ranking'))
+                          (SELECT relations.oid = ANY (extconfig)
+                           FROM pg_extension WHERE extname = 'ranking'))
 FROM relations
 UNION ALL
 SELECT relname || '.' || attname,
@@ -21,7 +22,8 @@ SELECT relname || '.' || attname,
 FROM relations r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped
 LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 UNION ALL
-SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 'ranking'::regnamespace
+SELECT conname, pg_get_constraintdef(oid)
+FROM pg_constraint WHERE connamespace = 'ranking'::regnamespace
 UNION ALL
 SELECT tgname, pg_get_triggerdef(t.oid)
 FROM pg_trigger t JOIN relations r ON r.oid = tgrelid WHERE NOT tgisinternal

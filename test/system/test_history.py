@@ -219,6 +219,16 @@ def test_scheduling_elsewhere_says_where_pg_cron_lives(stack, db, job):
 
 
 @pytest.mark.slow
+def test_scheduling_without_pg_cron_says_how_to_get_it(make_server):
+    server = make_server("postgres", "shared_preload_libraries = 'ranking'")
+    with closing(Database(server.port)) as db:
+        db.execute("CREATE EXTENSION ranking")
+        with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="Add pg_cron to"):
+            db.call("schedule_backups")
+        assert db.call("unschedule_backups") == [(False,)]
+
+
+@pytest.mark.slow
 def test_a_standby_reads_history_and_writes_none(make_shop, clock, stack, make_server):
     board = make_shop()
     clock.advance(HOUR)
