@@ -2,7 +2,7 @@
  * From messages to the tally.
  *
  * Checking an id and finding an item each miss the processor's caches. So events that count are
- * staged, with a request for the memory they will need, and are tallied a few dozen at a time.
+ * staged, and the memory for a few dozen of them is asked for at once, which overlaps the misses.
  */
 #include "postgres.h"
 
@@ -15,14 +15,16 @@
 #include "worker/tally.h"
 #include "worker/worker.h"
 
-#define STAGED_EVENTS 32
+#define STAGED_EVENTS 64
 
 typedef struct StagedLine
 {
+	ItemTable *totals;
 	int128 value;
 	uint64 hash;
-	int length;
-	char item[MAX_ITEM_BYTES];
+	uint32 item_offset; /* in item_bytes */
+	uint16 item_length;
+	uint16 signal;
 } StagedLine;
 
 typedef struct StagedEvent
@@ -44,6 +46,9 @@ static uint32 staged_capacity;
 static StagedLine *lines;
 static uint32 line_count;
 static uint32 line_capacity;
+static char *item_bytes;
+static uint32 item_byte_count;
+static uint32 item_byte_capacity;
 
 static AgeLimits limits;
 static OutcomeCounts counts;
@@ -75,9 +80,11 @@ tally_event(const StagedEvent *event)
 
 	for (uint32 i = event->first_line; i < event->end_line; i++)
 	{
-		ChunkEntry entry = {{lines[i].item, lines[i].length}, event->signal, {lines[i].value, 1}};
+		const StagedLine *line = &lines[i];
+		ChunkEntry entry = {
+			{item_bytes + line->item_offset, line->item_length}, line->signal, {line->value, 1}};
 
-		totals_add(&event->bucket->totals, &entry, lines[i].hash);
+		totals_add(line->totals, &entry, line->hash);
 	}
 	event->bucket->recorded |= event->recorded;
 	note_signal(event->signal);
@@ -87,19 +94,42 @@ tally_event(const StagedEvent *event)
 static void
 tally_staged(void)
 {
+	for (uint32 i = 0; i < line_count; i++)
+		items_prefetch_slot(lines[i].totals, lines[i].signal, lines[i].hash);
 	for (uint32 i = 0; i < staged_count; i++)
-		for (uint32 line = staged[i].first_line; line < staged[i].end_line; line++)
-			items_prefetch_entry(&staged[i].bucket->totals, staged[i].signal, lines[line].hash);
+		if (staged[i].has_id)
+			fingerprints_prefetch(staged[i].fingerprint);
+	for (uint32 i = 0; i < line_count; i++)
+		items_prefetch_entry(lines[i].totals, lines[i].signal, lines[i].hash);
 	for (uint32 i = 0; i < staged_count; i++)
 		tally_event(&staged[i]);
-	staged_count = line_count = 0;
+	staged_count = line_count = item_byte_count = 0;
+}
+
+/* Returns the item's hash. */
+static uint64
+stage_line(const StagedEvent *event, const Line *line)
+{
+	uint64 hash = item_hash(line->item);
+
+	array_reserve(TopMemoryContext, lines, line_capacity, line_count + 1);
+	array_reserve(TopMemoryContext, item_bytes, item_byte_capacity,
+	              item_byte_count + line->item.length);
+	lines[line_count++] = (StagedLine){.totals = &event->bucket->totals,
+	                                   .value = line->value,
+	                                   .hash = hash,
+	                                   .item_offset = item_byte_count,
+	                                   .item_length = line->item.length,
+	                                   .signal = event->signal};
+	memcpy(item_bytes + item_byte_count, line->item.data, line->item.length);
+	item_byte_count += line->item.length;
+	return hash;
 }
 
 static StagedEvent *
 stage(const Event *event)
 {
 	array_reserve(TopMemoryContext, staged, staged_capacity, staged_count + 1);
-	array_reserve(TopMemoryContext, lines, line_capacity, line_count + event->line_count);
 
 	StagedEvent *staging = &staged[staged_count++];
 	uint64 item_hashes = 0;
@@ -112,23 +142,10 @@ stage(const Event *event)
 		.has_id = event->id.data != NULL,
 	};
 	for (int i = 0; i < event->line_count; i++)
-	{
-		const Line *line = &event->lines[i];
-		StagedLine *copy = &lines[line_count++];
-
-		copy->value = line->value;
-		copy->hash = item_hash(line->item);
-		copy->length = line->item.length;
-		memcpy(copy->item, line->item.data, line->item.length);
-		items_prefetch_slot(&staging->bucket->totals, staging->signal, copy->hash);
-		item_hashes += copy->hash;
-	}
+		item_hashes += stage_line(staging, &event->lines[i]);
 	if (staging->has_id)
-	{
 		staging->fingerprint =
 			fingerprint_of(event->id, staging->signal, item_hashes, MyBoard->id_seed);
-		fingerprints_prefetch(staging->fingerprint);
-	}
 	return staging;
 }
 

@@ -86,10 +86,19 @@ items_prefetch_slot(const ItemTable *table, uint16 tag, uint64 hash)
 static inline void
 items_prefetch_entry(const ItemTable *table, uint16 tag, uint64 hash)
 {
-	uint32 number = (uint32) table->slots[items_mix(tag, hash) & table->mask];
+	uint32 mixed = items_mix(tag, hash);
+	uint32 position = mixed;
+	uint64 slot;
 
-	if (number != 0)
-		__builtin_prefetch(items_key(table, number - 1));
+	while ((slot = table->slots[position & table->mask]) != 0 && slot >> 32 != mixed)
+		position++;
+	if (slot != 0)
+	{
+		const char *entry = (const char *) items_key(table, (uint32) slot - 1);
+
+		__builtin_prefetch(entry, 1);
+		__builtin_prefetch(entry + table->entry_size - 1, 1);
+	}
 }
 
 #endif
