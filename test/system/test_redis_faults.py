@@ -163,6 +163,15 @@ def test_an_older_consumer_keeps_its_keys_until_take_over(make_board, redis, db)
     assert_recovers(board)
 
 
+def test_a_writer_that_fills_a_set_left_empty_is_not_overwritten(make_board, redis):
+    board = make_board()
+    board.sync()
+    redis.zadd(board.key(), {"theirs": 5})
+    assert_degraded(board, board.key(), "take_over")
+    assert_readers_follow(board)
+    assert board.in_redis() == [("theirs", 5)]
+
+
 def test_dropping_a_board_deletes_only_its_own_keys(board, redis):
     neighbour = f"{board.key_prefix}:banner"
     redis.set(neighbour, "sale")

@@ -1,7 +1,6 @@
-/* Turns a round into commands, and follows what becomes of each set. */
+/* Runs a sheet's rounds: decides what each set is sent, and renews the fresh key at the end. */
 #include "postgres.h"
 
-#include "common/shortest_dec.h"
 #include "utils/memutils.h"
 
 #include "extension/keys.h"
@@ -11,52 +10,18 @@
 #include "worker/commit.h"
 #include "worker/publish/link.h"
 #include "worker/publish/outlet.h"
-#include "worker/publish/ownership.h"
+#include "worker/publish/set.h"
 #include "worker/worker.h"
 
 #define FRESH_MS 5000
-#define PREFETCH_DISTANCE 8
 
 /* Small enough that no command holds up Redis's other clients for long. */
 #define COMMAND_MEMBERS 500
 
-/* Enough to keep Redis busy, and no more, so that one sheet's large round doesn't delay another's.
- */
+/* Enough to keep Redis busy, and no more, so that a large round doesn't delay another sheet's. */
 #define FLIGHT_MEMBERS 8000
-#define COMMAND_WEIGHT 16
 
 #define PROBES_A_ROUND 200
-
-typedef enum SetState
-{
-	SET_ABSENT,  /* nothing in Redis can be relied on */
-	SET_EMPTIED, /* this round will stage it */
-	SET_STAGED,
-	SET_ADOPTED, /* being overwritten in place, for want of room to stage it */
-	SET_INSTALLED
-} SetState;
-
-typedef struct Set
-{
-	Outlet *outlet;
-	char *key;
-	char *stamp;
-	SetState state;
-	int64 sequence;   /* in its stamp, once all that was sent has landed */
-	bool touched;     /* in this round */
-	bool was_adopted; /* if that fails, it is staged after all */
-	int64 written;    /* members, since it was adopted */
-} Set;
-
-/* What a reply answers. */
-typedef struct Receipt
-{
-	Set *set;
-	int weight;
-	bool installs;
-} Receipt;
-
-static int64 last_sequence;
 
 Outlet *
 outlet_create(Sheet *sheet)
@@ -85,145 +50,6 @@ outlet_needs_repair(const Outlet *outlet)
 	       outlet->is_staged != stays_staged(outlet);
 }
 
-static void
-lose(Set *set)
-{
-	Outlet *outlet = set->outlet;
-
-	if (set->state == SET_ABSENT || outlet->sheet == NULL)
-		return;
-	if (!outlet->has_lost && !link_is_cramped())
-		trouble_report(TROUBLE_REDIS,
-		               "sets in Redis were evicted, flushed or changed, and are being rebuilt");
-	set->state = SET_ABSENT;
-	outlet->is_whole = false;
-	outlet->has_lost = true;
-	link_doubt();
-}
-
-static void
-take_reply(const redisReply *reply, void *context)
-{
-	Receipt *receipt = context;
-	Set *set = receipt->set;
-
-	set->outlet->unanswered--;
-	set->outlet->in_flight -= receipt->weight;
-	if (!link_accepts(reply))
-		return;
-
-	if (reply->integer == VERDICT_FOREIGN)
-		ownership_yield(psprintf("Redis key \"%s\" belongs to another writer", set->key));
-	else if (reply->integer == VERDICT_LOST)
-		lose(set);
-	else if (receipt->installs)
-		ownership_record(set->key);
-}
-
-static void
-send_for_set(Set *set, const RedisCommand *command, int members)
-{
-	Outlet *outlet = set->outlet;
-	Receipt *receipt = MemoryContextAlloc(outlet->round_context, sizeof(Receipt));
-
-	*receipt = (Receipt){set, members + COMMAND_WEIGHT,
-	                     command->script == &script_install || command->script == &script_confirm};
-	set->written += members;
-	set->touched = true;
-	outlet->unanswered++;
-	outlet->in_flight += receipt->weight;
-	redis_send(LinkClient, command, take_reply, receipt);
-}
-
-static void
-add_keys(RedisCommand *command, const Set *set, bool staging)
-{
-	const char *key = staging ? staging_key(set->key, set->outlet->sheet->window) : set->key;
-
-	redis_add_key(command, text_of(key));
-	redis_add_key(command, text_of(staging ? stamp_key(key) : set->stamp));
-}
-
-static void
-begin_staging_script(RedisCommand *command, RedisScript *script, const Set *set)
-{
-	redis_begin_script(command, script, 4);
-	add_keys(command, set, false);
-	add_keys(command, set, true);
-	redis_add(command, text_of(MyBoard->owner));
-	redis_add_int(command, ownership_right(set->key));
-	redis_add_int(command, (int64) link_generation());
-	redis_add_int(command, set->sequence);
-}
-
-static void
-send_stage(RedisCommand *command, Set *set, bool has_members)
-{
-	bool adopts = link_is_cramped() && has_members && !set->was_adopted && !set->outlet->is_staged;
-
-	set->was_adopted |= adopts;
-	set->written = 0;
-	set->sequence = ++last_sequence;
-	set->state = adopts ? SET_ADOPTED : SET_STAGED;
-	begin_staging_script(command, adopts ? &script_adopt : &script_stage, set);
-	redis_add_int(command, window_stamp(set->outlet->sheet->window));
-	redis_add_int(command, set->outlet->expiry_ms);
-	send_for_set(set, command, 0);
-}
-
-static void
-send_install(RedisCommand *command, Set *set)
-{
-	set->state = SET_INSTALLED;
-	begin_staging_script(command, &script_install, set);
-	send_for_set(set, command, 0);
-}
-
-static void
-send_confirm(RedisCommand *command, Set *set)
-{
-	set->state = SET_INSTALLED;
-	begin_staging_script(command, &script_confirm, set);
-	redis_add_int(command, window_stamp(set->outlet->sheet->window));
-	redis_add_int(command, set->written);
-	send_for_set(set, command, 0);
-}
-
-static void
-add_members(RedisCommand *command, const Write *writes, int count)
-{
-	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
-	Text score = {digits, 0};
-
-	for (int i = 0; i < count; i++)
-	{
-		__builtin_prefetch(
-			items_key(&ScoreboardItems, writes[Min(i + PREFETCH_DISTANCE, count - 1)].item));
-		if (i == 0 || writes[i].score != writes[i - 1].score)
-			score.length = double_to_shortest_decimal_bufn(writes[i].score, digits);
-		if (!write_removes(&writes[i]))
-			redis_add(command, score);
-		redis_add(command, items_text(&ScoreboardItems, writes[i].item));
-	}
-}
-
-/* With no members, this only checks the set and sets its expiry. */
-static void
-send_writes(RedisCommand *command, Set *set, const Write *writes, int count)
-{
-	redis_begin_script(command, &script_write, 2);
-	add_keys(command, set, set->state == SET_STAGED);
-	redis_add_int(command, (int64) link_generation());
-	redis_add_int(command, set->sequence);
-	if (count > 0)
-		set->sequence = ++last_sequence;
-	redis_add_int(command, set->sequence);
-	redis_add_int(command, set->outlet->expiry_ms);
-	redis_add(command, text_of(count > 0 && write_removes(writes) ? "ZREM" : "ZADD"));
-	add_members(command, writes, count);
-	send_for_set(set, command, count);
-}
-
 /* How many of the next writes are for this set and can go in one command. */
 static int
 next_run(const Outlet *outlet, uint32 set)
@@ -249,19 +75,19 @@ advance(Outlet *outlet, RedisCommand *command)
 		number == WHOLE_BOARD || (number >= outlet->probe_from && number < outlet->probe_to);
 
 	if (set->state == SET_EMPTIED)
-		send_stage(command, set, run > 0);
+		set_send_stage(set, command, run > 0);
 	else if (run > 0)
 	{
 		if (set->state != SET_ABSENT)
-			send_writes(command, set, &outlet->round.writes[outlet->next_write], run);
+			set_send_writes(set, command, &outlet->round.writes[outlet->next_write], run);
 		outlet->next_write += run;
 	}
 	else if (set->state == SET_STAGED && !outlet->is_staged)
-		send_install(command, set);
+		set_send_install(set, command);
 	else if (set->state == SET_ADOPTED)
-		send_confirm(command, set);
+		set_send_confirm(set, command);
 	else if (set->state != SET_ABSENT && probed && !set->touched)
-		send_writes(command, set, NULL, 0);
+		set_send_writes(set, command, NULL, 0);
 	else
 		outlet->next_set++;
 }
@@ -397,6 +223,8 @@ outlet_start_round(Outlet *outlet, uint64 demand)
 
 	outlet->demand = demand;
 	choose_probes(outlet);
+	if (outlet->has_lost)
+		outlet->repaired_ms = outlet->started_ms;
 	outlet->round = round_freeze(outlet->sheet, refill, outlet->round_context);
 	outlet->sequence = commit_sequence();
 	outlet->expiry_ms = expiry_of(outlet->sheet->window);

@@ -35,6 +35,7 @@ typedef struct Outlet
 	int64 expiry_ms;
 	int64 started_ms;
 	int64 finished_ms;
+	int64 repaired_ms; /* when a round last began by putting back lost sets */
 	uint64 demand;
 	uint64 demand_met;
 } Outlet;

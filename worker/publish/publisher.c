@@ -14,6 +14,9 @@
 #define HEARTBEAT_MS 1000
 #define UPCOMING_REST_MS 500
 
+/* Sets that are evicted as fast as they are built must not keep Redis and the worker spinning. */
+#define REPAIR_INTERVAL_MS 1000
+
 /*
  * During a backlog most scores will change again at once, so rounds are spaced to give Redis about
  * a tenth of the time that it would otherwise take.
@@ -141,6 +144,9 @@ round_is_due(const Outlet *outlet, bool backlog)
 	uint32 changes = outlet->sheet->column.change_count;
 	int64 rested = worker_ms() - outlet->finished_ms;
 
+	if (outlet->has_lost && outlet->repaired_ms != 0 &&
+	    worker_ms() - outlet->repaired_ms < REPAIR_INTERVAL_MS)
+		return false;
 	if (demand > outlet->demand_met || outlet_needs_repair(outlet))
 		return true;
 	if (changes == 0)

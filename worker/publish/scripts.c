@@ -15,11 +15,17 @@
 	"    and tonumber(found[3]) == redis.pcall('ZCARD', set)\n"                                    \
 	"end\n"
 
+/* Our writes keep the size true, so members in a set that we left empty are someone else's. */
 #define RETURN_IF_FOREIGN                                                                          \
-	"local owner = redis.pcall('HGET', KEYS[2], '" STAMP_OWNER "')\n"                              \
-	"if type(owner) == 'string' then\n"                                                            \
-	"  if owner ~= ARGV[1] and ARGV[2] ~= '2' then return -1 end\n"                                \
-	"elseif ARGV[2] == '0' and redis.call('EXISTS', KEYS[1]) == 1 then return -1 end\n"
+	"if ARGV[2] ~= '2' then\n"                                                                     \
+	"  local stamp = redis.pcall('HMGET', KEYS[2], '" STAMP_OWNER "', '" STAMP_SIZE "')\n"         \
+	"  local size = redis.pcall('ZCARD', KEYS[1])\n"                                               \
+	"  if not stamp[1] then\n"                                                                     \
+	"    if ARGV[2] == '0' and size ~= 0 then return -1 end\n"                                     \
+	"  elseif stamp[1] ~= ARGV[1] or (stamp[2] == '0' and (tonumber(size) or 0) > 0) then\n"       \
+	"    return -1\n"                                                                              \
+	"  end\n"                                                                                      \
+	"end\n"
 
 /* clang-format off */
 RedisScript script_stage = {
