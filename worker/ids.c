@@ -122,7 +122,7 @@ ids_are_due(void)
 	return oldest_is_due(fingerprints_count(), horizon());
 }
 
-void
+bool
 ids_forget_some(void)
 {
 	Rows rows = rows_after(last_forgotten);
@@ -144,11 +144,12 @@ ids_forget_some(void)
 		last_forgotten = rows_int64(rows, i, 0);
 	}
 	if (last_forgotten == first)
-		return;
+		return false;
 
 	query_write("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
 	            ARG_INT32(MyBoard->id), ARG_INT64(first), ARG_INT64(last_forgotten));
 	query_write("UPDATE ranking._progress SET remembered_ids = $2, id_horizon = $3"
 	            " WHERE board_id = $1",
 	            ARG_INT32(MyBoard->id), ARG_INT64(fingerprints_count()), ARG_TIME(forgotten_until));
+	return ids_are_due();
 }

@@ -16,8 +16,10 @@ extern void ids_pack(StringInfo packed, MemoryContext context, Fingerprint finge
 /* In the committing transaction. The day is the one that the events counted in, for replay. */
 extern void ids_save(const StringInfoData *packed, TimestampTz day_start);
 
-/* Whether any are past the board's limit or its retention, and in a transaction, forgets some. */
+/* Whether any are past the board's limit or its retention. */
 extern bool ids_are_due(void);
-extern void ids_forget_some(void);
+
+/* In a transaction: forgets some of those. Returns whether more are due. */
+extern bool ids_forget_some(void);
 
 #endif

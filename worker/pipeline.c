@@ -22,6 +22,7 @@
 #define LIVE_COMMIT_MS 20
 #define BACKLOG_COMMIT_MS 2000
 #define BACKLOG_MESSAGES 50000
+#define STALLED_MS 3000
 
 /* For news that is only about lag. */
 #define IDLE_COMMIT_MS 250
@@ -33,6 +34,7 @@
 static bool ids_loaded;
 static bool catalog_loaded;
 static bool memory_is_short;
+static int64 consumed_ms;
 static int64 committed_ms;
 
 static void
@@ -107,6 +109,13 @@ can_count(void)
 	return ids_loaded && catalog_loaded && !memory_is_short;
 }
 
+/* Lag that is not being worked off, as when Kafka is away, is no reason to put anything off. */
+static bool
+has_backlog(void)
+{
+	return consumer_lag() > BACKLOG_MESSAGES && worker_ms() - consumed_ms < STALLED_MS;
+}
+
 /* How long until the batch should be committed; MAX_SLEEP_MS if there is none. */
 static int64
 commit_wait_ms(bool backlog)
@@ -135,6 +144,8 @@ count_step(bool backlog)
 	{
 		ingest_refresh();
 		busy = consumer_poll() > 0;
+		if (busy)
+			consumed_ms = worker_ms();
 	}
 	if (commit_wait_ms(backlog) > 0)
 		return busy;
@@ -192,7 +203,7 @@ pipeline_run(void)
 		if (worker_ms() - started_ms > PROVEN_MS)
 			trouble_clear(TROUBLE_WORKER);
 
-		bool backlog = can_count() && consumer_lag() > BACKLOG_MESSAGES;
+		bool backlog = has_backlog();
 
 		if (!run_stages(backlog))
 			rest(backlog);

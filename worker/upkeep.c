@@ -14,12 +14,14 @@
 #include "worker/worker.h"
 
 #define HISTORY_MS 10000
+#define FORGET_MS 1000
 #define POLL_MS 1000
 #define MAX_LEADERS_REST_MS 3000
 
 /* The last events of a window are a moment late, and would have its history written twice. */
 #define AFTER_TURN_MS 1000
 
+static int64 next_forget_ms;
 static int64 next_history_ms;
 static int64 next_leaders_ms;
 static int64 next_poll_ms;
@@ -93,8 +95,11 @@ static void
 forget_ids(void)
 {
 	transaction_begin();
-	ids_forget_some();
+
+	bool more = ids_forget_some();
+
 	transaction_commit();
+	next_forget_ms = more ? 0 : worker_ms() + FORGET_MS;
 }
 
 bool
@@ -102,7 +107,7 @@ upkeep_step(bool backlog)
 {
 	int64 now = worker_ms();
 
-	if (ids_are_due())
+	if (now >= next_forget_ms && ids_are_due())
 		forget_ids();
 	else if (now >= next_leaders_ms && scoreboard_leaders_are_stale())
 		choose_leaders();
