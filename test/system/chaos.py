@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -143,6 +144,7 @@ def parse_options():
 
 def main():
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     stack = Stack.up(tempfile.mkdtemp(prefix="ranking-chaos."))
     try:
         board = Board(stack.database(), stack.kafka_client(), stack.redis_client())
