@@ -183,7 +183,7 @@ open_client(Surveyor *surveyor, const char *group, char **failure)
 	/* It fetches single records, and asks its next question on the same connection. */
 	kafka_set(conf, "fetch.wait.max.ms", "1");
 	kafka_set(conf, "max.partition.fetch.bytes", "1");
-	kafka_set(conf, "queued.min.messages", "1");
+	kafka_set(conf, "queued.min.messages", "10");
 	if (group != NULL)
 		kafka_set(conf, "group.id", group);
 	rd_kafka_conf_set_opaque(conf, surveyor);

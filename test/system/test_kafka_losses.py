@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from harness import assert_exact, wait_until
+from harness import assert_exact, unique_name, wait_until
 from kafka_support import (
     Transactions,
     by_partition,
@@ -158,6 +158,18 @@ def test_a_truncated_log_counts_only_what_is_new(board, stack, tmp_path, records
         del board.kafka.producer
         board.send(views(records))
     assert_stopped_until_seek(board, counted=15)
+
+
+@pytest.mark.slow
+def test_a_broker_that_comes_back_with_another_longer_log(board, stack):
+    """No fetch fails here: the only sign is that the connection was lost."""
+    board.topics.append(other := unique_name("topic"))
+    board.kafka.create_topic(other, 1)
+    board.send(views(25), topic=other)
+    with stack.kafka.killed():
+        for file in (stack.kafka.data / f"{other}-0").glob("0*"):
+            shutil.copy(file, stack.kafka.data / f"{board.topic}-0")
+    assert_stopped_until_seek(board)
 
 
 @pytest.mark.slow

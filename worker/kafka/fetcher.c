@@ -9,6 +9,7 @@
 #include "worker/kafka/fetcher.h"
 
 /* From Kafka's protocol. */
+#define REQUEST_FETCH 1
 #define REQUEST_METADATA 3
 #define REQUEST_API_VERSIONS 18
 
@@ -19,6 +20,7 @@
 
 static rd_kafka_t *client;
 static rd_kafka_queue_t *queue;
+static atomic_bool has_fetched;
 static atomic_bool disturbed;
 
 /* Set only if the library must be nudged. */
@@ -34,7 +36,10 @@ static rd_kafka_resp_err_t
 watch_request(rd_kafka_t *sender, int fd, const char *broker, int32_t broker_id, int16_t request,
               int16_t version, int32_t correlation, size_t size, void *context)
 {
-	if (request == REQUEST_METADATA || request == REQUEST_API_VERSIONS)
+	if (request == REQUEST_FETCH)
+		atomic_store(&has_fetched, true);
+	else if ((request == REQUEST_METADATA || request == REQUEST_API_VERSIONS) &&
+	         atomic_load(&has_fetched))
 		atomic_store(&disturbed, true);
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
