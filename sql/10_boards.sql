@@ -84,6 +84,7 @@ CREATE TABLE ranking._claim (
 CREATE TABLE ranking._redis_key (
     board_id integer NOT NULL REFERENCES ranking._claim ON DELETE CASCADE,
     key bytea NOT NULL,
+    url text NOT NULL, -- of that Redis; in any other, a key of this name may be someone else's
     PRIMARY KEY (board_id, key)
 );
 

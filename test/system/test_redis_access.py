@@ -78,6 +78,18 @@ def test_a_new_url_moves_a_running_board(make_server, board, settings):
     assert_reads_from(board, server)
 
 
+def test_a_key_of_the_same_name_in_another_redis_is_left_alone(make_server, board, settings):
+    count_more(board)
+    board.sync()
+    server = make_server("redis")
+    theirs = client(server)
+    theirs.zadd(board.key(), {"theirs": 5})
+    settings.set("ranking.redis_url", f"redis://{server.address}")
+    assert_degraded(board, "take_over")
+    board.call("drop_board")
+    assert theirs.zrange(board.key(), 0, -1) == ["theirs"]
+
+
 def documented_rules():
     """The rules that the manual gives, so that they are known to be enough."""
     manual = (ROOT / "docs/redis.md").read_text()

@@ -3,6 +3,7 @@
 
 #include "extension/keys.h"
 #include "extension/query.h"
+#include "extension/settings.h"
 #include "worker/publish/scripts.h"
 
 #define TIMEOUT_MS 1000
@@ -45,9 +46,9 @@ ranking_delete_keys(PG_FUNCTION_ARGS)
 	QueryScope scope = query_begin();
 	Rows keys =
 		query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
-	                " WHERE board_id = $1 AND yielded IS NULL"
+	                " WHERE board_id = $1 AND url = $2 AND yielded IS NULL"
 	                "   AND database = ranking._database_identity()",
-	                ARG_INT32(board->id));
+	                ARG_INT32(board->id), ARG_STRING(ranking_redis_url));
 
 	if (client == NULL)
 		client = redis_create(REDIS_WRITER, TIMEOUT_MS);

@@ -6,6 +6,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "extension/settings.h"
 #include "worker/publish/ownership.h"
 #include "worker/worker.h"
 
@@ -70,8 +71,8 @@ ownership_load(void)
 	                   .entrysize = sizeof(OwnedKey),
 	                   .hash = hash_name,
 	                   .match = compare_names};
-	Rows keys = query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1",
-	                       ARG_INT32(MyBoard->id));
+	Rows keys = query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1 AND url = $2",
+	                       ARG_INT32(MyBoard->id), ARG_STRING(ranking_redis_url));
 	Rows claim = query_read("SELECT yielded, take_over FROM ranking._claim WHERE board_id = $1",
 	                        ARG_INT32(MyBoard->id));
 
@@ -178,10 +179,11 @@ ownership_save(void)
 		return;
 
 	transaction_begin();
-	query_write("DELETE FROM ranking._redis_key WHERE board_id = $1 AND key = ANY ($2)",
-	            ARG_INT32(MyBoard->id), names_argument(swept));
-	query_write("INSERT INTO ranking._redis_key SELECT $1, unnest($2) ON CONFLICT DO NOTHING",
-	            ARG_INT32(MyBoard->id), names_argument(recorded));
+	query_write(
+		"DELETE FROM ranking._redis_key WHERE board_id = $1 AND (key = ANY ($2) OR url <> $3)",
+		ARG_INT32(MyBoard->id), names_argument(swept), ARG_STRING(ranking_redis_url));
+	query_write("INSERT INTO ranking._redis_key SELECT $1, unnest($2), $3 ON CONFLICT DO NOTHING",
+	            ARG_INT32(MyBoard->id), names_argument(recorded), ARG_STRING(ranking_redis_url));
 	if (claim_changed)
 		query_write("UPDATE ranking._claim SET yielded = $2, take_over = $3 WHERE board_id = $1",
 		            ARG_INT32(MyBoard->id), yielded ? ARG_STRING(yielded) : ARG_NULL(TEXTOID),
