@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, Board, Database, assert_every_reader, free_port, wait_until
 from harness.outages import assert_degraded, assert_readers_follow, assert_recovers, count_more
-from harness.topologies import assert_reads_from, client, use_redis
+from harness.topologies import Cluster, Sentinels, assert_reads_from, client, use_redis
 
 SECRET = "hunter2-s3cret"
 
@@ -128,6 +128,28 @@ def test_an_acl_user_with_a_password_that_stays_secret(
     board.call("drop_board")
     assert [entry for entry in admin.acl_log() if entry["reason"] != "auth"] == []
     assert SECRET not in str(shown) + logged()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topology", ["sentinel", "cluster"])
+def test_an_acl_user_behind_sentinel_or_in_a_cluster(
+    make_server, make_board, settings, shared_dir, topology
+):
+    def make(kind, *lines):
+        user = [f"user shop on >{SECRET} {documented_rules()}"] if kind == "redis" else []
+        return make_server(kind, *lines, *user)
+
+    group = Sentinels(make) if topology == "sentinel" else Cluster(make, replicas=True)
+    url = group.url.replace("://", "://shop@")
+    (shared_dir / "password").write_text(SECRET)
+    settings.set("ranking.redis_password_file", shared_dir / "password")
+    settings.set("ranking.redis_read_url", url)
+    if topology == "sentinel":
+        board = use_redis(settings, make_board, url, client(group.master))
+        assert_reads_from(board, group.replica)
+    else:
+        board = use_redis(settings, make_board, url, group.client())
+        assert_reads_from(board, group.replica_for(board.key()))
 
 
 @pytest.mark.parametrize(
