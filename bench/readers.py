@@ -105,8 +105,8 @@ class Readers:
         self.board.sync("1 hour")
 
     def record(self, name: str, seconds: list[float]) -> None:
-        column = f"ms at {self.items:,} items"
-        self.results.add("Each reader, one client", name, {column: [1000 * s for s in seconds]})
+        title = f"one client, {self.items:,} items"
+        self.results.add(title, name, {"ms": [1000 * each for each in seconds]})
 
     def each_reader(self) -> None:
         say("Timing each reader")

@@ -12,7 +12,10 @@
 #define CACHED_PAGE_ROWS 1200
 #define PAGE_LIFE_US 50000
 
-/* Whatever may change a page. Compared as bytes, so it has no padding. */
+/* Once Redis has changed. Asking at every change would mean queueing behind the worker's writes. */
+#define CHANGED_PAGE_LIFE_US 20000
+
+/* A page is never served once any of this has changed. Compared as bytes, so it has no padding. */
 typedef struct PageKey
 {
 	int32 board_id;
@@ -23,14 +26,14 @@ typedef struct PageKey
 	int32 segment_length; /* -1 for the whole board */
 	uint64 id_seed;
 	int64 revision;
-	uint64 publications;
-	uint64 synced_sequence;
+	uint64 syncs;
 } PageKey;
 
 typedef struct CachedPage
 {
 	PageKey key;
 	TimestampTz asked_at;
+	uint64 publications;
 	char segment[MAX_ITEM_BYTES];
 	Answer answer;
 	Size bytes;
@@ -51,8 +54,7 @@ page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
 		.segment_length = ranking->segment.data ? ranking->segment.length : -1,
 		.id_seed = ranking->board->id_seed,
 		.revision = ranking->board->revision,
-		.publications = slot ? pg_atomic_read_u64(&slot->publications) : 0,
-		.synced_sequence = slot ? pg_atomic_read_u64(&slot->synced_sequence) : 0,
+		.syncs = slot ? pg_atomic_read_u64(&slot->sync_answered) : 0,
 	};
 }
 
@@ -68,11 +70,18 @@ page_place(const PageKey *key, Text segment)
 }
 
 static bool
-page_serves(const CachedPage *page, const PageKey *key, Text segment, TimestampTz now)
+page_matches(const CachedPage *page, const PageKey *key, Text segment)
 {
-	return page != NULL && memcmp(&page->key, key, sizeof(PageKey)) == 0 && now >= page->asked_at &&
-	       now < page->asked_at + PAGE_LIFE_US &&
+	return page != NULL && memcmp(&page->key, key, sizeof(PageKey)) == 0 &&
 	       (!segment.data || memcmp(page->segment, segment.data, segment.length) == 0);
+}
+
+static bool
+page_is_recent(const CachedPage *page, uint64 publications, TimestampTz now)
+{
+	int64 life = page->publications == publications ? PAGE_LIFE_US : CHANGED_PAGE_LIFE_US;
+
+	return now >= page->asked_at && now < page->asked_at + life;
 }
 
 static CachedPage *
@@ -125,14 +134,16 @@ ranking_page(const Ranking *ranking, int64 skip, int64 count)
 
 	PageKey key = page_key(ranking, slot, skip, count);
 	CachedPage **place = page_place(&key, segment);
+	uint64 publications = slot ? pg_atomic_read_u64(&slot->publications) : 0;
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (!page_serves(*place, &key, segment, now))
+	if (!page_matches(*place, &key, segment) || !page_is_recent(*place, publications, now))
 	{
 		CachedPage *page = page_make(ranking_ask(ranking, question));
 
 		page->key = key;
 		page->asked_at = now;
+		page->publications = publications;
 		if (segment.data)
 			memcpy(page->segment, segment.data, segment.length);
 		if (*place)
