@@ -80,7 +80,7 @@ check_event(Recorder *recorder, Text json)
 	Event *event;
 
 	if (now / USECS_PER_SEC != recorder->limits.now / USECS_PER_SEC)
-		recorder->limits.oldest = board_retains_from(recorder->board, PERIOD_DAY, now);
+		recorder->limits.oldest = board_counts_from(recorder->board, now);
 	recorder->limits.now = now;
 	decoder_decode(recorder->decoder, &(Message){.payload = json}, &event);
 	if (!event->has_time)

@@ -39,8 +39,8 @@ static int64 floor_id = 1; /* this board has no message below it, and never will
 static int64 noted_id;
 static VirtualTransactionId *noted_writers; /* who may yet commit ids up to noted_id */
 
-int64
-inbox_newest(void)
+static int64
+last_drawn_id(void)
 {
 	Oid sequence = extension_table("_inbox_id_seq");
 
@@ -200,16 +200,6 @@ drain_batch(void)
 	rows_free(rows);
 }
 
-static int64
-oldest_id(void)
-{
-	Rows rows = query_write("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
-	                        " ORDER BY id LIMIT 1",
-	                        ARG_INT32(MyBoard->id), ARG_INT64(floor_id));
-
-	return rows.count > 0 ? rows_int64(rows, 0, 0) : PG_INT64_MAX;
-}
-
 static void
 turn_off(const char *setting)
 {
@@ -217,30 +207,54 @@ turn_off(const char *setting)
 	                         false);
 }
 
-int64
-inbox_drain(void)
+/* A queue's statistics are always wrong, so the planner is left no choice but the index. */
+static int
+insist_on_index(void)
 {
-	int64 newest = inbox_newest();
-
-	if (newest < floor_id)
-		return PG_INT64_MAX;
-
-	int64 settled = settled_id(newest);
 	int guc_level = NewGUCNestLevel();
 
-	/* A queue's statistics are always wrong, so the planner is left no choice but the index. */
 	turn_off("enable_seqscan");
 	turn_off("enable_bitmapscan");
 	turn_off("jit");
+	return guc_level;
+}
 
-	int64 oldest = oldest_id();
+/* Returns the id of the oldest message, or PG_INT64_MAX, and raises the floor towards it. */
+static int64
+find_oldest(void)
+{
+	int64 drawn = last_drawn_id();
 
-	if (oldest != PG_INT64_MAX)
-	{
-		drain_batch();
-		oldest = oldest_id();
-	}
-	floor_id = Max(floor_id, Min(oldest, settled + 1));
+	if (drawn < floor_id)
+		return PG_INT64_MAX;
+
+	int64 settled = settled_id(drawn);
+	int guc_level = insist_on_index();
+	Rows rows = query_write("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
+	                        " ORDER BY id LIMIT 1",
+	                        ARG_INT32(MyBoard->id), ARG_INT64(floor_id));
+	int64 oldest = rows.count > 0 ? rows_int64(rows, 0, 0) : PG_INT64_MAX;
+
 	AtEOXact_GUC(true, guc_level);
+	floor_id = Max(floor_id, Min(oldest, settled + 1));
 	return oldest;
+}
+
+int64
+inbox_newest(void)
+{
+	return find_oldest() != PG_INT64_MAX ? last_drawn_id() : 0;
+}
+
+int64
+inbox_drain(void)
+{
+	if (find_oldest() == PG_INT64_MAX)
+		return PG_INT64_MAX;
+
+	int guc_level = insist_on_index();
+
+	drain_batch();
+	AtEOXact_GUC(true, guc_level);
+	return find_oldest();
 }

@@ -8,7 +8,7 @@
  */
 extern int64 inbox_drain(void);
 
-/* In a transaction: the id of the newest message, or 0. */
+/* In a transaction: 0 if there is no message, or else an id that none of them is above. */
 extern int64 inbox_newest(void);
 
 #endif

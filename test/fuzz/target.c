@@ -1,0 +1,183 @@
+/*
+ * A libFuzzer target for mappings and messages. It runs inside a single-user PostgreSQL, so that
+ * the decoder meets the real jsonb, numeric, time zones and encodings.
+ *
+ * An input is a mapping, a tab, a value for the key and for header "h", a tab, and a message.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "common/jsonapi.h"
+#include "mb/pg_wchar.h"
+#include "nodes/pg_list.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "extension/decode/decoder.h"
+#include "extension/decode/document.h"
+#include "extension/decode/encoding.h"
+
+PG_MODULE_MAGIC;
+
+#define MAX_ARGUMENTS 64
+
+#define require(condition)                                                                         \
+	((condition) ? (void) 0 : (fprintf(stderr, "failed: %s\n", #condition), abort()))
+
+extern void _PG_init(void);
+extern int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8 *, size_t));
+
+static Signal signals[] = {
+	{.id = 1, .name = "view", .value = VALUE_COUNT},
+	{.id = 2, .name = "unit", .value = VALUE_QUANTITY},
+	{.id = 3, .name = "order", .value = VALUE_AMOUNT},
+	{.id = 4, .name = "cancel", .value = VALUE_AMOUNT, .reversal = true},
+	{.id = 5, .name = "sale", .value = VALUE_LOG_AMOUNT, .scale = 700000},
+};
+static Board board = {.name = "fuzz", .signals = signals, .signal_count = lengthof(signals)};
+static Decoder *default_decoder;
+static MemoryContext per_input;
+
+static Text
+take_part(Text *input)
+{
+	const char *tab = memchr(input->data, '\t', input->length);
+	Text part = {input->data, tab != NULL ? (int) (tab - input->data) : 0};
+
+	if (tab != NULL)
+		*input = (Text){tab + 1, input->length - part.length - 1};
+	return part;
+}
+
+static bool
+is_valid(int encoding, Text text)
+{
+	return pg_verify_mbstr(encoding, text.data, text.length, true);
+}
+
+/* A mapping may be refused, but never with an internal error. */
+static Decoder *
+compile(Text mapping)
+{
+	Decoder *volatile decoder = default_decoder;
+
+	if (mapping.length == 0 || !is_valid(GetDatabaseEncoding(), mapping))
+		return decoder;
+	PG_TRY();
+	{
+		Datum text = CStringGetDatum(pnstrdup(mapping.data, mapping.length));
+
+		decoder =
+			decoder_create_checked(&board, DatumGetJsonbP(DirectFunctionCall1(jsonb_in, text)));
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(per_input);
+		require(CopyErrorData()->sqlerrcode != ERRCODE_INTERNAL_ERROR);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return decoder;
+}
+
+static int
+get_header(void *header, const Header **headers)
+{
+	*headers = header;
+	return 1;
+}
+
+static void
+check_line(const Line *line)
+{
+	int128 limit = (int128) MILLION * MILLION * MILLION;
+
+	require(line->item.length > 0 && line->item.length <= MAX_ITEM_BYTES);
+	require(is_valid(PG_UTF8, line->item));
+	require(line->value >= -limit && line->value <= limit);
+
+	/* An ERROR here, or anywhere in decoding, ends the run. */
+	(void) pg_any_to_server(line->item.data, line->item.length, PG_UTF8);
+}
+
+static void
+check_event(Event *event)
+{
+	if (event->outcome == OUTCOME_COUNTED)
+	{
+		require(event->signal != NULL && event->line_count > 0);
+		require(!event->has_time || IS_VALID_TIMESTAMP(event->at));
+		for (int i = 0; i < event->line_count; i++)
+			check_line(&event->lines[i]);
+	}
+	event_settle_time(event, DT_NOBEGIN, &(AgeLimits){0, 1000 * USECS_PER_DAY});
+	if (event->outcome != OUTCOME_COUNTED)
+		require(is_valid(GetDatabaseEncoding(), text_of(event->reason)));
+	require(is_valid(GetDatabaseEncoding(), text_of(readable(event->type, 100))));
+}
+
+/* PostgreSQL's own parser must agree on what is JSON. */
+static void
+check_validity(Text payload)
+{
+	const char *reason = "";
+
+	if (payload.length == 0 || (signed char) payload.data[0] <= 0 || !is_valid(PG_UTF8, payload))
+		return;
+
+	bool accepted = document_open(payload, &reason) != NULL;
+
+	if (strstr(reason, "nested") != NULL)
+		return;
+
+	JsonLexContext *lexer = makeJsonLexContextCstringLen(
+#if PG_VERSION_NUM >= 170000
+		NULL,
+#endif
+		unconstify(char *, payload.data), payload.length, PG_UTF8, false);
+
+	require(accepted == (pg_parse_json(lexer, &nullSemAction) == JSON_SUCCESS));
+}
+
+static int
+test_input(const uint8 *data, size_t size)
+{
+	Text input = {(const char *) data, (int) size};
+	Event *events;
+
+	MemoryContextReset(per_input);
+	MemoryContextSwitchTo(per_input);
+
+	Decoder *decoder = compile(take_part(&input));
+	Header header = {text_of("h"), take_part(&input)};
+	Message message = {input, header.value, get_header, &header};
+	int count = decoder_decode(decoder, &message, &events);
+
+	require(count >= 1 && count <= MAX_MESSAGE_LINES);
+	for (int i = 0; i < count; i++)
+		check_event(&events[i]);
+	check_validity(input);
+	return 0;
+}
+
+void
+_PG_init(void)
+{
+	char *words[MAX_ARGUMENTS + 1] = {0};
+	char **arguments = words;
+	int count = 0;
+
+	for (char *word = strtok(getenv("FUZZ_ARGUMENTS"), " "); word != NULL && count < MAX_ARGUMENTS;
+	     word = strtok(NULL, " "))
+		words[count++] = word;
+	board.zone = pg_tzset("America/Chicago");
+	default_decoder = decoder_create(&board, NULL);
+	per_input = AllocSetContextCreate(TopMemoryContext, "input", ALLOCSET_DEFAULT_SIZES);
+
+	/* libFuzzer takes only the signals that have no handler. */
+	signal(SIGALRM, SIG_DFL);
+	signal(SIGINT, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
+	exit(LLVMFuzzerRunDriver(&count, &arguments, test_input));
+}
