@@ -113,6 +113,21 @@ def test_a_stopped_partition_stays_stopped_as_its_log_grows(board):
     assert_stopped_until_seek(board)
 
 
+def test_a_deleted_topic_is_a_trouble_until_its_source_is_dropped(board):
+    board.kafka.delete_topic(board.topic)
+    assert wait_for_trouble(board, "has no topic").state == "degraded"
+    with pytest.raises(psycopg.Error, match="has no topic"):
+        board.sync("300 ms")
+    with pytest.raises(psycopg.errors.UndefinedObject, match="has no topic"):
+        board.call("seek", board.topic, "earliest")
+    with pytest.raises(psycopg.Error, match="no longer exists"):
+        board.call("replay", "2020-01-01")
+
+    board.call("drop_source", board.topic)
+    assert_exact(board)
+    board.wait_for_state("running")
+
+
 def test_seek_may_come_before_the_worker_has_noticed(board):
     with paused(board):
         recreate_topic(board)

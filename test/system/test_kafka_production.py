@@ -5,7 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 from psycopg import errors
 
 from harness import Kafka, Server, assert_exact, free_port, unique_name, wait_until
@@ -146,6 +155,40 @@ def add_scram_user(kafka):
         "the user",
         ignore=KafkaException,
     )
+
+
+@pytest.mark.slow
+def test_denied_access_is_named_and_loses_nothing(make_server, make_board, settings, stack):
+    server = make_server(
+        "kafka",
+        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found=true",
+    )
+    settings.set("ranking.kafka_brokers", server.address)
+    board = board_on(make_board, Kafka(server.address))
+    spread(board, 5)
+    board.sync()
+
+    def allow(operation):
+        """A topic with any rule allows only what its rules do."""
+        topic = ResourceType.TOPIC, board.topic, ResourcePatternType.LITERAL
+        rule = AclBinding(*topic, "User:*", "*", operation, AclPermissionType.ALLOW)
+        board.kafka.admin.create_acls([rule])[rule].result()
+
+    logged = stack.postgres.watch_log()
+    allow(AclOperation.WRITE)
+    assert wait_for_trouble(board, "needs Read access").state == "degraded"
+    spread(board, 5)
+    with pytest.raises(errors.Error, match="needs Read access"):
+        board.sync("5 s")
+    assert sum("Read access" in line and "worker" in line for line in logged().splitlines()) == 1
+
+    allow(AclOperation.READ)
+    assert_exact(board)
+    board.wait_for_state("running")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="will not say"):
+        board.call("replay", "2020-01-01")
+    allow(AclOperation.ALL)
 
 
 @pytest.mark.slow

@@ -225,6 +225,17 @@ def test_it_refuses_to_discard_recorded_events(board):
     assert_exact(board)
 
 
+def test_extreme_days(board):
+    board.send(views(3))
+    board.sync()
+    for since in ("4000-01-01 BC", "9999-12-31"):
+        board.call("replay", since)
+        assert_exact(board)
+    for since in (None, "infinity"):
+        with pytest.raises(errors.InvalidParameterValue, match="invalid since"):
+            board.call("replay", since)
+
+
 def test_it_refuses_a_compacted_topic(make_board):
     board = make_board(ZONE, partitions=0)
     board.add_topic(1, config={"cleanup.policy": "compact"})

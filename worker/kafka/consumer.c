@@ -5,7 +5,6 @@
 
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "extension/kafka/surveyor.h"

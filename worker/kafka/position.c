@@ -38,6 +38,14 @@ refute(Partition *partition)
 	partition->refuted = true;
 }
 
+/* It may have been stopped by a look at the wrong cluster, or at a lagging broker. */
+static void
+absolve(Partition *partition)
+{
+	partition->changed |= partition->error != NULL;
+	partition->error = NULL;
+}
+
 static void
 start(Partition *partition)
 {
@@ -46,6 +54,8 @@ start(Partition *partition)
 		fetcher_start(partition, partition->last.offset, FETCH_CHECKING);
 		return;
 	}
+	if (partition->next_offset == 0)
+		absolve(partition);
 	if (partition->error != NULL)
 		return;
 	if (partition->next_offset < partition->low_offset)
@@ -193,9 +203,7 @@ position_check(Partition *partition, const rd_kafka_message_t *record)
 	if (!record->err && record->offset == partition->last.offset &&
 	    kafka_fingerprint(record) == partition->last.fingerprint)
 	{
-		/* It may have been stopped by a look at the wrong cluster, or at a lagging broker. */
-		partition->changed |= partition->error != NULL;
-		partition->error = NULL;
+		absolve(partition);
 		partition->fetch = FETCH_READING;
 	}
 	else if (record->err && record->offset < partition->next_offset)
