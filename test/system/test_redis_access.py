@@ -1,5 +1,6 @@
 """Reaching Redis: URLs, Unix sockets, ACL users and TLS, and keeping the password secret."""
 
+import os
 import re
 import subprocess
 from contextlib import closing
@@ -225,6 +226,7 @@ int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints
 
 
 @pytest.mark.slow
+@pytest.mark.skipif("POSTGRES_ENV" in os.environ, reason="the sanitizer needs LD_PRELOAD too")
 def test_a_name_lookup_that_hangs_stops_neither_counting_nor_shutdown(make_server, shared_dir):
     library = shared_dir / "silent.so"
     compiler = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, "-xc", "-"]
