@@ -1,6 +1,6 @@
 -- The demo's shop: a board, a role for the live page, and a catalogue of made-up products.
 
-SELECT ranking.create_board('all', 'UTC', periods => '{hour,day,week,24h}');
+SELECT ranking.create_board('all', 'UTC', periods => '{hour,day,week,24h}', history_top => 400);
 SELECT ranking.add_source('all', 'product-events');
 
 CREATE ROLE web LOGIN;
