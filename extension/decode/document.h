@@ -41,8 +41,10 @@ node_is_faulty(const JsonNode *node)
 	return node->kind >= JSON_HALF_PAIR;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): child is a name to declare */
 #define for_each_child(child, parent)                                                              \
 	for (JsonNode *child = (parent) + 1, *child##_end = (parent) + (parent)->size;                 \
 	     child < child##_end; child += child->size)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -160,8 +160,8 @@ path_tree_add(PathTree *tree, Text steps)
 {
 	const char *at = steps.data;
 	const char *end = steps.data + steps.length;
-	Step *parent = NULL;
 	Step *step = &tree->root;
+	Step *parent = step;
 
 	while (at < end)
 	{
@@ -173,7 +173,7 @@ path_tree_add(PathTree *tree, Text steps)
 		                  : NULL;
 		if (at == NULL)
 			return NULL;
-		if (parent != NULL && step->children == NULL)
+		if (step != parent && step->children == NULL)
 		{
 			step->next_branch = parent->branches;
 			parent->branches = step;

@@ -10,7 +10,7 @@
 
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
-#include "nodes/pg_list.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -64,6 +64,7 @@ compile(Text mapping)
 
 	if (mapping.length == 0 || !is_valid(GetDatabaseEncoding(), mapping))
 		return decoder;
+	ExitOnAnyError = false;
 	PG_TRY();
 	{
 		Datum text = CStringGetDatum(pnstrdup(mapping.data, mapping.length));
@@ -78,6 +79,7 @@ compile(Text mapping)
 		FlushErrorState();
 	}
 	PG_END_TRY();
+	ExitOnAnyError = true;
 	return decoder;
 }
 
@@ -171,6 +173,7 @@ _PG_init(void)
 	for (char *word = strtok(getenv("FUZZ_ARGUMENTS"), " "); word != NULL && count < MAX_ARGUMENTS;
 	     word = strtok(NULL, " "))
 		words[count++] = word;
+	ExitOnAnyError = true;
 	board.zone = pg_tzset("America/Chicago");
 	default_decoder = decoder_create(&board, NULL);
 	per_input = AllocSetContextCreate(TopMemoryContext, "input", ALLOCSET_DEFAULT_SIZES);
