@@ -10,7 +10,7 @@ from statistics import quantiles
 from threading import Event, Thread
 from typing import Any
 
-from kit import Bench, Results, arguments, running, say, timed
+from kit import Bench, Cell, Results, arguments, running, say, timed
 from plain import plain_table
 
 RATE = 20_000
@@ -136,7 +136,7 @@ class Readers:
     def unrelated(self, seconds: int) -> float:
         return self.bench.pgbench("SELECT count(*) FROM pg_class", seconds, 1).per_second
 
-    def crowd(self) -> dict[str, float]:
+    def crowd(self) -> dict[str, Cell]:
         """pgbench fails, and so does this, if any client gets an error."""
         script = self.script(
             "SELECT * FROM ranking.top(:board), ranking.rank_of(:board, :item::text)"

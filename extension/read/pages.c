@@ -1,7 +1,6 @@
 /* Keeps recent pages in the backend, since a round trip to Redis costs more than an index scan. */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
@@ -128,8 +127,8 @@ ranking_page(const Ranking *ranking, int64 skip, int64 count)
 	BoardSlot *slot = slot_find(ranking->board->id);
 	Text segment = ranking->segment;
 
-	/* With no worker, nothing would announce a change to ranking.items. */
-	if (count > CACHED_PAGE_ROWS || (slot == NULL && !RecoveryInProgress()))
+	/* A paused board can't be synced, so it must show a change to ranking.items at once. */
+	if (count > CACHED_PAGE_ROWS || !ranking->board->active)
 		return ranking_ask(ranking, question);
 
 	PageKey key = page_key(ranking, slot, skip, count);

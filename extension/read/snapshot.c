@@ -59,8 +59,10 @@ may_lag(const Ranking *ranking, const SnapshotHeader *saved)
 {
 	BoardSlot *slot = slot_find(ranking->board->id);
 
+	if (!ranking->board->active)
+		return false;
 	if (slot == NULL)
-		return RecoveryInProgress() && ranking->board->active;
+		return RecoveryInProgress();
 	return (uint64) saved->sequence >= pg_atomic_read_u64(&slot->synced_sequence);
 }
 
