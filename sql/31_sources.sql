@@ -1,8 +1,11 @@
 
 -- Reads `start`: its kind as in ranking._source, and its time. A time with no zone is the board's.
-CREATE FUNCTION ranking._parse_start(board text, start text, OUT kind text, OUT at timestamptz)
+-- It may be text or a time of any type; by way of JSON, a time is spelt alike under every DateStyle.
+CREATE FUNCTION ranking._parse_start(board text, given anycompatible, OUT kind text,
+                                     OUT at timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
+    start text := to_jsonb(given) #>> '{}';
     zone text := (SELECT timezone FROM ranking._board WHERE id = ranking._board_id(board));
 BEGIN
     kind := lower(btrim(start));
@@ -56,7 +59,7 @@ END
 $$;
 
 CREATE FUNCTION ranking.add_source(board text, topic text, mapping jsonb DEFAULT '{}',
-                                   start text DEFAULT 'earliest') RETURNS void
+                                   start anycompatible DEFAULT 'earliest'::text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
@@ -96,7 +99,7 @@ COMMENT ON FUNCTION ranking.add_source IS
     'Counts a Kafka topic''s events on a board, from ''earliest'', ''latest'' or a time';
 
 CREATE FUNCTION ranking.alter_source(board text, topic text, mapping jsonb DEFAULT NULL,
-                                     start text DEFAULT NULL) RETURNS void
+                                     start anycompatible DEFAULT NULL::text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     source ranking._source := ranking._edit_source(board, topic);

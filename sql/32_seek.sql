@@ -50,7 +50,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WHERE source_id = source.id AND partition = ANY (parts);
 $$;
 
-CREATE FUNCTION ranking.seek(board text, topic text, start text) RETURNS void
+CREATE FUNCTION ranking.seek(board text, topic text, start anycompatible) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     source ranking._source := ranking._edit_source(board, topic);

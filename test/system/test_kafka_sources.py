@@ -1,6 +1,6 @@
 """add_source, alter_source, drop_source and seek."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -96,7 +96,7 @@ def test_seek_skips_ahead_to_a_time_or_the_end(board):
     with paused(board):
         board.produce(views(5), timestamp=now - timedelta(minutes=2))
         spread(board, 2, timestamp=now)
-        board.call("seek", board.topic, (now - timedelta(minutes=1)).isoformat())
+        board.call("seek", board.topic, now - timedelta(minutes=1))
     assert_exact(board)
 
     with paused(board):
@@ -107,7 +107,7 @@ def test_seek_skips_ahead_to_a_time_or_the_end(board):
     assert (board.status().counted, board.view("gaps")) == (12, [])
 
 
-@pytest.mark.parametrize("start", ["earliest", "2020-01-01"])
+@pytest.mark.parametrize("start", ["earliest", "2020-01-01", date(2020, 1, 1)])
 def test_seek_does_not_go_back(board, start):
     spread(board, 3)
     board.sync()
