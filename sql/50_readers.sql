@@ -22,8 +22,8 @@ COMMENT ON COLUMN ranking.charted.is_new IS 'whether it was unranked one step ea
 CREATE FUNCTION ranking._readable_at(board text, period text, at timestamptz) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'ranking_readable_at' LANGUAGE c STABLE PARALLEL RESTRICTED;
 
-CREATE FUNCTION ranking.top(board text, period text DEFAULT 'day', n integer DEFAULT 20,
-                            skip integer DEFAULT 0, at timestamptz DEFAULT NULL,
+CREATE FUNCTION ranking.top(board text, period text DEFAULT 'day', n bigint DEFAULT 20,
+                            skip bigint DEFAULT 0, at timestamptz DEFAULT NULL,
                             segment text DEFAULT NULL)
     RETURNS SETOF ranking.ranked
     AS 'MODULE_PATHNAME', 'ranking_top' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 20 COST 1000;
@@ -43,7 +43,7 @@ CREATE FUNCTION ranking.ranks_of(board text, items text[], period text DEFAULT '
 COMMENT ON FUNCTION ranking.ranks_of IS 'rank_of for each element of an array, in one round trip';
 
 CREATE FUNCTION ranking.around(board text, item text, period text DEFAULT 'day',
-                               n integer DEFAULT 5, at timestamptz DEFAULT NULL,
+                               n bigint DEFAULT 5, at timestamptz DEFAULT NULL,
                                segment text DEFAULT NULL)
     RETURNS SETOF ranking.ranked
     AS 'MODULE_PATHNAME', 'ranking_around' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 11 COST 1000;
@@ -62,15 +62,15 @@ CREATE FUNCTION ranking.percentile_of(board text, item text, period text DEFAULT
 COMMENT ON FUNCTION ranking.percentile_of IS
     'the percentage of ranked items that score no higher than this one';
 
-CREATE FUNCTION ranking.chart(board text, period text DEFAULT 'day', n integer DEFAULT 20,
-                              skip integer DEFAULT 0, at timestamptz DEFAULT NULL,
+CREATE FUNCTION ranking.chart(board text, period text DEFAULT 'day', n bigint DEFAULT 20,
+                              skip bigint DEFAULT 0, at timestamptz DEFAULT NULL,
                               segment text DEFAULT NULL)
     RETURNS SETOF ranking.charted
     AS 'MODULE_PATHNAME', 'ranking_chart' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 20 COST 1000;
 COMMENT ON FUNCTION ranking.chart IS 'top, with names and the change since the window before';
 
-CREATE FUNCTION ranking.movers(board text, period text DEFAULT 'day', n integer DEFAULT 20,
-                               among integer DEFAULT 1000, at timestamptz DEFAULT NULL,
+CREATE FUNCTION ranking.movers(board text, period text DEFAULT 'day', n bigint DEFAULT 20,
+                               among bigint DEFAULT 1000, at timestamptz DEFAULT NULL,
                                segment text DEFAULT NULL)
     RETURNS SETOF ranking.charted
     AS 'MODULE_PATHNAME', 'ranking_movers' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 20 COST 1000;

@@ -103,7 +103,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 CREATE FUNCTION ranking.baseline_top(
-    board text, period text DEFAULT 'day', n integer DEFAULT 20, skip integer DEFAULT 0,
+    board text, period text DEFAULT 'day', n bigint DEFAULT 20, skip bigint DEFAULT 0,
     at timestamptz DEFAULT NULL, segment text DEFAULT NULL)
 RETURNS TABLE (rank bigint, item text, score float8) LANGUAGE plpgsql STABLE ROWS 20
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -118,7 +118,7 @@ BEGIN
     SELECT rank() OVER (ORDER BY leading_rows.score DESC), leading_rows.*
     FROM (SELECT * FROM ranking._scores(b, period, instant, segment) s
           ORDER BY s.score DESC, convert_to(s.item, 'UTF8') DESC
-          LIMIT n::bigint + skip) leading_rows
+          LIMIT least(n, 2147483647) + least(skip, 2147483647)) leading_rows
     ORDER BY leading_rows.score DESC, convert_to(leading_rows.item, 'UTF8') DESC OFFSET skip;
 END
 $$;

@@ -78,11 +78,13 @@ ranking_argument(FunctionCallInfo fcinfo, int period_position)
 int
 count_argument(FunctionCallInfo fcinfo, int position, const char *name)
 {
-	if (PG_ARGISNULL(position) || PG_GETARG_INT32(position) < 0)
+	if (PG_ARGISNULL(position) || PG_GETARG_INT64(position) < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("%s must be 0 or more", name),
 		        errhint("It is a number of rows; ranking.size tells how many there are."));
-	return PG_GETARG_INT32(position);
+
+	/* No ranking has more rows than this. */
+	return (int) Min(PG_GETARG_INT64(position), PG_INT32_MAX);
 }
 
 Text

@@ -31,6 +31,7 @@ def test_ties_share_a_rank_on_every_page(either):
     pages = [either.top(n=7, skip=skip) for skip in range(0, 308, 7)]
     assert [row for page in pages for row in page] == rows
     assert either.top(n=0) == either.top(skip=2**31 - 1, n=2**31 - 1) == []
+    assert either.top(n=2**63 - 1) == either.call("baseline_top", n=2**63 - 1) == rows
     assert either.call("around", rows[150].item, n=2**31 - 1) == rows
 
 
