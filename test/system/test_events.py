@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from harness import assert_exact, unique_name
+from harness import assert_exact, unique_name, wait_until
 
 RECORD = "SELECT ranking.record(%s, %s)"
 
@@ -132,6 +132,35 @@ def test_a_retry_counts_each_event_once(make_board):
         board.call("retry_rejected")
         assert lines(board) == counts
         assert len(board.view("rejected")) == board.status().rejected == left
+
+
+def test_a_retry_outlives_the_dropping_of_its_source(make_board):
+    board = make_board(partitions=1)
+    board.produce([{"type": "view", "sku": "a"}])
+    board.sync()
+    board.call("pause")
+    board.call("retry_rejected")
+    board.call("drop_source", board.topic)
+    board.call("resume")
+    assert lines(board) == {}
+    assert len(board.view("rejected")) == board.status().rejected == 1
+    board.call("add_source", board.topic, {"item": "$.sku"})
+    board.call("retry_rejected")
+    assert (lines(board), board.status().rejected) == ({"a": 1}, 0)
+
+
+def test_a_drained_inbox_causes_no_commits(make_board, db):
+    board = make_board(partitions=0)
+    board.call("record", view("a"))
+    committed = "SELECT committed_at FROM ranking._progress WHERE board_id = ranking._board_id(%s)"
+
+    def a_sync_writes_nothing():
+        before = db.value(committed, board.name)
+        board.sync()
+        return db.value(committed, board.name) == before
+
+    board.sync()
+    wait_until(a_sync_writes_nothing, timeout=20)
 
 
 def test_a_wrong_mapping_does_not_look_healthy(make_board):
