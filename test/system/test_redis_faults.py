@@ -99,6 +99,17 @@ def test_an_evicted_segment_comes_back(board, redis):
     assert_exact(board)
 
 
+def test_a_segment_that_lost_its_last_item_is_not_brought_back_by_a_snapshot(stack, board, redis):
+    board.set_item("item1", segments=["shoes"])
+    board.sync()
+    assert board.in_redis(segment="shoes")
+    with FAULTS["redis_rolled_back"](stack, board):
+        board.set_item("item1", segments=["shoes"], hidden=True)
+        board.sync()
+    board.sync()
+    assert board.in_redis(segment="shoes") == []
+
+
 def test_a_restart_from_an_old_snapshot_is_noticed(stack, board):
     with FAULTS["redis_rolled_back"](stack, board):
         count_more(board)
@@ -181,6 +192,20 @@ def test_dropping_a_board_deletes_only_its_own_keys(board, redis):
         assert redis.keys(f"*{board.key_prefix}*") == [neighbour]
 
     eventually(check, "the keys to go")
+
+
+@slow
+def test_the_worker_puts_back_no_set_while_its_board_is_being_dropped(board, db, redis):
+    blocked = "SELECT cardinality(pg_blocking_pids(%s))"
+    pid = board.worker_pid()
+    # Compaction would keep the worker waiting for the board before it had looked at Redis.
+    settled = """SELECT bool_and(settled) FROM ranking._window
+                 WHERE board_id = ranking._board_id(%s)"""
+    wait_until(lambda: db.value(settled, board.name), "compaction to end")
+    with db.connect() as session, session.transaction():
+        session.execute("SELECT ranking.drop_board(%s)", [board.name])
+        wait_until(lambda: db.value(blocked, pid), "the worker to wait for the drop")
+    assert not redis.exists(board.key())
 
 
 def test_no_key_is_ever_seen_without_an_expiry(board, redis):

@@ -10,6 +10,7 @@
 #include "worker/commit.h"
 #include "worker/publish/link.h"
 #include "worker/publish/outlet.h"
+#include "worker/publish/ownership.h"
 #include "worker/publish/set.h"
 #include "worker/worker.h"
 
@@ -215,7 +216,9 @@ outlet_start_round(Outlet *outlet, uint64 demand)
 	{
 		Set *set = outlet->sets[i];
 
-		refill[i] = set->state == SET_ABSENT && catalog_set_has_items(i);
+		/* A segment with no items left may still have its old members in Redis. */
+		refill[i] =
+			set->state == SET_ABSENT && (catalog_set_has_items(i) || ownership_has(set->key));
 		if (refill[i])
 			set->state = SET_EMPTIED;
 		set->touched = false;

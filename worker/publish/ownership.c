@@ -85,18 +85,24 @@ ownership_load(void)
 		ownership_yield(rows_string(claim, 0, 0));
 }
 
+bool
+ownership_has(const char *set)
+{
+	return hash_search(owned, &set, HASH_FIND, NULL) != NULL;
+}
+
 Right
 ownership_right(const char *set)
 {
 	if (taking_over)
 		return RIGHT_TAKE_OVER;
-	return hash_search(owned, &set, HASH_FIND, NULL) != NULL ? RIGHT_RECORDED : RIGHT_STAMPED;
+	return ownership_has(set) ? RIGHT_RECORDED : RIGHT_STAMPED;
 }
 
 void
 ownership_record(const char *set)
 {
-	if (hash_search(owned, &set, HASH_FIND, NULL) == NULL)
+	if (!ownership_has(set))
 		remember(&recorded, add_key(text_of(set)));
 }
 

@@ -7,6 +7,7 @@
 /* Once, in a transaction. */
 extern void ownership_load(void);
 
+extern bool ownership_has(const char *set);
 extern Right ownership_right(const char *set);
 extern void ownership_record(const char *set);
 

@@ -173,6 +173,18 @@ all_are_whole(uint64 since)
 	return true;
 }
 
+/*
+ * drop_board deletes the sets before it commits, so none is built while the board's row is held.
+ * The wait may outlast the lease.
+ */
+static bool
+may_build_sets(void)
+{
+	transaction_begin();
+	transaction_commit();
+	return link_is_up();
+}
+
 /* Freezing a large sheet takes a while, so only one round starts in a step. */
 static bool
 tend_sheets(bool backlog)
@@ -191,6 +203,8 @@ tend_sheets(bool backlog)
 			sheet->outlet = outlet_create(sheet);
 		if (!started && !sheet->outlet->sending && round_is_due(sheet->outlet, backlog))
 		{
+			if (outlet_needs_repair(sheet->outlet) && !may_build_sets())
+				break;
 			outlet_start_round(sheet->outlet, demand);
 			started = true;
 		}
