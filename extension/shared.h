@@ -55,7 +55,7 @@ typedef struct BoardSlot
 	pid_t pid;
 	Latch *latch;
 	int64 memory_bytes;
-	TimestampTz reported_at; /* when the worker's loop last came round; 0 before its first turn */
+	TimestampTz reported_at; /* when the worker started or its loop last came round; 0 for none */
 	char sync_waits_for[TROUBLE_BYTES];
 	int sync_level; /* of the last answer: 0, WARNING or ERROR */
 	char sync_message[TROUBLE_BYTES];

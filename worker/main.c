@@ -134,6 +134,8 @@ leave_slot(int code, Datum argument)
 static bool
 enter_slot(void)
 {
+	TimestampTz now = GetCurrentTimestamp();
+
 	SpinLockAcquire(&MySlot->mutex);
 
 	bool vacant = MySlot->pid == 0;
@@ -142,6 +144,7 @@ enter_slot(void)
 	{
 		MySlot->pid = MyProcPid;
 		MySlot->latch = MyLatch;
+		MySlot->reported_at = now;
 	}
 	SpinLockRelease(&MySlot->mutex);
 	return vacant;

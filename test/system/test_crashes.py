@@ -36,7 +36,8 @@ def caught_at(db, stage, action):
         yield
     finally:
         wait_until(
-            lambda: db.execute("DROP FUNCTION public.stage CASCADE"), ignore=psycopg.OperationalError
+            lambda: db.execute("DROP FUNCTION public.stage CASCADE"),
+            ignore=psycopg.OperationalError,
         )
 
 
@@ -127,6 +128,16 @@ def test_boards_of_every_database_start_with_the_server(stack, db, kafka, redis,
             count_more(each)
             assert_exact(each)
         other.drop()
+
+
+@slow
+def test_a_worker_that_waits_from_its_start_is_not_shown_as_running(db, board):
+    board.sync()
+    rebuild = f"SELECT ranking.rebuild('{board.name}')"
+    with db.connect() as session:
+        session.execute(f"BEGIN; {rebuild}; COMMIT; BEGIN; {rebuild}")
+        assert "has not reported" in board.wait_for_state("degraded").last_error
+    board.wait_for_state("running")
 
 
 @slow
