@@ -82,6 +82,9 @@ process_connect(Oid database)
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
 		{"lock_timeout", "0"},
+#if PG_VERSION_NUM >= 170000
+		{"transaction_timeout", "0"},
+#endif
 		{"deadlock_timeout", "100ms"}, /* so that we give way, not the user */
 		{"max_parallel_workers_per_gather", "0"},
 		{"jit", "off"},
