@@ -57,3 +57,50 @@ CREATE TABLE ranking._backup_state (
     complete_for text, -- ranking._closed_digest()
     PRIMARY KEY (board_id, period)
 );
+
+-- Has backup write again the windows whose rows were all deleted, if they are within retention.
+CREATE FUNCTION ranking._forget_backups(board text, unit text, starts timestamptz[])
+RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    UPDATE ranking._backup_state s SET complete_for = NULL FROM ranking._board b
+    WHERE b.name = board AND s.board_id = b.id AND s.period = unit;
+
+    DELETE FROM ranking._backup w USING ranking._board b
+    WHERE b.name = board AND w.board_id = b.id AND w.period = unit AND w.start = ANY (starts)
+      AND w.start >= ranking._retains_from(b.id, unit);
+$$;
+
+CREATE FUNCTION ranking._history_deleted() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    unit text := TG_ARGV[0];
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        PERFORM ranking._forget_backups(b.name, unit, array_agg(w.start))
+        FROM ranking._board b JOIN ranking._backup w ON w.board_id = b.id GROUP BY b.name;
+    ELSIF unit = 'hour' THEN
+        PERFORM ranking._forget_backups(board, unit, array_agg(window_start))
+        FROM (SELECT DISTINCT board, window_start FROM old_rows) gone
+        WHERE NOT EXISTS (SELECT FROM ranking.hourly_top h
+                          WHERE (h.board, h.window_start) = (gone.board, gone.window_start))
+        GROUP BY board;
+    ELSE
+        PERFORM ranking._forget_backups(board, unit, array_agg(w.start))
+        FROM (SELECT DISTINCT board, day FROM old_rows) gone
+        JOIN ranking._board b ON b.name = board,
+             ranking._window_at(b.timezone, unit, timezone(b.timezone, day + time '12:00')) w
+        WHERE NOT EXISTS (SELECT FROM ranking.daily_top d
+                          WHERE (d.board, d.day) = (gone.board, gone.day))
+        GROUP BY board;
+    END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER deleted AFTER DELETE ON ranking.hourly_top REFERENCING OLD TABLE AS old_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._history_deleted('hour');
+CREATE TRIGGER deleted AFTER DELETE ON ranking.daily_top REFERENCING OLD TABLE AS old_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._history_deleted('day');
+CREATE TRIGGER truncated AFTER TRUNCATE ON ranking.hourly_top
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._history_deleted('hour');
+CREATE TRIGGER truncated AFTER TRUNCATE ON ranking.daily_top
+    FOR EACH STATEMENT EXECUTE FUNCTION ranking._history_deleted('day');

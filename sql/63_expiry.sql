@@ -75,7 +75,7 @@ $$;
 
 -- One short step, since the worker counts nothing meanwhile. Returns whether more is due.
 CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1 s' AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + '200 ms';
     b ranking._board := ranking._try_upkeep(board_id);

@@ -164,6 +164,42 @@ def test_an_open_backup_does_not_hold_up_the_worker(make_shop, clock, db):
     wait_for_history(board, START)
 
 
+def test_a_locked_history_table_does_not_stop_the_counting(make_shop, clock, db):
+    board = make_shop()
+    with db.connect() as session, session.transaction():
+        session.execute("LOCK ranking.hourly_top IN SHARE MODE")  # as CREATE INDEX does
+        clock.advance(HOUR)
+        assert "could not write history" in board.wait_for_state("degraded").last_error
+        board.send(shopping(clock.now()))
+        board.sync("30 s")
+    clock.advance(HOUR)
+    wait_for_history(board, START)
+    board.wait_for_state("running")
+
+
+@pytest.mark.parametrize("removal", ["DELETE FROM", "TRUNCATE"])
+def test_backup_writes_again_the_windows_that_were_deleted(make_shop, clock, db, idle_job, removal):
+    board = make_shop()
+    clock.advance(DAY)
+    windows = backup(board)
+    for table in ("hourly_top", "daily_top"):
+        db.execute(f"{removal} ranking.{table}")
+    assert backup(board) == windows
+    assert written_history(board) == expected_history(board, START)
+
+
+def test_deleted_history_stays_away_if_it_is_part_of_a_window_or_past_retention(
+    make_shop, clock, db, idle_job
+):
+    board = make_shop(hourly_retention="2 hours")
+    clock.advance(DAY)
+    backup(board)
+    db.execute("DELETE FROM ranking.hourly_top WHERE board = %s", board.name)
+    db.execute("DELETE FROM ranking.daily_top WHERE board = %s AND place > 3", board.name)
+    assert backup(board) == 0
+    assert [len(rows) for rows in written_history(board).values()] == [3]
+
+
 def test_history_follows_a_replay_that_empties_windows(make_shop, clock):
     board = make_shop()
     clock.advance(DAY)
