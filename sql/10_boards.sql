@@ -2,6 +2,21 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- The schema may have been there before. Whoever can create in it could have a function of theirs
+-- chosen over one of ours, and run with a superuser's rights.
+DO $$
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    IF EXISTS (SELECT FROM pg_namespace, aclexplode(acldefault('n', nspowner) || nspacl) granted
+               WHERE nspname = 'ranking' AND granted.privilege_type = 'CREATE'
+                 AND granted.grantee NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)) THEN
+        RAISE 'schema "ranking" is open to roles other than superusers'
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = 'Drop or rename it, and CREATE EXTENSION makes one of its own.';
+    END IF;
+END
+$$;
+
 -- A board's settings. Whatever changes a board, its signals or its sources moves its revision
 -- first, which waits for the worker's batch and makes the worker start afresh.
 CREATE TABLE ranking._board (
@@ -119,6 +134,7 @@ CREATE FUNCTION ranking._board_changed() RETURNS trigger
 
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON ranking._board
     FOR EACH ROW EXECUTE FUNCTION ranking._board_changed();
+ALTER TABLE ranking._board ENABLE ALWAYS TRIGGER changed;
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON ranking._signal
     FOR EACH ROW EXECUTE FUNCTION ranking._board_changed();
 

@@ -115,6 +115,18 @@ def test_a_database_owners_settings_do_not_reach_the_worker(db, guest):
     assert_exact(guest)
 
 
+@pytest.mark.parametrize(
+    "preparation",
+    ["ALTER SCHEMA ranking OWNER TO pg_monitor", "GRANT CREATE ON SCHEMA ranking TO PUBLIC"],
+)
+def test_a_schema_that_others_can_write_to_is_refused(stack, db, preparation):
+    """A function of theirs could be chosen over one of ours, and run as a superuser."""
+    with scratch_database(stack, db) as other:
+        other.execute(f"DROP EXTENSION ranking; {preparation}")
+        with pytest.raises(psycopg.errors.InsufficientPrivilege, match="superusers"):
+            other.execute("CREATE EXTENSION ranking")
+
+
 def test_a_missing_preload_is_named(make_server):
     db = install(make_server("postgres"))
     with pytest.raises(psycopg.Error, match="not in shared_preload_libraries") as error:
