@@ -39,6 +39,9 @@ BEGIN
     PERFORM ranking._check_value('segments', segments, false, 'Give an array of one dimension.')
     FROM new_rows WHERE array_ndims(segments) > 1;
 
+    PERFORM ranking._check_value('segments', segments, false, 'An item has at most 10000 segments.')
+    FROM new_rows WHERE cardinality(segments) > 10000;
+
     PERFORM ranking._check_value('segment', segment, false, 'A segment is 1 to 256 bytes of UTF-8.')
     FROM (SELECT unnest(segments) FROM new_rows) listed (segment)
     WHERE segment IS NULL OR length(convert_to(segment, 'UTF8')) NOT BETWEEN 1 AND 256;
@@ -115,3 +118,9 @@ CREATE TRIGGER log_updated AFTER UPDATE ON ranking.items
     FOR EACH STATEMENT EXECUTE FUNCTION ranking._log_updated();
 CREATE TRIGGER truncated AFTER TRUNCATE ON ranking.items
     FOR EACH STATEMENT EXECUTE FUNCTION ranking._restart_boards();
+
+-- Bulk loaders set session_replication_role to pass over triggers, but the worker must still hear.
+ALTER TABLE ranking.items
+    ENABLE ALWAYS TRIGGER check_inserted, ENABLE ALWAYS TRIGGER check_updated,
+    ENABLE ALWAYS TRIGGER log_inserted, ENABLE ALWAYS TRIGGER log_updated,
+    ENABLE ALWAYS TRIGGER log_deleted, ENABLE ALWAYS TRIGGER truncated;

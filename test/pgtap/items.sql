@@ -26,6 +26,11 @@ SELECT is(pg_temp.logged_by(statement), expected::text[], split_part(statement, 
     ($$DELETE FROM ranking.items$$, '{b/2,b/3,c/2,c/4}')
 ) steps (statement, expected);
 
+SET session_replication_role = replica;
+SELECT is(pg_temp.logged_by($$INSERT INTO ranking.items (board, item, hidden) VALUES ('b', '5', true)$$),
+          '{b/5}', 'a loader that passes over triggers is logged too');
+RESET session_replication_role;
+
 SELECT is(cardinality(pg_temp.logged_by($$INSERT INTO ranking.items (board, item, hidden)
                                           SELECT 'c', n, true FROM generate_series(1, 25000) n$$)),
           25000, 'a bulk load logs every item');
@@ -42,6 +47,7 @@ FROM (VALUES ($$'none', '1', '{}'$$, '42704'), ($$'b', '', '{}'$$, '22023'),
              ($$'b', repeat('é', 129), '{}'$$, '22023'), ($$'b', '1', '{x,NULL}'$$, '22023'),
              ($$'b', '1', '{""}'$$, '22023'), ($$'b', '1', '{{x},{y}}'$$, '22023'),
              ($$'b', '1', ARRAY[repeat('é', 129)]$$, '22023'),
+             ($$'b', '1', ARRAY(SELECT generate_series(0, 10000)::text)$$, '22023'),
              ($$'b', '1', '{c}'$$, '22023'), ($$'b', '1', '{c:shoes}'$$, '22023')) cases (bad, code);
 SELECT lives_ok($$INSERT INTO ranking.items (board, item, segments)
                   VALUES ('b', repeat('é', 128), ARRAY['b', 'cc', 'shoes', '{a:b}'])$$);
