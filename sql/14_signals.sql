@@ -103,10 +103,12 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION ranking.set_signal(board text, signal text, weight numeric DEFAULT NULL,
-                                   value text DEFAULT NULL, scale numeric DEFAULT NULL)
+-- Takes float8 for the same reason as create_board.
+CREATE FUNCTION ranking.set_signal(board text, signal text, weight float8 DEFAULT NULL,
+                                   value text DEFAULT NULL, scale float8 DEFAULT NULL)
 RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ranking._put_signal(b.id, signal, weight, value, scale) FROM ranking._edit_board(board) b
+    SELECT ranking._put_signal(b.id, signal, weight::numeric, value, scale::numeric)
+    FROM ranking._edit_board(board) b
 $$;
 COMMENT ON FUNCTION ranking.set_signal IS
     'Adds a signal or changes one; arguments left out stay. A new weight rescores stored totals.';

@@ -1,11 +1,14 @@
 
 -- Creating, changing, pausing and dropping boards.
+--
+-- Fractions are taken as float8, to which every type of number casts by itself, so that a driver
+-- may pass a float. The cast to numeric keeps 15 digits, which is more than any of them may have.
 
 CREATE FUNCTION ranking.create_board(
     board text, timezone text, preset text DEFAULT 'counts', periods text[] DEFAULT '{hour,day}',
-    carry numeric DEFAULT 0.1, carry_top integer DEFAULT NULL,
+    carry float8 DEFAULT 0.1, carry_top integer DEFAULT NULL,
     retention interval DEFAULT '400 days', hourly_retention interval DEFAULT '14 days',
-    history_top integer DEFAULT 100, history_percent numeric DEFAULT NULL,
+    history_top integer DEFAULT 100, history_percent float8 DEFAULT NULL,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL,
     day_format text DEFAULT 'YYYYMMDD', if_not_exists boolean DEFAULT false,
     id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000)
@@ -18,7 +21,7 @@ BEGIN
     b.name := board;
     b.timezone := ranking._canonical_zone(timezone);
     b.periods := ranking._canonical_periods(periods);
-    b.carry := trim_scale(carry);
+    b.carry := trim_scale(carry::numeric);
     b.carry_top := carry_top;
     b.retention := retention;
     b.hourly_retention := hourly_retention;
@@ -88,9 +91,9 @@ $$;
 -- NULL clears carry_top and history_percent, so their defaults are values that no one would give.
 CREATE FUNCTION ranking.alter_board(
     board text, timezone text DEFAULT NULL, preset text DEFAULT NULL, periods text[] DEFAULT NULL,
-    carry numeric DEFAULT NULL, carry_top integer DEFAULT -2147483648,
+    carry float8 DEFAULT NULL, carry_top integer DEFAULT -2147483648,
     retention interval DEFAULT NULL, hourly_retention interval DEFAULT NULL,
-    history_top integer DEFAULT NULL, history_percent numeric DEFAULT -2147483648,
+    history_top integer DEFAULT NULL, history_percent float8 DEFAULT -2147483648,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
     id_retention interval DEFAULT NULL, id_limit bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -103,13 +106,13 @@ BEGIN
         b.timezone := ranking._canonical_zone(timezone);
     END IF;
     b.periods := ranking._canonical_periods(coalesce(periods, was.periods));
-    b.carry := trim_scale(coalesce(carry, was.carry));
+    b.carry := trim_scale(coalesce(carry::numeric, was.carry));
     b.carry_top := CASE carry_top WHEN left_out THEN was.carry_top ELSE carry_top END;
     b.retention := coalesce(retention, was.retention);
     b.hourly_retention := coalesce(hourly_retention, was.hourly_retention);
     b.history_top := coalesce(history_top, was.history_top);
-    b.history_percent :=
-        CASE history_percent WHEN left_out THEN was.history_percent ELSE history_percent END;
+    b.history_percent := CASE history_percent WHEN left_out THEN was.history_percent
+                         ELSE history_percent::numeric END;
     b.key_prefix := coalesce(key_prefix, was.key_prefix);
     b.segment_prefix :=
         coalesce(segment_prefix, nullif(was.segment_prefix, was.key_prefix), b.key_prefix);

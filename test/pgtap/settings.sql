@@ -50,6 +50,13 @@ FROM unnest(ARRAY[$$alter_board('none')$$, $$drop_board('none')$$, $$pause('none
                   $$resume('none')$$, $$set_signal('none', 's', 1)$$, $$backup('none')$$,
                   $$drop_signal('none', 'view')$$, $$drop_signal('b', 'none')$$]) call;
 
+SELECT ranking.create_board('floats', 'UTC', carry => 0.999999::float8, history_percent => 0.3::float8),
+       ranking.set_signal('floats', 's', -999999.999999::float8, 'log_amount', 0.7::float8);
+SELECT results_eq($$SELECT ARRAY[carry, history_percent, weight, scale]::text
+                    FROM ranking.boards JOIN ranking.signals USING (board)
+                    WHERE board = 'floats' AND signal = 's'$$,
+                  ARRAY['{0.999999,0.3,-999999.999999,0.7}'], 'a driver''s floats are kept exactly');
+
 -- Once a signal has counts, only its weight can change, and only within its sign.
 UPDATE ranking._progress SET used_signals = ARRAY(SELECT id FROM ranking._signal WHERE name = 's');
 SELECT lives_ok($$SELECT ranking.set_signal('b', 's', 0)$$, 'a used reversal can be muted');
