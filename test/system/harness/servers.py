@@ -116,8 +116,8 @@ class Stack:
         self.env = dict(line.removeprefix("export ").split("=", 1) for line in lines)
 
     @classmethod
-    def up(cls, directory):
-        script("stack", "up", directory)
+    def up(cls, directory, **environment):
+        script("stack", "up", directory, **environment)
         return cls(directory)
 
     def down(self):
