@@ -53,10 +53,11 @@ health_of(int32 board_id, bool active)
 	if (health.trouble != NULL)
 		health.state = kind <= TROUBLE_PARTITION ? "error" : "degraded";
 	else if (reported_at != 0 &&
-			 TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(), SILENT_MS))
+	         TimestampDifferenceExceeds(reported_at, GetCurrentTimestamp(), SILENT_MS))
 	{
 		health.state = "degraded";
-		health.trouble = "the worker has not reported for ten seconds: look in pg_stat_activity for what it waits on";
+		health.trouble =
+			"the worker has not reported for ten seconds: look in pg_stat_activity for what it waits on";
 	}
 	health.publishes = pg_atomic_read_u64(&slot->generation) != 0;
 	return health;

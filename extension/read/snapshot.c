@@ -67,20 +67,25 @@ may_lag(const Ranking *ranking, const SnapshotHeader *saved)
 }
 
 static bool
+covers(const Ranking *ranking, const WindowSnapshot *snapshot, int64 board_revision)
+{
+	return snapshot != NULL && snapshot->header.inputs.board_revision == board_revision &&
+	       (ranking->segment.data == NULL || snapshot->header.has_segments);
+}
+
+static bool
+is_recent(const SnapshotHeader *saved, TimestampTz now)
+{
+	return llabs(now - saved->finished) < REUSE_FACTOR * (saved->finished - saved->began);
+}
+
+static bool
 will_do(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHeader *current)
 {
-	if (snapshot == NULL)
+	if (!covers(ranking, snapshot, current->inputs.board_revision))
 		return false;
-
-	const SnapshotHeader *saved = &snapshot->header;
-	int64 reuse = REUSE_FACTOR * (saved->finished - saved->began);
-
-	if ((ranking->segment.data && !saved->has_segments) ||
-	    saved->inputs.board_revision != current->inputs.board_revision)
-		return false;
-	if (memcmp(&saved->inputs, &current->inputs, sizeof(SnapshotInputs)) == 0)
-		return true;
-	return llabs(current->began - saved->finished) < reuse && may_lag(ranking, saved);
+	return memcmp(&snapshot->header.inputs, &current->inputs, sizeof(SnapshotInputs)) == 0 ||
+	       (is_recent(&snapshot->header, current->began) && may_lag(ranking, &snapshot->header));
 }
 
 /* Under the board's lock. Whoever held it before may have done the work. */
@@ -117,6 +122,11 @@ share(const Ranking *ranking)
 
 	if (saved == NULL)
 		return NULL;
+
+	/* Asking whether it is outdated would cost more than the answer that it gives. */
+	if (covers(ranking, saved, ranking->board->revision) &&
+	    is_recent(&saved->header, GetCurrentTimestamp()) && may_lag(ranking, &saved->header))
+		return saved;
 
 	QueryScope scope = committed_begin();
 	SnapshotHeader current = current_header(ranking);

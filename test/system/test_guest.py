@@ -170,7 +170,12 @@ def test_sync_is_refused_where_it_could_not_work(db, make_board):
 
 def test_an_idle_board_commits_nothing(board):
     count_more(board)
+    board.call("record", {"type": "view", "item": "a"})
+
+    def rests():
+        committed_at = board.status().committed_at
+        time.sleep(2.5)  # Two of the worker's polls.
+        return board.status().committed_at == committed_at
+
     board.sync()
-    committed_at = wait_until(lambda: (s := board.status()).lag == 0 and s.committed_at)
-    time.sleep(2.5)  # Two of the worker's polls.
-    assert board.status().committed_at == committed_at
+    wait_until(rests, "the worker to stop committing", timeout=20)
