@@ -35,7 +35,8 @@ CREATE TABLE ranking._gap (
     partition integer NOT NULL,
     first_offset bigint NOT NULL,
     last_offset bigint NOT NULL,
-    noticed_at timestamptz NOT NULL
+    noticed_at timestamptz NOT NULL,
+    PRIMARY KEY (source_id, partition, noticed_at, first_offset)
 );
 
 -- Notes that a record holds an event that counts at this time, and forgets days past retention.

@@ -27,6 +27,9 @@ SELECT is_empty($$SELECT name FROM functions JOIN pg_language l ON l.oid = prola
 SELECT set_eq($$SELECT name FROM relations, pg_extension
                 WHERE extname = 'ranking' AND relkind IN ('r', 'S') AND relations.oid <> ALL (extconfig)$$,
               ARRAY['_claim', '_redis_key'], 'all but the claims is dumped');
+SELECT is_empty($$SELECT name FROM relations WHERE relkind = 'r'
+                  AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = oid AND indisprimary)$$,
+                'tables have keys, without which a publication FOR ALL TABLES forbids deleting');
 
 CREATE FUNCTION pg_temp.rights(role text) RETURNS SETOF text LANGUAGE sql AS $$
     SELECT 'usage' WHERE has_schema_privilege(role, 'ranking', 'USAGE')
