@@ -18,5 +18,9 @@ BEGIN
     LOOP
         PERFORM pg_extension_config_dump(dumped, '');
     END LOOP;
+
+    -- record() locks no board, so its event can outlive one that is dropped meanwhile.
+    PERFORM pg_extension_config_dump('ranking._inbox',
+                                     'WHERE board_id IN (SELECT id FROM ranking._board)');
 END
 $$;

@@ -120,6 +120,20 @@ def test_a_copy_waits_for_resume_and_counts_nothing_twice(
     board.drop()
 
 
+def test_an_event_recorded_as_its_board_is_dropped_does_not_spoil_a_dump(make_database, tmp_path):
+    original, copy = make_database(), make_database()
+    original.execute("CREATE EXTENSION ranking")
+    for name in ("dropped", "kept"):
+        original.call("create_board", name, "UTC", key_prefix=unique_name())
+        original.call("pause", name)
+    with original.connect(autocommit=False) as shop:
+        shop.execute("""SELECT ranking.record(board, '{"type": "view", "item": 1}')
+                        FROM ranking.boards""")
+        original.call("drop_board", "dropped")
+    restore(original, copy, tmp_path)
+    assert copy.value("SELECT count(*) FROM ranking._inbox") == 1
+
+
 def test_a_resumed_copy_leaves_the_running_original_its_keys(make_database, kafka, redis, tmp_path):
     original, copy = make_database(), make_database()
     original.execute("CREATE EXTENSION ranking")
