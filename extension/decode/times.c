@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
 #include "utils/datetime.h"
+#include "utils/memutils.h"
 
 #include "extension/decode/decimal.h"
 #include "extension/decode/times.h"
@@ -282,22 +284,47 @@ time_read(const JsonNode *node, pg_tz *zone, TimestampTz *at)
 	return node->kind == JSON_ARRAY ? read_array(node, zone, at) : UNREADABLE;
 }
 
+static int
+compare_names(const void *a, const void *b)
+{
+	return pg_strcasecmp(*(const char *const *) a, *(const char *const *) b);
+}
+
+/* Sorted. Names that begin in lower case, such as localtime, are the machine's own. */
+static List *
+list_zone_names(void)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	pg_tzenum *zones = pg_tzenumerate_start();
+	List *names = NIL;
+
+	for (pg_tz *zone; (zone = pg_tzenumerate_next(zones)) != NULL;)
+		if (isupper((unsigned char) *pg_get_timezone_name(zone)))
+			names = lappend(names, pstrdup(pg_get_timezone_name(zone)));
+	pg_tzenumerate_end(zones);
+	MemoryContextSwitchTo(caller);
+	qsort(list_head(names), list_length(names), sizeof(ListCell), compare_names);
+	return names;
+}
+
+/*
+ * Left to itself, pg_tzset would take "UTC+9" as a POSIX rule, west of Greenwich, cache each such
+ * rule for good, and write a line to the log for each "Asia/Seoul/x".
+ */
 pg_tz *
 iana_zone(Text name)
 {
+	static List *names;
 	char string[TZ_STRLEN_MAX + 1];
+	const char *wanted = string;
 
-	if (name.length == 0 || name.length > TZ_STRLEN_MAX || memchr(name.data, 0, name.length))
+	if (name.length > TZ_STRLEN_MAX || memchr(name.data, 0, name.length))
 		return NULL;
 	memcpy(string, name.data, name.length);
 	string[name.length] = '\0';
-
-	/* pg_tzset would take "UTC+9" as a POSIX rule, west of Greenwich, and cache each for good. */
-	bool numbered = strncmp(string, "Etc/GMT", 7) == 0 && name.length <= 10 &&
-	                strspn(string + 7, "+-0123456789") == name.length - 7;
-	bool lettered =
-		strspn(string, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz/_-") == name.length;
-	pg_tz *zone = numbered || lettered ? pg_tzset(string) : NULL;
-
-	return zone != NULL && pg_tz_acceptable(zone) ? zone : NULL;
+	if (names == NIL)
+		names = list_zone_names();
+	return bsearch(&wanted, list_head(names), list_length(names), sizeof(ListCell), compare_names)
+	           ? pg_tzset(string)
+	           : NULL;
 }

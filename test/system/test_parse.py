@@ -245,6 +245,15 @@ def test_times_agree_with_zoneinfo(dry):
     assert [(at, row.at) for (at, _), row in zip(cases, rows, strict=True)] == cases
 
 
+def test_only_real_zones_are_known_and_others_stay_out_of_the_log(dry, stack):
+    logged = stack.postgres.watch_log()
+    hours = {"asia/SEOUL": 3, "Etc/GMT+5": 17, "EST5EDT": 17, "UTC": 12}
+    hours |= dict.fromkeys(["Etc/GMT+99", "UTC+9", "Asia/Seoul/x", "Asia", "localtime", ""])
+    rows = parse_all(dry, [view(f'"item":1,"at":"2026-01-14T12:00[{zone}]"') for zone in hours])
+    assert [row.at and row.at.astimezone(UTC).hour for row in rows] == list(hours.values())
+    assert "could not open" not in logged()
+
+
 def is_json(text):
     try:
         json.loads(text, parse_constant=int)
