@@ -1,13 +1,19 @@
 
 -- Reads `start`: its kind as in ranking._source, and its time. A time with no zone is the board's.
--- It may be text or a time of any type; by way of JSON, a time is spelt alike under every DateStyle.
+-- It may be text or a time; by way of JSON, a time is spelt alike under every DateStyle.
 CREATE FUNCTION ranking._parse_start(board text, given anycompatible, OUT kind text,
                                      OUT at timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
-    start text := to_jsonb(given) #>> '{}';
+    start text;
     zone text := (SELECT timezone FROM ranking._board WHERE id = ranking._board_id(board));
 BEGIN
+    -- For a type of the caller's, to_jsonb would run the caller's cast with our rights.
+    PERFORM ranking._check_value(
+        'type of start', pg_typeof(given),
+        pg_typeof(given) = ANY ('{text,varchar,timestamptz,timestamp,date}'::regtype[]),
+        'Give text, a timestamp or a date.');
+    start := to_jsonb(given) #>> '{}';
     kind := lower(btrim(start));
     at := ranking._now();
     IF kind IN ('earliest', 'latest') THEN

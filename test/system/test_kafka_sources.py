@@ -140,6 +140,20 @@ def test_bad_arguments_are_refused_and_change_nothing(board):
     assert board.view("sources") == before
 
 
+def test_a_start_runs_none_of_the_callers_code(board):
+    with board.db.connect() as session:
+        session.execute(
+            """CREATE TYPE pg_temp.mine AS ENUM ('latest');
+               CREATE FUNCTION pg_temp.spell(pg_temp.mine) RETURNS json
+                   LANGUAGE plpgsql AS $$ BEGIN RAISE 'ran as %', current_user; END $$;
+               CREATE CAST (pg_temp.mine AS json) WITH FUNCTION pg_temp.spell"""
+        )
+        for call in ("seek(%s, %s,", "alter_source(%s, %s, NULL,", "add_source(%s, %s, NULL,"):
+            for start in ("'latest'::pg_temp.mine", "ROW('latest'::pg_temp.mine, 1)"):
+                with pytest.raises(errors.InvalidParameterValue, match="invalid type of start"):
+                    session.execute(f"SELECT ranking.{call} {start})", (board.name, board.topic))
+
+
 @pytest.mark.slow
 def test_a_wait_for_kafka_can_be_cancelled(board, stack):
     with stack.kafka.suspended(), board.db.connect(options="-c statement_timeout=300") as session:
