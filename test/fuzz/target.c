@@ -28,14 +28,15 @@ PG_MODULE_MAGIC;
 extern void _PG_init(void);
 extern int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8 *, size_t));
 
-static Signal signals[] = {
-	{.id = 1, .name = "view", .value = VALUE_COUNT},
-	{.id = 2, .name = "unit", .value = VALUE_QUANTITY},
-	{.id = 3, .name = "order", .value = VALUE_AMOUNT},
-	{.id = 4, .name = "cancel", .value = VALUE_AMOUNT, .reversal = true},
-	{.id = 5, .name = "sale", .value = VALUE_LOG_AMOUNT, .scale = 700000},
-};
-static Board board = {.name = "fuzz", .signals = signals, .signal_count = lengthof(signals)};
+static Board board = {.name = "fuzz",
+                      .signal_count = 5,
+                      .signals = (Signal[]){
+						  {.id = 1, .name = "view", .value = VALUE_COUNT},
+						  {.id = 2, .name = "unit", .value = VALUE_QUANTITY},
+						  {.id = 3, .name = "order", .value = VALUE_AMOUNT},
+						  {.id = 4, .name = "cancel", .value = VALUE_AMOUNT, .reversal = true},
+						  {.id = 5, .name = "sale", .value = VALUE_LOG_AMOUNT, .scale = 700000},
+					  }};
 static Decoder *default_decoder;
 static MemoryContext per_input;
 
