@@ -3,11 +3,11 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "extension/kafka/surveyor.h"
 #include "extension/settings.h"
+#include "extension/thread.h"
 
 /* How long to wait for a broker before looking whether all have refused. */
 #define FIRST_TRY_MS 500
@@ -149,26 +149,6 @@ run(void *context)
 	return NULL;
 }
 
-/* PostgreSQL's signal handlers must run on its own thread, so this one blocks every signal. */
-static bool
-start_thread(Surveyor *surveyor)
-{
-	sigset_t all;
-	sigset_t previous;
-	pthread_t thread;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	errno = pthread_create(&thread, NULL, run, surveyor);
-
-	bool started = errno == 0;
-
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (started)
-		pthread_detach(thread);
-	return started;
-}
-
 static bool
 open_client(Surveyor *surveyor, const char *group, char **failure)
 {
@@ -221,7 +201,7 @@ surveyor_create(const List *topics, const char *group, int wake_fd, char **failu
 
 	if (open_client(surveyor, group, failure))
 	{
-		if (surveyor->wake_fd >= 0 && open_topics(surveyor, topics) && start_thread(surveyor))
+		if (surveyor->wake_fd >= 0 && open_topics(surveyor, topics) && thread_start(run, surveyor))
 			return surveyor;
 		*failure = psprintf("could not start a Kafka client: %m");
 	}

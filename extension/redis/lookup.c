@@ -5,13 +5,12 @@
 #include "postgres.h"
 
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "extension/redis/lookup.h"
+#include "extension/thread.h"
 
 typedef struct Errand
 {
@@ -71,27 +70,21 @@ run_errand(void *argument)
 	return NULL;
 }
 
-/* Returns an errno. The thread blocks every signal, or PostgreSQL's handlers could run on it. */
+/* Returns an errno. */
 static int
 start_errand(const Address *address, pgsocket answer_to)
 {
 	Errand *errand = malloc(sizeof(Errand));
-	sigset_t all, before;
-	pthread_t thread;
 
 	if (errand == NULL)
 		return ENOMEM;
 	*errand = (Errand){*address, answer_to};
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (thread_start(run_errand, errand))
+		return 0;
 
-	int error = pthread_create(&thread, NULL, run_errand, errand);
+	int error = errno;
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (error == 0)
-		pthread_detach(thread);
-	else
-		free(errand);
+	free(errand);
 	return error;
 }
 

@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "extension/settings.h"
 #include "worker/ingest.h"
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"
@@ -11,7 +12,6 @@
 
 /* A producer can write any timestamp. Later ones than the year 9999 are taken as that. */
 #define LATEST_UNIX_MS INT64CONST(253402300799000)
-#define UNIX_EPOCH_US ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 
 static int
 unpack_headers(void *record, const Header **result)
@@ -50,7 +50,7 @@ record_time(const rd_kafka_message_t *record)
 {
 	int64 ms = rd_kafka_message_timestamp(record, NULL);
 
-	return ms > 0 ? Min(ms, LATEST_UNIX_MS) * 1000 + UNIX_EPOCH_US : DT_NOBEGIN;
+	return ms > 0 ? timestamp_from_unix_ms(Min(ms, LATEST_UNIX_MS)) : DT_NOBEGIN;
 }
 
 static void
