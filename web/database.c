@@ -159,27 +159,27 @@ execute_or_reconnect(const Call *call, Problem *problem)
 	return result;
 }
 
+typedef struct ErrorKind
+{
+	const char *sqlstate; /* or its class */
+	unsigned status;
+	const char *hint;
+} ErrorKind;
+
+static const ErrorKind error_kinds[] = {
+	{"22", MHD_HTTP_BAD_REQUEST, ""},
+	{"42704", MHD_HTTP_NOT_FOUND, ""},
+	{"42501", MHD_HTTP_SERVICE_UNAVAILABLE,
+     "Give this program's role access with ranking.grant_access(role, 'read')."},
+	{"3F000", MHD_HTTP_SERVICE_UNAVAILABLE, "Run CREATE EXTENSION ranking, or set PGDATABASE."},
+	{"42P01", MHD_HTTP_SERVICE_UNAVAILABLE, "Run CREATE EXTENSION ranking, or set PGDATABASE."},
+	{"", MHD_HTTP_SERVICE_UNAVAILABLE, ""},
+};
+
 static void
 report_error(const PGresult *result, Problem *problem)
 {
-	static const struct
-	{
-		const char *sqlstate; /* or its class */
-		unsigned status;
-		const char *hint;
-	} kinds[] =
-		{
-			{"22", MHD_HTTP_BAD_REQUEST, ""},
-			{"42704", MHD_HTTP_NOT_FOUND, ""},
-			{"42501", MHD_HTTP_SERVICE_UNAVAILABLE,
-	         "Give this program's role access with ranking.grant_access(role, 'read')."},
-			{"3F000", MHD_HTTP_SERVICE_UNAVAILABLE,
-	         "Run CREATE EXTENSION ranking, or set PGDATABASE."},
-			{"42P01", MHD_HTTP_SERVICE_UNAVAILABLE,
-	         "Run CREATE EXTENSION ranking, or set PGDATABASE."},
-			{"", MHD_HTTP_SERVICE_UNAVAILABLE, ""},
-		},
-	  *kind = kinds;
+	const ErrorKind *kind = error_kinds;
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 	const char *own_hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);

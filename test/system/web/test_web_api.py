@@ -107,6 +107,12 @@ def test_what_does_not_exist_gets_a_404(web):
         assert web.get(path).status == 404
 
 
+def test_one_error_has_no_bearing_on_the_next(web, make_board):
+    name = make_board(partitions=0).name
+    paths = ["nowhere/top", f"{name}/top?period=decade"] * 2
+    assert [web.get(f"/api/boards/{path}").status for path in paths] == [404, 400, 404, 400]
+
+
 def test_only_reads_are_served(web):
     assert web.get("/healthz").text == "ok\n"
     assert web.get("/healthz", "HEAD").status == 200
