@@ -19,6 +19,9 @@ HOUR = 3600
 PARTITIONS = 4
 PATIENCE = "1 hour"
 
+# The tests' broker is tuned to start fast; this one, to run fast.
+BROKER_OPTIONS = "-XX:TieredStopAtLevel=4 -Xmx1g"
+
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     """A parser with the options that every driver takes."""
@@ -132,7 +135,8 @@ def running() -> Iterator[Bench]:
         if directory := os.environ.get("RANKING_STACK"):
             stack = Stack(directory)
         else:
-            stack = Stack.up(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+            directory = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bench-"))
+            stack = Stack.up(directory, KAFKA_OPTS=BROKER_OPTIONS)
             cleanup.callback(stack.down)
         bench = Bench(stack)
         cleanup.callback(bench.settings.reset)
