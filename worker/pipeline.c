@@ -28,7 +28,7 @@
 #define IDLE_COMMIT_MS 250
 
 #define MAX_SLEEP_MS 100
-#define MEMORY_CHECK_MS 20
+#define MEMORY_CHECK_MS 100
 #define PROVEN_MS 3000
 
 static bool ids_loaded;
