@@ -41,6 +41,7 @@ init_slot(BoardSlot *slot)
 	pg_atomic_init_u64(&slot->feeds, 0);
 	pg_atomic_init_u64(&slot->sync_requested, 0);
 	pg_atomic_init_u64(&slot->sync_answered, 0);
+	pg_atomic_init_u64(&slot->sync_awaited_at, 0);
 	ConditionVariableInit(&slot->sync_changed);
 	SpinLockInit(&slot->mutex);
 }

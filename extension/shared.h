@@ -49,6 +49,7 @@ typedef struct BoardSlot
 	/* sync takes a ticket and waits until the worker has answered it. */
 	pg_atomic_uint64 sync_requested;
 	pg_atomic_uint64 sync_answered;
+	pg_atomic_uint64 sync_awaited_at; /* a TimestampTz, which callers renew as they wait */
 	ConditionVariable sync_changed;
 
 	slock_t mutex; /* guards the rest */

@@ -163,6 +163,7 @@ ranking_sync(PG_FUNCTION_ARGS)
 		/* The board may be paused, or paused and resumed in another slot, while we wait. */
 		BoardSlot *current = slot_for_sync(name);
 
+		pg_atomic_write_u64(&current->sync_awaited_at, GetCurrentTimestamp());
 		if (current != slot)
 		{
 			slot = current;

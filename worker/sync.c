@@ -9,6 +9,8 @@
 #include "worker/sync.h"
 #include "worker/worker.h"
 
+#define ABANDONED_MS 2000
+
 typedef enum Stage
 {
 	STAGE_IDLE,
@@ -51,16 +53,25 @@ answer(int level, const char *message)
 	stage = STAGE_IDLE;
 }
 
+static bool
+has_ticket(void)
+{
+	return pg_atomic_read_u64(&MySlot->sync_requested) > pg_atomic_read_u64(&MySlot->sync_answered);
+}
+
+/* The ticket of a call that has timed out stays unanswered for as long as an outage lasts. */
 bool
 sync_is_waiting(void)
 {
-	return pg_atomic_read_u64(&MySlot->sync_requested) > pg_atomic_read_u64(&MySlot->sync_answered);
+	return has_ticket() &&
+	       !TimestampDifferenceExceeds((TimestampTz) pg_atomic_read_u64(&MySlot->sync_awaited_at),
+	                                   GetCurrentTimestamp(), ABANDONED_MS);
 }
 
 void
 sync_refuse(const char *why)
 {
-	if (!sync_is_waiting())
+	if (!has_ticket())
 		return;
 	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
 	answer(ERROR, why);
@@ -69,7 +80,7 @@ sync_refuse(const char *why)
 static bool
 begin(void)
 {
-	if (!sync_is_waiting())
+	if (!has_ticket())
 		return false;
 	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
 	worker_heed_signals();

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from harness import assert_exact, wait_until
+from harness.outages import count_more
 
 NODES = """
     SELECT c.node, count(*) AS chunks, bool_and(w.settled) AS settled
@@ -77,3 +78,13 @@ def test_damaged_totals_are_an_error(db, make_board, entries, message):
     )
     with pytest.raises(psycopg.errors.DataCorrupted, match=message):
         board.top()
+
+
+@pytest.mark.slow
+def test_a_sync_that_gave_up_does_not_hold_back_compaction(stack, board):
+    with stack.redis.killed():
+        for _ in range(3):
+            count_more(board)
+        with pytest.raises(psycopg.Error, match="timed out syncing"):
+            board.sync("1 s")
+        wait_until(lambda: board.db.rows(NODES, board.name) == [(0, 1, True)], "one settled chunk")
