@@ -10,7 +10,8 @@ from harness import Board, assert_exact, unique_name, wait_until
 from harness.clusters import install, ranking_settings, scratch_database
 from harness.outages import count_more
 
-WORKERS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE 'ranking worker' AND datname = %s"
+WORKERS = """SELECT count(*) FROM pg_stat_activity
+             WHERE backend_type LIKE 'ranking worker' AND datname = %s"""
 
 
 def test_nothing_waits_for_a_hanging_kafka_and_redis(stack, db, board):
@@ -100,7 +101,7 @@ def test_a_database_owners_settings_do_not_reach_the_worker(db, guest):
     guest.db.execute(
         """CREATE FUNCTION public.trap(integer, integer) RETURNS boolean LANGUAGE plpgsql
                AS $$ BEGIN RAISE 'called the owner''s operator'; END $$;
-           CREATE OPERATOR public.= (FUNCTION = public.trap, LEFTARG = integer, RIGHTARG = integer)"""
+           CREATE OPERATOR public.= (FUNCTION = public.trap, LEFTARG = int, RIGHTARG = int)"""
     )
     for setting in (
         "search_path = public, pg_catalog",
