@@ -15,6 +15,11 @@ LIBRARIES = rdkafka hiredis libxxhash openssl
 PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(shell pkg-config --cflags $(LIBRARIES))
 PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD
 PG_CXXFLAGS = -std=c++17 -MMD $(COPT)
+
+# An event passes through a dozen files, and is counted faster if they are compiled as one.
+PG_CFLAGS += -flto=auto
+PG_CXXFLAGS += -flto=auto
+
 SHLIB_LINK = $(shell pkg-config --libs $(LIBRARIES)) -lsimdjson -lstdc++ -lm -pthread -Wl,-Bsymbolic-functions
 EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-*
 

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "extension/settings.h"
+#include "worker/commit.h"
 #include "worker/ids.h"
 #include "worker/kafka/consumer.h"
 #include "worker/worker.h"
@@ -103,10 +104,12 @@ ids_save(const StringInfoData *packed, TimestampTz day_start)
 	oldest_counted_at = Min(oldest_counted_at, now);
 }
 
-/* A copy of an event may still be waiting in a partition that is behind. */
+/* A copy of an event may still be waiting in the inbox, or in a partition that is behind. */
 static TimestampTz
 horizon(void)
 {
+	if (commit_has_rows())
+		return DT_NOBEGIN;
 	return timestamp_minus(consumer_slowest_time(clock_now()), &MyBoard->id_retention);
 }
 

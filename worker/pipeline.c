@@ -48,6 +48,7 @@ start_stages(void)
 	consumer_start();
 	publisher_start();
 	transaction_commit();
+	commit_mark_rows();
 }
 
 /* Shows that the worker is alive, and holds its memory against the limit. */

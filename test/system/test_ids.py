@@ -48,6 +48,21 @@ def test_ids_are_forgotten_after_their_retention(board, clock):
     assert outcomes(board) == (3, 2)
 
 
+def test_ids_outlast_their_retention_while_recorded_events_wait(make_board, clock):
+    board = make_board(partitions=0)
+    board.call("record", like("e", "a"))
+    board.sync()
+    board.call("pause")
+    board.db.execute(
+        """SELECT ranking.record(%s, '{"type": "view", "item": "b"}') FROM generate_series(1, 30000)""",
+        board.name,
+    )
+    board.call("record", like("e", "a"))
+    clock.advance(timedelta(days=3))
+    board.call("resume")
+    assert outcomes(board) == (30_001, 1)
+
+
 def test_the_newest_ids_are_kept_up_to_the_limit(make_board):
     board = make_board(partitions=1, id_limit=5000)
     batches = [[like(f"{batch}-{n}", "a") for n in range(2500)] for batch in range(6)]
