@@ -190,7 +190,7 @@ run(Oid database)
 void
 ranking_worker_main(Datum argument)
 {
-	ErrorContextCallback naming = {.callback = name_board_in_errors};
+	static ErrorContextCallback naming = {.callback = name_board_in_errors};
 	Oid database;
 
 	MySlot = slot_at(DatumGetInt32(argument));

@@ -209,6 +209,7 @@ template <bool HasEscapes> struct Walker
 		{
 			ondemand::value element;
 
+			/* NOLINTNEXTLINE(performance-move-const-arg): get is only for rvalues */
 			if (std::move(each).get(element) != SUCCESS || !add(element, {}, depth))
 				return false;
 			count++;

@@ -54,7 +54,8 @@ def test_ids_outlast_their_retention_while_recorded_events_wait(make_board, cloc
     board.sync()
     board.call("pause")
     board.db.execute(
-        """SELECT ranking.record(%s, '{"type": "view", "item": "b"}') FROM generate_series(1, 30000)""",
+        """SELECT ranking.record(%s, '{"type": "view", "item": "b"}')
+           FROM generate_series(1, 30000)""",
         board.name,
     )
     board.call("record", like("e", "a"))
