@@ -1,4 +1,4 @@
-/* Threads for calls that block and can't be interrupted. They must call no PostgreSQL code. */
+/* Threads for library calls that block or are slow. They must call no PostgreSQL code. */
 #ifndef RANKING_THREAD_H
 #define RANKING_THREAD_H
 

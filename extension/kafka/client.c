@@ -35,7 +35,7 @@ static const Property defaults[] = {
 
 	/* All partitions share one queue, so these bound the memory that a backlog takes. */
 	{"fetch.max.bytes", "4194304"},
-	{"queued.min.messages", "100000"},
+	{"queued.min.messages", "20000"},
 	{"queued.max.messages.kbytes", "32768"},
 };
 

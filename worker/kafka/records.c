@@ -5,6 +5,7 @@
 
 #include "extension/settings.h"
 #include "worker/ingest.h"
+#include "worker/kafka/disposal.h"
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"
 
@@ -161,7 +162,7 @@ records_deliver(rd_kafka_message_t **records, int count)
 			position_event(partition, records[done]);
 		else if (partition != NULL)
 			deliver_run(partition, records + done, length);
-		while (length-- > 0)
-			rd_kafka_message_destroy(records[done++]);
+		done += length;
 	}
+	records_dispose(records, count);
 }
