@@ -362,7 +362,8 @@ decoder_decode(Decoder *decoder, const Message *message, Event **events)
 	if (message->payload.data == NULL)
 		return whole_message(events, OUTCOME_IGNORED, "the record is a tombstone");
 
-	JsonNode *root = document_open(message->payload, &reason);
+	JsonNode *root =
+		message->document ? message->document : document_open(message->payload, &reason);
 
 	if (root == NULL)
 		return whole_message(events, OUTCOME_REJECTED, reason);

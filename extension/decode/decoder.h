@@ -20,6 +20,7 @@ typedef struct Message
 {
 	Text payload; /* absent in a tombstone */
 	Text key;
+	struct JsonNode *document; /* the payload, if document_prepare has parsed it */
 
 	/* Unpacking Kafka's headers is slow, so it waits until they are wanted. May be NULL. */
 	int (*get_headers)(void *context, const Header **headers);

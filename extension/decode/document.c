@@ -46,15 +46,42 @@ most_nodes(Text text)
 	return Min(count, (Size) text.length / 2 + JSON_MAX_DEPTH + 2);
 }
 
+static inline Size
+copy_bytes(Text text)
+{
+	return MAXALIGN(1 + text.length + JSON_PADDING);
+}
+
+static inline Size
+room_needed(Text text)
+{
+	return copy_bytes(text) + most_nodes(text) * sizeof(JsonNode);
+}
+
+static inline JsonStatus
+parse_in(char *room, Text text, JsonNode **root)
+{
+	*root = (JsonNode *) (room + copy_bytes(text));
+	return json_parse(memcpy(room + 1, text.data, text.length), text.length, *root);
+}
+
+JsonNode *
+document_prepare(Text payload, char **room, const char *end)
+{
+	JsonNode *root;
+
+	if (payload.length == 0 || payload.length > SHORT_DOCUMENT ||
+	    room_needed(payload) > (Size) (end - *room) ||
+	    parse_in(*room, payload, &root) != JSON_VALID)
+		return NULL;
+	*room = (char *) (root + root->size);
+	return root;
+}
+
 static inline JsonStatus
 parse(Text text, JsonNode **root)
 {
-	char *copy = (char *) scratch_alloc(1 + text.length + JSON_PADDING) + 1;
-
-	memcpy(copy, text.data, text.length);
-	*root = scratch_alloc(most_nodes(text) * sizeof(JsonNode));
-
-	JsonStatus status = json_parse(copy, text.length, *root);
+	JsonStatus status = parse_in(scratch_alloc(room_needed(text)), text, root);
 
 	/* Not the message's fault, so it must not be rejected. */
 	if (status == JSON_NO_MEMORY)

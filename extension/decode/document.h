@@ -9,6 +9,12 @@
 extern JsonNode *document_open(Text payload, const char **reason);
 
 /*
+ * The same for a short payload that is plain, valid JSON, in the room given, which it moves on;
+ * NULL for any other. It calls nothing of PostgreSQL's, so another thread may run it.
+ */
+extern JsonNode *document_prepare(Text payload, char **room, const char *end);
+
+/*
  * The array or object that a string holds, or else the node itself. A string that begins like an
  * object and is none gives a JSON_MALFORMED_VALUE, lest its fields pass for absent.
  */

@@ -258,7 +258,7 @@ parse_with(ondemand::parser &parser, char *text, size_t length, JsonNode *nodes)
 JsonStatus
 json_parse(char *text, size_t length, JsonNode *nodes)
 {
-	static ondemand::parser parser;
+	static thread_local ondemand::parser parser;
 	JsonStatus status = parse_with(parser, text, length, nodes);
 
 	if (length > KEPT_CAPACITY || status == JSON_NO_MEMORY)

@@ -154,7 +154,8 @@ test_input(const uint8 *data, size_t size)
 
 	Decoder *decoder = compile(take_part(&input));
 	Header header = {text_of("h"), take_part(&input)};
-	Message message = {input, header.value, get_header, &header};
+	Message message = {
+		.payload = input, .key = header.value, .get_headers = get_header, .context = &header};
 	int count = decoder_decode(decoder, &message, &events);
 
 	require(count >= 1 && count <= MAX_MESSAGE_LINES);

@@ -178,28 +178,30 @@ upkeep(TimestampTz now)
 }
 
 /* The pipe is written only when the queue stops being empty, so look again after emptying it. */
-static int
-take_batch(rd_kafka_message_t **records)
+static Batch *
+take_batch(void)
 {
-	int count = fetcher_take(records, behind);
+	Batch *batch = lookahead_take(behind);
 	char bytes[256];
 
-	if (count == 0 && read(wake[0], bytes, sizeof(bytes)) > 0)
-		count = fetcher_take(records, false);
-	return count;
+	if (batch->count > 0 || read(wake[0], bytes, sizeof(bytes)) <= 0)
+		return batch;
+	lookahead_release(batch);
+	return lookahead_take(false);
 }
 
 static int
 read_batch(void)
 {
-	rd_kafka_message_t *records[FETCH_BATCH];
-	int count = take_batch(records);
+	Batch *batch = take_batch();
+	int count = batch->count;
 	TimestampTz now = GetCurrentTimestamp();
 	bool doubts = fetcher_has_doubts(now);
 
 	if (doubts)
 		position_doubt_all();
-	records_deliver(records, count);
+	records_deliver(batch);
+	lookahead_release(batch);
 	if (doubts)
 		position_check_doubted();
 

@@ -20,6 +20,7 @@
 
 static rd_kafka_t *client;
 static rd_kafka_queue_t *queue;
+static uint64 takes;
 static atomic_bool has_fetched;
 static atomic_bool disturbed;
 
@@ -105,6 +106,7 @@ fetcher_start(Partition *partition, int64 offset, Fetch fetch)
 	    rd_kafka_consume_start_queue(topic->handle, partition->id, offset, queue) != 0)
 		fail(topic);
 	partition->fetch = fetch;
+	partition->first_take = takes;
 }
 
 void
@@ -139,13 +141,14 @@ nudge(void)
 }
 
 int
-fetcher_take(rd_kafka_message_t **records, bool behind)
+fetcher_take(rd_kafka_message_t **records, bool behind, uint64 *take)
 {
 	static uint64 full_batches;
 	int count = (int) rd_kafka_consume_batch_queue(queue, 0, records, FETCH_BATCH);
 
 	if (count == FETCH_BATCH ? ++full_batches % BATCHES_PER_NUDGE == 0 : behind)
 		nudge();
+	*take = takes++;
 	return count;
 }
 

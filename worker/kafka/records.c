@@ -5,7 +5,6 @@
 
 #include "extension/settings.h"
 #include "worker/ingest.h"
-#include "worker/kafka/disposal.h"
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"
 
@@ -54,9 +53,21 @@ record_time(const rd_kafka_message_t *record)
 	return ms > 0 ? timestamp_from_unix_ms(Min(ms, LATEST_UNIX_MS)) : DT_NOBEGIN;
 }
 
-static void
-ingest_run(Partition *partition, rd_kafka_message_t **records, int count)
+/* Other threads wrote the payloads and documents, so they are not in this core's cache. */
+static inline void
+prefetch(const Batch *batch, int index, int prepared)
 {
+	const char *document = index < prepared ? (const char *) batch->documents[index] : NULL;
+	const char *start = document != NULL ? document - 192 : batch->records[index]->payload;
+
+	for (int line = 0; line < (document != NULL ? 7 : 3); line++)
+		__builtin_prefetch(start + (ptrdiff_t) 64 * line);
+}
+
+static void
+ingest_run(Partition *partition, Batch *batch, int first, int end)
+{
+	int prepared = atomic_load_explicit(&batch->prepared, memory_order_acquire);
 	Delivery delivery = {
 		.source = partition->topic->source,
 		.message.get_headers = unpack_headers,
@@ -64,24 +75,18 @@ ingest_run(Partition *partition, rd_kafka_message_t **records, int count)
 		.counts_until = DT_NOEND,
 	};
 
-	for (int i = 0; i < count; i++)
+	for (int i = first; i < end; i++)
 	{
-		rd_kafka_message_t *record = records[i];
+		rd_kafka_message_t *record = batch->records[i];
 
-		/* Another thread wrote the payloads, so they are not in this core's cache. */
-		if (i + PREFETCH_DISTANCE < count)
-		{
-			const char *ahead = records[i + PREFETCH_DISTANCE]->payload;
-
-			__builtin_prefetch(ahead);
-			__builtin_prefetch(ahead + 64);
-			__builtin_prefetch(ahead + 128);
-		}
+		if (i + PREFETCH_DISTANCE < end)
+			prefetch(batch, i + PREFETCH_DISTANCE, prepared);
 		if (unlikely(record->offset < partition->next_offset))
 			continue;
 
 		delivery.message.payload = (Text){record->payload, (int) record->len};
 		delivery.message.key = (Text){record->key, (int) record->key_len};
+		delivery.message.document = i < prepared ? batch->documents[i] : NULL;
 		delivery.message.context = record;
 		delivery.offset = record->offset;
 		delivery.record_time = record_time(record);
@@ -103,8 +108,9 @@ landmark_of(const rd_kafka_message_t *record)
 }
 
 static void
-deliver_run(Partition *partition, rd_kafka_message_t **records, int count)
+deliver_run(Partition *partition, Batch *batch, int first, int count)
 {
+	rd_kafka_message_t **records = batch->records + first;
 	const rd_kafka_message_t *last = records[count - 1];
 
 	if (partition->fetch == FETCH_CHECKING)
@@ -112,7 +118,7 @@ deliver_run(Partition *partition, rd_kafka_message_t **records, int count)
 	if (partition->fetch != FETCH_READING || last->offset <= partition->last.offset)
 		return;
 
-	ingest_run(partition, records, count);
+	ingest_run(partition, batch, first, first + count);
 	if (partition->first.offset == NO_OFFSET)
 		partition->first = landmark_of(records[0]);
 	partition->last = landmark_of(last);
@@ -122,9 +128,9 @@ deliver_run(Partition *partition, rd_kafka_message_t **records, int count)
 	partition->changed = true;
 }
 
-/* NULL unless the record is of a partition that is being fetched. */
+/* NULL unless the record is of a partition that is being fetched, since it was last started. */
 static Partition *
-partition_of(const rd_kafka_message_t *record)
+partition_of(const rd_kafka_message_t *record, uint64 take)
 {
 	const Topic *topic = record->rkt ? rd_kafka_topic_opaque(record->rkt) : NULL;
 
@@ -134,7 +140,7 @@ partition_of(const rd_kafka_message_t *record)
 
 	Partition *partition = list_nth(topic->partitions, record->partition);
 
-	return partition->fetch >= FETCH_CHECKING ? partition : NULL;
+	return partition->fetch >= FETCH_CHECKING && take >= partition->first_take ? partition : NULL;
 }
 
 /* How many records at the front are of one partition. An error stands alone. */
@@ -151,18 +157,20 @@ run_length(rd_kafka_message_t **records, int count)
 }
 
 void
-records_deliver(rd_kafka_message_t **records, int count)
+records_deliver(Batch *batch)
 {
+	rd_kafka_message_t **records = batch->records;
+	int count = batch->count;
+
 	for (int done = 0; done < count;)
 	{
-		Partition *partition = partition_of(records[done]);
+		Partition *partition = partition_of(records[done], batch->take);
 		int length = run_length(records + done, count - done);
 
 		if (partition != NULL && records[done]->err)
 			position_event(partition, records[done]);
 		else if (partition != NULL)
-			deliver_run(partition, records + done, length);
+			deliver_run(partition, batch, done, length);
 		done += length;
 	}
-	records_dispose(records, count);
 }

@@ -2,9 +2,8 @@
 #ifndef RANKING_RECORDS_H
 #define RANKING_RECORDS_H
 
-#include "extension/kafka/client.h"
+#include "worker/kafka/lookahead.h"
 
-/* Frees the records. */
-extern void records_deliver(rd_kafka_message_t **records, int count);
+extern void records_deliver(Batch *batch);
 
 #endif

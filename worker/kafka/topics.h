@@ -43,6 +43,7 @@ typedef struct Partition
 	TimestampTz counted_until; /* the end of the latest day that it has counted in */
 
 	Fetch fetch;
+	uint64 first_take;   /* its records in earlier batches are from before it was last started */
 	bool at_end;         /* nothing more can be read until something is committed */
 	bool refuted;        /* stopped, and looking again would change nothing */
 	bool last_is_gone;   /* not fetched until a survey tells whether compaction can explain that */
