@@ -46,6 +46,21 @@ extension_owner(void)
 	return owner;
 }
 
+static void
+set_for_scope(const char *setting, const char *value)
+{
+	(void) set_config_option(setting, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+	                         false);
+}
+
+void
+query_insist_on_indexes(void)
+{
+	set_for_scope("enable_seqscan", "off");
+	set_for_scope("enable_bitmapscan", "off");
+	set_for_scope("jit", "off");
+}
+
 QueryScope
 query_begin(void)
 {
@@ -56,8 +71,7 @@ query_begin(void)
 	SetUserIdAndSecContext(extension_owner(),
 	                       scope.security_context | SECURITY_LOCAL_USERID_CHANGE);
 	scope.guc_level = NewGUCNestLevel();
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-	                         GUC_ACTION_SAVE, true, 0, false);
+	set_for_scope("search_path", "pg_catalog, pg_temp");
 	SPI_connect();
 	MemoryContextSwitchTo(caller);
 	return scope;

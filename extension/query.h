@@ -48,6 +48,12 @@ typedef struct QueryScope
 extern QueryScope query_begin(void);
 extern void query_end(QueryScope scope);
 
+/*
+ * To the end of the scope, plans use indexes. A plan that was made for a small table is kept until
+ * the table is next analyzed, and would read all of it for each row wanted after a bulk load.
+ */
+extern void query_insist_on_indexes(void);
+
 typedef struct Rows
 {
 	SPITupleTable *table; /* NULL if the statement returns none */

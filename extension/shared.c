@@ -34,7 +34,6 @@ request_memory(void)
 static void
 init_slot(BoardSlot *slot)
 {
-	pg_atomic_init_u64(&slot->publications, 0);
 	pg_atomic_init_u64(&slot->generation, 0);
 	pg_atomic_init_u64(&slot->synced_sequence, 0);
 	pg_atomic_init_u64(&slot->revision, 0);
@@ -156,7 +155,6 @@ slot_request(int32 board_id)
 	{
 		slot->requests++;
 		pg_atomic_write_u64(&slot->generation, 0);
-		pg_atomic_fetch_add_u64(&slot->publications, 1);
 		slot_wake(slot);
 	}
 	LWLockRelease(shared->lock);

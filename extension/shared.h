@@ -39,7 +39,6 @@ typedef struct BoardSlot
 	uint64 requests; /* how often a worker was asked for, so that none is missed by one leaving */
 
 	/* Readers check these against Redis and their caches. */
-	pg_atomic_uint64 publications;    /* moves whenever Redis has changed; never goes back */
 	pg_atomic_uint64 generation;      /* of the sets that may be served; 0 for none */
 	pg_atomic_uint64 synced_sequence; /* a sync has promised this commit, so serve nothing older */
 	pg_atomic_uint64 revision;        /* of the settings that the worker scores by */

@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "utils/array.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "worker/inbox.h"
@@ -200,25 +199,6 @@ drain_batch(void)
 	rows_free(rows);
 }
 
-static void
-turn_off(const char *setting)
-{
-	(void) set_config_option(setting, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-	                         false);
-}
-
-/* A queue's statistics are always wrong, so the planner is left no choice but the index. */
-static int
-insist_on_index(void)
-{
-	int guc_level = NewGUCNestLevel();
-
-	turn_off("enable_seqscan");
-	turn_off("enable_bitmapscan");
-	turn_off("jit");
-	return guc_level;
-}
-
 /* Returns the id of the oldest message, or PG_INT64_MAX, and raises the floor towards it. */
 static int64
 find_oldest(void)
@@ -229,13 +209,11 @@ find_oldest(void)
 		return PG_INT64_MAX;
 
 	int64 settled = settled_id(drawn);
-	int guc_level = insist_on_index();
 	Rows rows = query_write("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
 	                        " ORDER BY id LIMIT 1",
 	                        ARG_INT32(MyBoard->id), ARG_INT64(floor_id));
 	int64 oldest = rows.count > 0 ? rows_int64(rows, 0, 0) : PG_INT64_MAX;
 
-	AtEOXact_GUC(true, guc_level);
 	floor_id = Max(floor_id, Min(oldest, settled + 1));
 	return oldest;
 }
@@ -252,9 +230,6 @@ inbox_drain(void)
 	if (find_oldest() == PG_INT64_MAX)
 		return PG_INT64_MAX;
 
-	int guc_level = insist_on_index();
-
 	drain_batch();
-	AtEOXact_GUC(true, guc_level);
 	return find_oldest();
 }

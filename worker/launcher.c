@@ -87,7 +87,6 @@ process_connect(Oid database)
 #endif
 		{"deadlock_timeout", "100ms"}, /* so that we give way, not the user */
 		{"max_parallel_workers_per_gather", "0"},
-		{"jit", "off"},
 		{"lc_time", "C"}, /* or to_char, which spells keys, would need a transaction */
 	};
 

@@ -46,8 +46,6 @@ answer(int level, const char *message)
 	SpinLockRelease(&MySlot->mutex);
 	leave_note(NULL);
 
-	/* Backends then drop the pages that they have cached. */
-	pg_atomic_fetch_add_u64(&MySlot->publications, 1);
 	pg_atomic_write_u64(&MySlot->sync_answered, ticket);
 	ConditionVariableBroadcast(&MySlot->sync_changed);
 	stage = STAGE_IDLE;

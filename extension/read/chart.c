@@ -71,6 +71,7 @@ read_names(const Chart *chart)
 
 	ArrayType *array = construct_array(items, (int) chart->count, TEXTOID, -1, false, TYPALIGN_INT);
 
+	query_insist_on_indexes();
 	return query_read("SELECT (SELECT name FROM ranking.items WHERE board = $1 AND item = u.item)"
 	                  " FROM unnest($2) WITH ORDINALITY u (item, n) ORDER BY n",
 	                  ARG_STRING(chart->board->name), ARG(TEXTARRAYOID, PointerGetDatum(array)));

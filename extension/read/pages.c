@@ -9,10 +9,9 @@
 
 #define CACHED_PAGES 64
 #define CACHED_PAGE_ROWS 1200
-#define PAGE_LIFE_US 50000
 
-/* Once Redis has changed. Asking at every change would mean queueing behind the worker's writes. */
-#define CHANGED_PAGE_LIFE_US 20000
+/* Even if Redis changes meanwhile: asking at each change would mean queueing behind the writes. */
+#define PAGE_LIFE_US 50000
 
 /* A page is never served once any of this has changed. Compared as bytes, so it has no padding. */
 typedef struct PageKey
@@ -32,7 +31,6 @@ typedef struct CachedPage
 {
 	PageKey key;
 	TimestampTz asked_at;
-	uint64 publications;
 	char segment[MAX_ITEM_BYTES];
 	Answer answer;
 	Size bytes;
@@ -76,11 +74,9 @@ page_matches(const CachedPage *page, const PageKey *key, Text segment)
 }
 
 static bool
-page_is_recent(const CachedPage *page, uint64 publications, TimestampTz now)
+page_is_recent(const CachedPage *page, TimestampTz now)
 {
-	int64 life = page->publications == publications ? PAGE_LIFE_US : CHANGED_PAGE_LIFE_US;
-
-	return now >= page->asked_at && now < page->asked_at + life;
+	return now >= page->asked_at && now < page->asked_at + PAGE_LIFE_US;
 }
 
 static CachedPage *
@@ -133,16 +129,14 @@ ranking_page(const Ranking *ranking, int64 skip, int64 count)
 
 	PageKey key = page_key(ranking, slot, skip, count);
 	CachedPage **place = page_place(&key, segment);
-	uint64 publications = slot ? pg_atomic_read_u64(&slot->publications) : 0;
 	TimestampTz now = GetCurrentTimestamp();
 
-	if (!page_matches(*place, &key, segment) || !page_is_recent(*place, publications, now))
+	if (!page_matches(*place, &key, segment) || !page_is_recent(*place, now))
 	{
 		CachedPage *page = page_make(ranking_ask(ranking, question));
 
 		page->key = key;
 		page->asked_at = now;
-		page->publications = publications;
 		if (segment.data)
 			memcpy(page->segment, segment.data, segment.length);
 		if (*place)

@@ -101,8 +101,6 @@ finish_round(Outlet *outlet)
 		outlet->demand_met = outlet->demand;
 		outlet->has_lost = false;
 	}
-	if (outlet->round.count > 0)
-		pg_atomic_fetch_add_u64(&MySlot->publications, 1);
 	outlet->sending = outlet->stamping = false;
 	outlet->finished_ms = worker_ms();
 	MemoryContextReset(outlet->round_context);
