@@ -13,8 +13,8 @@ REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --n
 
 LIBRARIES = rdkafka hiredis libxxhash openssl
 PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(shell pkg-config --cflags $(LIBRARIES))
-PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD
-PG_CXXFLAGS = -std=c++17 -MMD $(COPT)
+PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD -MP
+PG_CXXFLAGS = -std=c++17 -MMD -MP $(COPT)
 
 # An event passes through a dozen files, and is counted faster if they are compiled as one.
 PG_CFLAGS += -flto=auto
