@@ -8,7 +8,7 @@
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"
 
-#define PREFETCH_DISTANCE 4
+#define PREFETCH_DISTANCE 6
 
 /* A producer can write any timestamp. Later ones than the year 9999 are taken as that. */
 #define LATEST_UNIX_MS INT64CONST(253402300799000)
@@ -60,6 +60,9 @@ prefetch(const Batch *batch, int index, int prepared)
 	const char *document = index < prepared ? (const char *) batch->documents[index] : NULL;
 	const char *start = document != NULL ? document - 192 : batch->records[index]->payload;
 
+	/* The library keeps the timestamp behind the part of the record that it shows. */
+	__builtin_prefetch(batch->records[index] + 1);
+	__builtin_prefetch((const char *) (batch->records[index] + 1) + 48);
 	for (int line = 0; line < (document != NULL ? 7 : 3); line++)
 		__builtin_prefetch(start + (ptrdiff_t) 64 * line);
 }
