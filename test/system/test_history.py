@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 import psycopg
 import pytest
 
-from harness import Database, unique_name, wait_until
+from harness import Database, wait_until
+from harness.clusters import install, scratch_database, start_standby
 from harness.history import expected_history, wait_for_history, written_history
 
 # Berlin's clocks go back on the next day, which has 25 hours.
@@ -243,22 +244,17 @@ def test_the_worker_stands_in_for_a_failing_job(make_shop, clock, db, job, idle_
 
 
 def test_scheduling_elsewhere_says_where_pg_cron_lives(stack, db, job):
-    name = unique_name("db")
-    db.execute(f"CREATE DATABASE {name}")
-    with closing(stack.database(dbname=name)) as other:
-        other.execute("CREATE EXTENSION ranking")
+    with scratch_database(stack, db) as other:
         with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState) as refusal:
             other.call("schedule_backups")
-    statement = refusal.value.diag.message_hint.split("There, run ")[1].rstrip(".")
-    db.execute("SELECT cron.unschedule(%s)", db.value(statement))
-    db.execute(f"DROP DATABASE {name} (FORCE)")
+        statement = refusal.value.diag.message_hint.split("There, run ")[1].rstrip(".")
+        db.execute("SELECT cron.unschedule(%s)", db.value(statement))
 
 
 @pytest.mark.slow
 def test_scheduling_without_pg_cron_says_how_to_get_it(make_server):
     server = make_server("postgres", "shared_preload_libraries = 'ranking'")
-    with closing(Database(server.port)) as db:
-        db.execute("CREATE EXTENSION ranking")
+    with closing(install(server)) as db:
         with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="Add pg_cron to"):
             db.call("schedule_backups")
         assert db.call("unschedule_backups") == [(False,)]
@@ -272,9 +268,7 @@ def test_a_standby_reads_history_and_writes_none(make_shop, clock, stack, make_s
     board.call("pause")
     clock.advance(DAY)
 
-    standby = make_server("postgres", start=False, COPY_OF=stack.postgres.port)
-    (standby.data / "standby.signal").touch()
-    with closing(Database(standby.start().port)) as replica:
+    with closing(Database(start_standby(make_server, stack.postgres).port)) as replica:
         assert replica.call("backup") == [(0,)]
         query = "SELECT * FROM ranking.hourly_top WHERE board = %s"
         assert replica.rows(query, board.name) == board.view("hourly_top")

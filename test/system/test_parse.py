@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 
-from harness import Board, unique_name
+from harness import Board
+from harness.clusters import scratch_database
 
 AT = datetime(2025, 7, 9, 17, 4, 5, tzinfo=UTC)
 
@@ -277,20 +278,14 @@ def test_validity_agrees_with_pythons_json(dry):
 
 
 def test_a_database_that_is_not_utf8(stack, db, kafka, redis):
-    name = unique_name("latin")
-    db.execute(f"CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
-    try:
-        with closing(stack.database(dbname=name, client_encoding="UTF8")) as latin:
-            latin.execute("CREATE EXTENSION ranking")
-            board = Board(latin, kafka, redis)
-            board.add_topic(1)
-            board.produce([view('"item":"café"'), view('"item":"é컵"'), '{"type":"é봄"}'])
-            board.sync()
-            assert [row.item for row in board.top()] == ["café"]
-            (row,) = board.view("rejected")
-            assert "encoding cannot hold" in row.reason
-            assert row.payload == view(r'"item":"é\xec\xbb\xb5"')
-            assert [row.type for row in board.view("ignored")] == [r"é\xeb\xb4\x84"]
-            board.drop()
-    finally:
-        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with scratch_database(stack, db, "LATIN1") as latin:
+        board = Board(latin, kafka, redis)
+        board.add_topic(1)
+        board.produce([view('"item":"café"'), view('"item":"é컵"'), '{"type":"é봄"}'])
+        board.sync()
+        assert [row.item for row in board.top()] == ["café"]
+        (row,) = board.view("rejected")
+        assert "encoding cannot hold" in row.reason
+        assert row.payload == view(r'"item":"é\xec\xbb\xb5"')
+        assert [row.type for row in board.view("ignored")] == [r"é\xeb\xb4\x84"]
+        board.drop()

@@ -6,7 +6,8 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from harness import Board, assert_every_reader, assert_exact, unique_name, wait_until
+from harness import Board, Database, assert_every_reader, assert_exact, unique_name, wait_until
+from harness.clusters import scratch_database, start_standby
 from reading import fill, source, views, wait_for_source
 
 NOON = "2031-03-12T12:20+00:00"
@@ -143,20 +144,14 @@ def test_a_reader_needs_no_rights_on_tables(either, db):
 def test_ties_fall_in_redis_order_in_any_encoding(stack, db, kafka, redis, encoding):
     # In each encoding, these sort otherwise than in UTF-8.
     items = {"LATIN9": ["€", "é", "z"], "EUC_KR": ["가", "家", "z"]}[encoding]
-    name = unique_name("db")
-    db.execute(f"CREATE DATABASE {name} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
-    try:
-        with closing(stack.database(dbname=name, client_encoding="UTF8")) as other:
-            other.execute("CREATE EXTENSION ranking")
-            board = Board(other, kafka, redis, periods=["day"])
-            board.add_topic(1)
-            board.send(views(dict.fromkeys(items, 1)))
-            for item in items[:2]:
-                board.set_item(item, item, [items[0]])
-            assert_every_reader(board, periods=["day", "week"])
-            board.drop()
-    finally:
-        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with scratch_database(stack, db, encoding) as other:
+        board = Board(other, kafka, redis, periods=["day"])
+        board.add_topic(1)
+        board.send(views(dict.fromkeys(items, 1)))
+        for item in items[:2]:
+            board.set_item(item, item, [items[0]])
+        assert_every_reader(board, periods=["day", "week"])
+        board.drop()
 
 
 @pytest.mark.slow
@@ -173,9 +168,7 @@ def test_a_hung_redis_costs_a_session_one_timeout(board, stack, db):
 @pytest.mark.slow
 def test_a_standby_reads_both_sources(board, stack, make_server):
     rows = fill(board, 50)
-    standby = make_server("postgres", start=False, COPY_OF=stack.postgres.port)
-    (standby.data / "standby.signal").touch()
-    with closing(type(board.db)(standby.start().port)) as db:
+    with closing(Database(start_standby(make_server, stack.postgres).port)) as db:
         assert db.value("SELECT pg_is_in_recovery()")
         wait_for_source(board, "redis", db)
         assert db.call("top", board.name, n=99) == rows

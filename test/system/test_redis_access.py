@@ -8,7 +8,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from harness import ROOT, Board, Database, assert_every_reader, free_port, wait_until
+from harness import ROOT, Board, assert_every_reader, free_port, wait_until
+from harness.clusters import install
 from harness.outages import assert_degraded, assert_readers_follow, assert_recovers, count_more
 from harness.topologies import Cluster, Sentinels, assert_reads_from, client, use_redis
 
@@ -237,8 +238,7 @@ def test_a_name_lookup_that_hangs_stops_neither_counting_nor_shutdown(make_serve
         "ranking.redis_url = 'redis://redis.test'",
         POSTGRES_ENV=f"LD_PRELOAD={library}",
     )
-    with closing(Database(server.port)) as db:
-        db.execute("CREATE EXTENSION ranking")
+    with closing(install(server)) as db:
         board = Board(db, None, None)
         assert_degraded(board, "redis.test", "name server")
         board.call("record", {"type": "view", "item": "mug"})

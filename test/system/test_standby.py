@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from harness import Board, assert_exact, wait_until
-from harness.clusters import install, ranking_settings, seen_from
+from harness.clusters import install, ranking_settings, seen_from, start_standby
 from harness.outages import assert_degraded, assert_readers_right, count_more, eventually, today
 
 
@@ -23,15 +23,9 @@ def board(primary, kafka, redis):
     kafka.delete_topic(board.topic)
 
 
-def start_standby(make_server, primary):
-    conninfo = f"primary_conninfo = 'host=127.0.0.1 port={primary.port} user=postgres'"
-    standby = make_server("postgres", conninfo, start=False, COPY_OF=primary.port)
-    (standby.data / "standby.signal").touch()
-    return standby.start()
-
-
 def test_a_standby_reads_and_once_promoted_takes_over(stack, make_server, primary, board):
-    standby = seen_from(start_standby(make_server, primary), board)
+    conninfo = f"primary_conninfo = 'host=127.0.0.1 port={primary.port} user=postgres'"
+    standby = seen_from(start_standby(make_server, primary, conninfo), board)
     count_more(board)
     board.sync()
     eventually(lambda: assert_readers_right(standby), "the standby to catch up")

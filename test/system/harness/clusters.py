@@ -22,6 +22,13 @@ def install(server, **options):
     return db
 
 
+def start_standby(make_server, primary, *settings):
+    """It stays as the primary was at its making, unless the settings give primary_conninfo."""
+    standby = make_server("postgres", *settings, start=False, COPY_OF=primary.port)
+    (standby.data / "standby.signal").touch()
+    return standby.start()
+
+
 def seen_from(server, board):
     """The same board and oracle, through a standby or a copy of its server."""
     other = copy(board)
@@ -30,12 +37,13 @@ def seen_from(server, board):
 
 
 @contextmanager
-def scratch_database(stack, db):
-    """A session in a new database that has the extension."""
+def scratch_database(stack, db, encoding=None):
+    """A UTF-8 session in a new database that has the extension."""
     name = unique_name("db")
-    db.execute(f"CREATE DATABASE {name}")
+    clauses = f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0" if encoding else ""
+    db.execute(f"CREATE DATABASE {name} {clauses}")
     try:
-        with closing(install(stack.postgres, dbname=name)) as other:
+        with closing(install(stack.postgres, dbname=name, client_encoding="UTF8")) as other:
             yield other
     finally:
         db.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
