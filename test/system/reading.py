@@ -4,6 +4,9 @@ import random
 
 from harness import wait_until
 
+# Far from the end of any window.
+NOON = "2031-03-12T12:20+00:00"
+
 
 def views(counts, at=None):
     """Events that give each item so many views."""
@@ -14,8 +17,7 @@ def views(counts, at=None):
 def fill(board, items, seed=1):
     """Ranks the items 1 to `items`, with many ties, and returns the day's rows."""
     rng = random.Random(seed)
-    board.call("set_signal", "sale", 1, "quantity")
-    board.oracle.set_signal("sale", 1, "quantity")
+    board.set_signal("sale", 1, value="quantity")
     lines = [{"item": str(i), "quantity": rng.randrange(-5, 50)} for i in range(1, items + 1)]
     board.send({"type": "sale", "items": lines[i : i + 1000]} for i in range(0, items, 1000))
     board.sync()

@@ -10,6 +10,7 @@ import pytest
 
 from harness import Board, assert_exact, unique_name, wait_until
 from harness.clusters import scratch_database
+from harness.faults import crash
 from harness.outages import count_more, eventually, today
 
 slow = pytest.mark.slow
@@ -60,9 +61,7 @@ def assert_counted_once(board, counted):
 
 
 def kill_and_await_recovery(stack, db, pid):
-    logged = stack.postgres.watch_log()
-    os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: "ready to accept connections" in logged(), "crash recovery")
+    crash(stack, pid)
     db.close()
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from harness import unique_name
-from reading import fill, live_node, views, wait_for_source
+from reading import NOON, fill, live_node, views, wait_for_source
 
 ITEMS = 3000
 COLUMNS = "l.place, l.rank, l.item, l.item_id, l.score"
@@ -68,7 +68,7 @@ JOIN = (
 
 @pytest.fixture
 def board(make_board, clock):
-    clock.set("2031-03-12T12:20+00:00")
+    clock.set(NOON)
     return make_board(partitions=1)
 
 

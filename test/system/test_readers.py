@@ -7,10 +7,10 @@ import psycopg
 import pytest
 
 from harness import Board, Database, assert_every_reader, assert_exact, unique_name, wait_until
+from harness.board import stamp_of
 from harness.clusters import scratch_database, start_standby
-from reading import fill, source, views, wait_for_source
+from reading import NOON, fill, source, views, wait_for_source
 
-NOON = "2031-03-12T12:20+00:00"
 SEGMENTS = ["shoes", "{a}", "a:b", "}{", "%7Ba%7D", "신발", "a b'\"\\"]
 
 
@@ -97,7 +97,7 @@ def test_a_set_that_its_stamp_does_not_vouch_for_is_not_served(make_board, redis
     board = make_board(periods=["day"], partitions=1)
     rows = fill(board, 20)
     wait_for_source(board, "redis")
-    stamp = f"{{{board.key()}}}:stamp"
+    stamp = stamp_of(board.key())
     with redis.pipeline() as together:
         together.zadd(board.key(), {rows[-1].item: 1e9})
         if field:

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from harness import assert_exact, wait_until
+from harness.board import stamp_of
 from harness.faults import FAULTS
 from harness.outages import (
     assert_all_keys_expire,
@@ -27,10 +28,6 @@ def board(board):
     count_more(board)
     board.sync()
     return board
-
-
-def stamp_of(key):
-    return f"{{{key}}}:stamp"
 
 
 @pytest.mark.parametrize(

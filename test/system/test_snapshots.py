@@ -5,14 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from reading import fill, snapshots, views
+from reading import NOON, fill, snapshots, views
 
 WEEK = "SELECT * FROM ranking.top(%s, 'week', 1000)"
 
 
 @pytest.fixture
 def board(make_board, clock):
-    clock.set("2031-03-12T12:20+00:00")
+    clock.set(NOON)
     return make_board(partitions=1)
 
 
@@ -36,7 +36,7 @@ def test_sessions_share_one_computation(board, db, stack):
 
 
 def test_new_events_leave_the_earlier_rolling_window_alone(make_board, clock, db, stack):
-    clock.set("2031-03-12T12:20+00:00")
+    clock.set(NOON)
     board = make_board(periods=["24h"], partitions=1)
     earlier = db.now() - timedelta(hours=2)
     board.send(views({"a": 2, "b": 1}, earlier))

@@ -15,6 +15,10 @@ def unique_name(stem="t"):
     return f"{stem}_{secrets.token_hex(5)}"
 
 
+def stamp_of(key):
+    return f"{{{key}}}:stamp"
+
+
 class Board:
     def __init__(self, db, kafka, redis, timezone="UTC", name=None, **options):
         """Calls create_board, with `options` as its named arguments."""

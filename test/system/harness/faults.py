@@ -4,6 +4,7 @@ import os
 import signal
 from contextlib import contextmanager
 
+from .board import stamp_of
 from .waiting import wait_until
 
 FAULTS = {}
@@ -117,7 +118,7 @@ def redis_evicts_a_set(stack, board):
 
 @fault
 def redis_evicts_a_stamp(stack, board):
-    board.redis.unlink(f"{{{board.key('hour')}}}:stamp")
+    board.redis.unlink(stamp_of(board.key("hour")))
     yield
 
 
