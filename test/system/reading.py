@@ -14,9 +14,9 @@ def views(counts, at=None):
     return [{"type": "view", "item": item} | when for item, n in counts.items() for _ in range(n)]
 
 
-def fill(board, items, seed=1):
+def fill(board, items):
     """Ranks the items 1 to `items`, with many ties, and returns the day's rows."""
-    rng = random.Random(seed)
+    rng = random.Random(1)
     board.set_signal("sale", 1, value="quantity")
     lines = [{"item": str(i), "quantity": rng.randrange(-5, 50)} for i in range(1, items + 1)]
     board.send({"type": "sale", "items": lines[i : i + 1000]} for i in range(0, items, 1000))

@@ -150,7 +150,7 @@ def test_a_resumed_copy_leaves_the_running_original_its_keys(make_database, kafk
     board.drop()
 
 
-def test_fresh_restored_and_updated_catalogues_are_equal(make_database, db, tmp_path):
+def test_fresh_restored_and_updated_catalogues_are_equal(make_database, tmp_path):
     fresh, restored = make_database(), make_database()
     fresh.execute("CREATE EXTENSION ranking")
     expected = fresh.rows(CATALOGUE)

@@ -212,7 +212,7 @@ def test_history_follows_a_replay_that_empties_windows(make_shop, clock):
     assert written_history(board) == {}
 
 
-def test_nothing_is_written_during_a_replay(make_shop, clock, db):
+def test_nothing_is_written_during_a_replay(make_shop, clock):
     board = make_shop()
     board.call("pause")
     board.call("replay", START.date())

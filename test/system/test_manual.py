@@ -58,8 +58,7 @@ def set_the_scene(db, sql):
         if "pg_cron" not in db.value("SHOW shared_preload_libraries"):
             pytest.skip("this PostgreSQL has no pg_cron")
         db.execute("CREATE EXTENSION pg_cron")
-    if "CREATE TABLE product" not in sql:
-        db.execute(PRODUCTS)
+    db.execute(PRODUCTS)
     for board in ("all", "shop"):
         if f"'{board}'" in sql and not re.search(rf"create_board\(\s*'{board}'", sql):
             db.call("create_board", board, "UTC")
@@ -70,7 +69,7 @@ def set_the_scene(db, sql):
 
 
 def psql(server, sql):
-    assert "ALTER SYSTEM" not in sql, "an example that points the server elsewhere needs an excuse"
+    assert "ALTER SYSTEM" not in sql, "an example must not point the server elsewhere"
     result = subprocess.run(
         ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-P", "footer=off", "-p", str(server.port)],
         env=os.environ | {"PGTZ": "UTC", "PGCLIENTENCODING": "UTF8"},

@@ -96,7 +96,7 @@ def test_an_evicted_segment_comes_back(board, redis):
     assert_exact(board)
 
 
-def test_a_segment_that_lost_its_last_item_is_not_brought_back_by_a_snapshot(stack, board, redis):
+def test_a_segment_that_lost_its_last_item_is_not_brought_back_by_a_snapshot(stack, board):
     board.set_item("item1", segments=["shoes"])
     board.sync()
     assert board.in_redis(segment="shoes")
@@ -150,7 +150,7 @@ def test_rebuild_mends_what_no_stamp_can_show(board, redis):
     assert_all_keys_expire(board)
 
 
-def test_an_older_consumer_keeps_its_keys_until_take_over(make_board, redis, db):
+def test_an_older_consumer_keeps_its_keys_until_take_over(make_board, redis):
     board = make_board()
     board.call("pause")
     prefix = f"old_{board.name}"

@@ -130,6 +130,6 @@ def test_files_are_bounded_in_number(board, db, stack):
 def test_the_leader_of_a_parallel_query_can_compute_one(board, db):
     rows = fill(board, 20)
     with db.connect() as session:
-        setting = "debug_parallel_query" if session.info.server_version >= 160000 else None
-        session.execute(f"SET {setting or 'force_parallel_mode'} = on")
+        renamed = session.info.server_version >= 160000
+        session.execute(f"SET {'debug_parallel_query' if renamed else 'force_parallel_mode'} = on")
         assert week(session, board) == rows

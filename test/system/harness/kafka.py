@@ -29,13 +29,13 @@ def encode(message):
 
 
 class Kafka:
-    def __init__(self, brokers, **properties):
+    def __init__(self, brokers):
         self.properties = {
             "bootstrap.servers": brokers,
             "message.max.bytes": 16 << 20,
             "reconnect.backoff.max.ms": 250,
             "log_level": 0,
-        } | properties
+        }
 
     @cached_property
     def admin(self):

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 Example = namedtuple("Example", "sql output output_span")
 
-# A block of SQL, unless a comment excuses it, and the output shown after it.
+# A block of SQL, and the output shown after it.
 EXAMPLE = re.compile(
-    r"(?P<excuse><!-- not run: .*?-->\s*)?^ *```sql\n(?P<sql>.*?)^ *```\n"
+    r"^ *```sql\n(?P<sql>.*?)^ *```\n"
     r"(?:\n```output\n(?P<output>.*?)^```$)?",
     re.MULTILINE | re.DOTALL,
 )
@@ -16,7 +16,7 @@ EXAMPLE = re.compile(
 
 def examples(text):
     found = EXAMPLE.finditer(text)
-    return [Example(m["sql"], m["output"], m.span("output")) for m in found if not m["excuse"]]
+    return [Example(m["sql"], m["output"], m.span("output")) for m in found]
 
 
 def stock_shop(db, board):

@@ -133,5 +133,5 @@ class Stack:
     def redis_client(self):
         return redis.Redis.from_url(self.env["REDIS_URL"], decode_responses=True)
 
-    def kafka_client(self, **properties):
-        return Kafka(self.kafka.address, **properties)
+    def kafka_client(self):
+        return Kafka(self.kafka.address)
