@@ -1,4 +1,4 @@
-"""The oracle gives the answers worked out by hand, and its windows are PostgreSQL's."""
+"""The oracle gives the answers of docs/scoring.md's example, and its windows are PostgreSQL's."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo

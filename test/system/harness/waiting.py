@@ -1,4 +1,4 @@
-"""Polling with a deadline, the only way in which the tests wait."""
+"""Polling with a deadline, which is how the tests wait for anything to happen."""
 
 import time
 
