@@ -1,7 +1,7 @@
 """The extension never holds up, crashes or endangers the server that it lives in."""
 
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -12,6 +12,7 @@ from harness.outages import count_more
 
 WORKERS = """SELECT count(*) FROM pg_stat_activity
              WHERE backend_type LIKE 'ranking worker' AND datname = %s"""
+WAITS = "SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = %s"
 
 
 def test_nothing_waits_for_a_hanging_kafka_and_redis(stack, db, board):
@@ -25,10 +26,14 @@ def test_nothing_waits_for_a_hanging_kafka_and_redis(stack, db, board):
                 with pytest.raises(psycopg.errors.QueryCanceled):
                     session.execute(f"{statement}; SELECT pg_sleep(1)")
 
-        with db.connect() as session:
-            threading.Timer(0.2, session.cancel).start()
+        with db.connect() as session, ThreadPoolExecutor() as client:
+            pid, syncing = session.info.backend_pid, client.submit(session.execute, sync)
+            try:
+                wait_until(lambda: db.value(WAITS, pid), "sync to wait")
+            finally:
+                session.cancel()
             with pytest.raises(psycopg.errors.QueryCanceled):
-                session.execute(sync)
+                syncing.result()
 
         name = unique_name("db")
         db.execute(f"CREATE DATABASE {name}")
