@@ -33,7 +33,7 @@ $$;
 CREATE TRIGGER deleted AFTER DELETE ON ranking._window
     FOR EACH ROW EXECUTE FUNCTION ranking._delete_chunks();
 
--- Packed fingerprints of counted events: a row for each commit and each day that it counted in.
+-- Packed fingerprints of counted events: rows for each commit and each day that it counted in.
 CREATE TABLE ranking._event_ids (
     board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
     id bigserial,

@@ -26,14 +26,15 @@ static bool replaying;
 void
 commit_load(void)
 {
-	Rows progress =
-		query_read("SELECT sequence, replaying FROM ranking._progress WHERE board_id = $1",
-	               ARG_INT32(MyBoard->id));
+	Rows progress = query_read("SELECT sequence, replaying, remembered_ids FROM ranking._progress"
+	                           " WHERE board_id = $1",
+	                           ARG_INT32(MyBoard->id));
 
 	if (progress.count == 0)
 		elog(ERROR, "board has no row in ranking._progress");
 	sequence = rows_int64(progress, 0, 0);
 	replaying = rows_bool(progress, 0, 1);
+	fingerprints_expect(rows_int64(progress, 0, 2));
 	pg_atomic_write_u64(&MySlot->synced_sequence,
 	                    Min(pg_atomic_read_u64(&MySlot->synced_sequence), (uint64) sequence));
 }

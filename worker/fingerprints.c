@@ -13,6 +13,9 @@
 #define SHARDS 32
 #define FIRST_CAPACITY 64
 
+/* An expectation may be wrong, so no shard grows by more than this at once. */
+#define MAX_GROWTH 8
+
 typedef struct Shard
 {
 	Fingerprint *slots;
@@ -21,6 +24,7 @@ typedef struct Shard
 } Shard;
 
 static Shard shards[SHARDS];
+static int64 expected;
 
 Fingerprint
 fingerprint_of(Text id, int signal, uint64 item_hashes, uint64 seed)
@@ -70,13 +74,32 @@ probe(const Shard *shard, Fingerprint wanted)
 	}
 }
 
+void
+fingerprints_expect(int64 count)
+{
+	expected = count;
+}
+
+/* Each shard gets its own share of spare room, so that they still fill at different times. */
+static uint32
+next_capacity(const Shard *shard)
+{
+	int64 number = shard - shards;
+	int64 wanted = expected / SHARDS * (84 + number) / 64;
+
+	if (shard->capacity == 0)
+		return FIRST_CAPACITY + number;
+	while (wanted > (int64) MAX_GROWTH * shard->capacity)
+		wanted /= MAX_GROWTH / 2;
+	return Max(wanted, shard->capacity + shard->capacity / 2);
+}
+
 static pg_noinline void
 grow(Shard *shard)
 {
 	Shard old = *shard;
 
-	shard->capacity = old.capacity == 0 ? FIRST_CAPACITY + (uint32) (shard - shards)
-	                                    : old.capacity + old.capacity / 2;
+	shard->capacity = next_capacity(shard);
 	shard->slots = array_resize(TopMemoryContext, NULL, 0, shard->capacity * sizeof(Fingerprint));
 	for (uint32 i = 0; i < old.capacity; i++)
 		if (old.slots[i].rest != 0)
@@ -124,8 +147,7 @@ fingerprints_add(Fingerprint fingerprint)
 	return true;
 }
 
-/* Later entries of the run move back into the hole, unless that would put them before their home.
- */
+/* Later entries of the run move back into the hole, unless that is before their home. */
 void
 fingerprints_remove(Fingerprint fingerprint)
 {

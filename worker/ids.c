@@ -11,6 +11,9 @@
 #define IDS_A_STEP 250000
 #define PREFETCH_DISTANCE 16
 
+/* A row is copied several times on its way to the table, and a small one stays in the cache. */
+#define IDS_A_ROW 8000
+
 static int64 last_loaded;
 static int64 last_forgotten;
 
@@ -73,35 +76,30 @@ ids_load_some(void)
 	return rows.count == 0;
 }
 
-void
-ids_pack(StringInfo packed, MemoryContext context, Fingerprint fingerprint)
+static void
+save_row(const Fingerprint *ids, uint32 count, TimestampTz day_start, TimestampTz now)
 {
-	if (unlikely(packed->data == NULL))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(context);
+	Size bytes = VARHDRSZ + 1 + count * sizeof(Fingerprint);
+	bytea *row = palloc(bytes);
 
-		initStringInfo(packed);
-		appendStringInfoChar(packed, IDS_VERSION);
-		MemoryContextSwitchTo(caller);
-	}
-	if (unlikely(packed->maxlen - packed->len <= (int) sizeof(fingerprint)))
-		enlargeStringInfo(packed, sizeof(fingerprint));
-	memcpy(packed->data + packed->len, &fingerprint, sizeof(fingerprint));
-	packed->len += sizeof(fingerprint);
-}
-
-void
-ids_save(const StringInfoData *packed, TimestampTz day_start)
-{
-	TimestampTz now = clock_now();
-
-	if (packed->data == NULL)
-		return;
+	SET_VARSIZE(row, bytes);
+	VARDATA(row)[0] = IDS_VERSION;
+	memcpy(VARDATA(row) + 1, ids, count * sizeof(Fingerprint));
 	query_write("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
 	            " VALUES ($1, $2, $3, $4)",
 	            ARG_INT32(MyBoard->id), ARG_TIME(day_start), ARG_TIME(now),
-	            ARG_BYTES(((Text){packed->data, packed->len})));
+	            ARG(BYTEAOID, PointerGetDatum(row)));
+	pfree(row);
 	oldest_counted_at = Min(oldest_counted_at, now);
+}
+
+void
+ids_save(const Fingerprint *ids, uint32 count, TimestampTz day_start)
+{
+	TimestampTz now = clock_now();
+
+	for (uint32 saved = 0; saved < count; saved += IDS_A_ROW)
+		save_row(ids + saved, Min(count - saved, IDS_A_ROW), day_start, now);
 }
 
 /* A copy of an event may still be waiting in the inbox, or in a partition that is behind. */

@@ -3,18 +3,14 @@
 #define RANKING_IDS_H
 
 #include "datatype/timestamp.h"
-#include "lib/stringinfo.h"
 
 #include "worker/fingerprints.h"
 
 /* In a transaction: loads some more of the stored ones. Returns whether all are loaded. */
 extern bool ids_load_some(void);
 
-/* Packs a fingerprint into a buffer, which may start out zeroed. */
-extern void ids_pack(StringInfo packed, MemoryContext context, Fingerprint fingerprint);
-
 /* In the committing transaction. The day is the one that the events counted in, for replay. */
-extern void ids_save(const StringInfoData *packed, TimestampTz day_start);
+extern void ids_save(const Fingerprint *ids, uint32 count, TimestampTz day_start);
 
 /* Whether any are past the board's limit or its retention. */
 extern bool ids_are_due(void);

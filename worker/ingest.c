@@ -53,6 +53,7 @@ static uint32 item_byte_capacity;
 static AgeLimits limits;
 static OutcomeCounts counts;
 static int64 messages;
+static int64 new_ids;
 static uint64 used_signals[(PG_INT16_MAX + 1) / 64];
 static bool signals_are_news;
 
@@ -70,6 +71,7 @@ tally_event(const StagedEvent *event)
 {
 	bool first_seen = event->has_id && !event->duplicate && fingerprints_add(event->fingerprint);
 
+	new_ids += first_seen;
 	if (first_seen)
 		tally_remember(event->bucket, event->fingerprint);
 	else if (event->has_id && (event->duplicate || !event->has_siblings))
@@ -233,6 +235,18 @@ ingest_refresh(void)
 	limits.oldest = board_counts_from(MyBoard, limits.now);
 }
 
+void
+ingest_expect(int64 waiting)
+{
+	if (messages == 0)
+		return;
+
+	double ids =
+		(double) fingerprints_count() + (double) waiting * (double) new_ids / (double) messages;
+
+	fingerprints_expect((int64) Min(ids, (double) MyBoard->id_limit));
+}
+
 int64
 ingest_pending(void)
 {
@@ -274,6 +288,6 @@ ingest_save(int64 sequence)
 	OutcomeCounts saved = counts;
 
 	counts = (OutcomeCounts){0};
-	messages = 0;
+	messages = new_ids = 0;
 	return saved;
 }

@@ -34,6 +34,9 @@ extern TimestampTz ingest(const Delivery *delivery);
 /* Brings the age limits up to the clock. */
 extern void ingest_refresh(void);
 
+/* Makes ready for so many more messages like those since the last commit. */
+extern void ingest_expect(int64 waiting);
+
 /* The number of messages since the last commit, and whether they should be committed now. */
 extern int64 ingest_pending(void);
 extern bool ingest_is_full(void);

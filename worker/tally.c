@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "extension/settings.h"
+#include "extension/store/arrays.h"
 #include "extension/store/tree.h"
 #include "worker/compaction.h"
 #include "worker/ids.h"
@@ -12,7 +13,7 @@
 #include "worker/worker.h"
 
 #define MAX_BUCKETS 1000
-#define MAX_BATCH_BYTES ((Size) 128 * 1024 * 1024)
+#define MAX_BATCH_BYTES ((Size) 192 * 1024 * 1024)
 
 /* Recent buckets, by half hour: finding a time's window takes the time zone database. */
 #define CACHED_BUCKETS 1024
@@ -74,7 +75,8 @@ tally_bucket(TimestampTz at)
 void
 tally_remember(Bucket *bucket, Fingerprint fingerprint)
 {
-	ids_pack(&bucket->ids, batch_context, fingerprint);
+	array_reserve(batch_context, bucket->ids, bucket->id_capacity, bucket->id_count + 1);
+	bucket->ids[bucket->id_count++] = fingerprint;
 }
 
 bool
@@ -112,7 +114,7 @@ save_bucket(const Bucket *bucket, int64 sequence)
 
 	for (int i = 0; i < window_count; i++)
 		append_chunk(windows[i], stored, bucket->recorded, sequence);
-	ids_save(&bucket->ids, windows[0].start);
+	ids_save(bucket->ids, bucket->id_count, windows[0].start);
 	scoreboard_add(windows, window_count, chunk);
 }
 

@@ -10,7 +10,9 @@ typedef struct Bucket
 {
 	Window span; /* an hour, or for events past hourly retention, their day up to there */
 	ItemTable totals;
-	StringInfoData ids;
+	Fingerprint *ids;
+	uint32 id_count;
+	uint32 id_capacity;
 	bool recorded; /* holds events from record() */
 } Bucket;
 
