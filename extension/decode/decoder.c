@@ -130,7 +130,7 @@ read_line(Decoder *decoder, const Signal *signal, bool in_items, Line *line)
 		reason = line_worth(signal, priced.node != NULL ? &price : NULL, &quantity, &worth);
 	line->value = worth;
 	line->price = priced.node != NULL ? price.text : (Text){0};
-	line->quantity = quantity.text;
+	line->quantity = counted.node != NULL ? quantity.text : text_of("1");
 	return reason;
 }
 
@@ -258,9 +258,12 @@ read_signal(Decoder *decoder, Event *event)
 static void
 read_event(Decoder *decoder, Event *event)
 {
+	/* Copying this is several times as fast as the instruction that compilers clear an event with.
+	 */
+	static Event blank = {.outcome = OUTCOME_COUNTED};
 	const char *reason;
 
-	*event = (Event){.outcome = OUTCOME_COUNTED};
+	*event = blank;
 	if ((reason = read_signal(decoder, event)) == NULL &&
 	    (reason = read_optional_text(decoder, FIELD_ID, &event->id)) == NULL &&
 	    (reason = read_time(decoder, event)) == NULL &&

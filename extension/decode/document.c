@@ -52,36 +52,69 @@ copy_bytes(Text text)
 	return MAXALIGN(1 + text.length + JSON_PADDING);
 }
 
-static inline Size
-room_needed(Text text)
+/* Copies payloads to the text as the elements of an array, as many as fit. Returns how many. */
+static int
+join_objects(const Text *payloads, int count, char *start, Text *array)
 {
-	return copy_bytes(text) + most_nodes(text) * sizeof(JsonNode);
+	char *next = start;
+	int joined = 0;
+
+	for (; joined < count && starts_with(payloads[joined], "{") &&
+	       payloads[joined].length < start + GROUP_BYTES - next;
+	     joined++)
+	{
+		*next++ = joined == 0 ? '[' : ',';
+		next = (char *) memcpy(next, payloads[joined].data, payloads[joined].length) +
+		       payloads[joined].length;
+	}
+	*next++ = ']';
+	*array = (Text){start, (int) (next - start)};
+	return joined;
 }
 
-static inline JsonStatus
-parse_in(char *room, Text text, JsonNode **root)
+/* Faulty payloads can make a valid array together, but then its elements begin in other places. */
+static bool
+split_array(JsonNode *array, const Text *payloads, int count, JsonNode **roots)
 {
-	*root = (JsonNode *) (room + copy_bytes(text));
-	return json_parse(memcpy(room + 1, text.data, text.length), text.length, *root);
+	const char *start = array->text + 1;
+	int index = 0;
+
+	if (array->length != (uint32) count)
+		return false;
+	for_each_child(element, array)
+	{
+		if (element->text != start)
+			return false;
+		start += payloads[index].length + 1;
+		roots[index++] = element;
+	}
+	return true;
 }
 
-JsonNode *
-document_prepare(Text payload, char **room, const char *end)
+/* The parser has a cost for each call that is a third of that of a usual message. */
+int
+document_prepare(const Text *payloads, int count, JsonNode **roots, char **room)
 {
-	JsonNode *root;
+	Text text;
+	int joined = join_objects(payloads, count, *room + 1, &text);
+	JsonNode *array = (JsonNode *) (*room + copy_bytes(text));
 
-	if (payload.length == 0 || payload.length > SHORT_DOCUMENT ||
-	    room_needed(payload) > (Size) (end - *room) ||
-	    parse_in(*room, payload, &root) != JSON_VALID)
-		return NULL;
-	*room = (char *) (root + root->size);
-	return root;
+	if (joined > 0 && json_parse(*room + 1, text.length, array) == JSON_VALID &&
+	    split_array(array, payloads, joined, roots))
+		*room = (char *) (array + array->size);
+	else
+		memset(roots, 0, Max(joined, 1) * sizeof(JsonNode *));
+	return Max(joined, 1);
 }
 
 static inline JsonStatus
 parse(Text text, JsonNode **root)
 {
-	JsonStatus status = parse_in(scratch_alloc(room_needed(text)), text, root);
+	char *room = scratch_alloc(copy_bytes(text) + most_nodes(text) * sizeof(JsonNode));
+
+	*root = (JsonNode *) (room + copy_bytes(text));
+
+	JsonStatus status = json_parse(memcpy(room + 1, text.data, text.length), text.length, *root);
 
 	/* Not the message's fault, so it must not be rejected. */
 	if (status == JSON_NO_MEMORY)

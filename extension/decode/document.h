@@ -8,11 +8,15 @@
 /* The root, in scratch memory, or NULL and the reason. */
 extern JsonNode *document_open(Text payload, const char **reason);
 
+#define GROUP_BYTES 8192
+#define GROUP_ROOM_BYTES ((GROUP_BYTES / 2 + JSON_MAX_DEPTH + 8) * sizeof(JsonNode) + GROUP_BYTES)
+
 /*
- * The same for a short payload that is plain, valid JSON, in the room given, which it moves on;
- * NULL for any other. It calls nothing of PostgreSQL's, so another thread may run it.
+ * The same for the first few payloads, and returns how many. Their roots are NULL unless all are
+ * plain, valid objects. It needs GROUP_ROOM_BYTES of room, which it moves on by what it keeps. It
+ * calls nothing of PostgreSQL's, so another thread may run it.
  */
-extern JsonNode *document_prepare(Text payload, char **room, const char *end);
+extern int document_prepare(const Text *payloads, int count, JsonNode **roots, char **room);
 
 /*
  * The array or object that a string holds, or else the node itself. A string that begins like an

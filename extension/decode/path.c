@@ -7,7 +7,8 @@
 #include "extension/decode/document.h"
 #include "extension/decode/path.h"
 
-#define BUCKETS 32
+#define BUCKET_BITS 7
+#define KEYS_AT_ONCE 16
 #define MAX_STEPS 256
 #define MAX_INDEX 9999999
 
@@ -22,7 +23,7 @@ typedef struct Step
 	struct Step *children;
 	struct Step *next_branch; /* these two list only children that have children */
 	struct Step *branches;
-	struct Step *buckets[BUCKETS]; /* the children with names */
+	struct Step *buckets[1 << BUCKET_BITS]; /* the children with names */
 } Step;
 
 struct PathTree
@@ -49,7 +50,7 @@ head_of(Text name)
 static inline int
 bucket_of(uint64 head, int length)
 {
-	return (int) (((head + length) * UINT64CONST(0x9e3779b97f4a7c15)) >> 59);
+	return (int) (((head + length) * UINT64CONST(0x9e3779b97f4a7c15)) >> (64 - BUCKET_BITS));
 }
 
 static inline Step *
@@ -196,18 +197,37 @@ spread_fault(const Step *parent, JsonNode *fault)
 }
 
 static inline void
+note_member(JsonNode **found, JsonNode *member)
+{
+	if (likely(*found == NULL))
+		*found = member;
+	else if (!nodes_equal(*found, member))
+		*found = &repeated_key;
+}
+
+/* Several keys are looked up before any is noted, which lets the processor overlap the lookups. */
+static inline void
 search_object(const Step *parent, JsonNode *object)
 {
-	for_each_child(member, object)
-	{
-		Step *step = child_named(parent, node_key(member));
+	JsonNode *member = object + 1;
+	const JsonNode *end = object + object->size;
 
-		if (step == NULL)
-			continue;
-		if (likely(*step->found == NULL))
-			*step->found = member;
-		else if (!nodes_equal(*step->found, member))
-			*step->found = &repeated_key;
+	while (member < end)
+	{
+		JsonNode *members[KEYS_AT_ONCE];
+		JsonNode **places[KEYS_AT_ONCE];
+		int count = 0;
+
+		for (; count < KEYS_AT_ONCE && member < end; count++, member += member->size)
+		{
+			const Step *step = child_named(parent, node_key(member));
+
+			members[count] = member;
+			places[count] = step != NULL ? step->found : NULL;
+		}
+		for (int i = 0; i < count; i++)
+			if (places[i] != NULL)
+				note_member(places[i], members[i]);
 	}
 }
 

@@ -21,6 +21,7 @@
 PG_MODULE_MAGIC;
 
 #define MAX_ARGUMENTS 64
+#define MAX_LINES 8
 
 #define require(condition)                                                                         \
 	((condition) ? (void) 0 : (fprintf(stderr, "failed: %s\n", #condition), abort()))
@@ -41,13 +42,13 @@ static Decoder *default_decoder;
 static MemoryContext per_input;
 
 static Text
-take_part(Text *input)
+take_part(Text *input, char separator)
 {
-	const char *tab = memchr(input->data, '\t', input->length);
-	Text part = {input->data, tab != NULL ? (int) (tab - input->data) : 0};
+	const char *end = memchr(input->data, separator, input->length);
+	Text part = {input->data, end != NULL ? (int) (end - input->data) : 0};
 
-	if (tab != NULL)
-		*input = (Text){tab + 1, input->length - part.length - 1};
+	if (end != NULL)
+		*input = (Text){end + 1, input->length - part.length - 1};
 	return part;
 }
 
@@ -143,6 +144,30 @@ check_validity(Text payload)
 	require(accepted == (pg_parse_json(lexer, &nullSemAction) == JSON_SUCCESS));
 }
 
+/* Lines that are parsed together must each read as they do alone. */
+static void
+check_group(Text input)
+{
+	static _Alignas(MAXIMUM_ALIGNOF) char start[GROUP_ROOM_BYTES];
+	char *room = start;
+	Text lines[MAX_LINES];
+	JsonNode *roots[MAX_LINES];
+	int count = 0;
+
+	while (count < MAX_LINES - 1 && memchr(input.data, '\n', input.length) != NULL)
+		lines[count++] = take_part(&input, '\n');
+	lines[count++] = input;
+
+	count = document_prepare(lines, count, roots, &room);
+	for (int i = 0; i < count; i++)
+	{
+		const char *reason;
+		const JsonNode *alone = document_open(lines[i], &reason);
+
+		require(roots[i] == NULL || (alone != NULL && nodes_equal(roots[i], alone)));
+	}
+}
+
 static int
 test_input(const uint8 *data, size_t size)
 {
@@ -152,8 +177,8 @@ test_input(const uint8 *data, size_t size)
 	MemoryContextReset(per_input);
 	MemoryContextSwitchTo(per_input);
 
-	Decoder *decoder = compile(take_part(&input));
-	Header header = {text_of("h"), take_part(&input)};
+	Decoder *decoder = compile(take_part(&input, '\t'));
+	Header header = {text_of("h"), take_part(&input, '\t')};
 	Message message = {
 		.payload = input, .key = header.value, .get_headers = get_header, .context = &header};
 	int count = decoder_decode(decoder, &message, &events);
@@ -162,6 +187,7 @@ test_input(const uint8 *data, size_t size)
 	for (int i = 0; i < count; i++)
 		check_event(&events[i]);
 	check_validity(input);
+	check_group(input);
 	return 0;
 }
 

@@ -44,6 +44,34 @@ def test_very_unequal_partitions_across_a_restart(make_board):
     assert board.status().counted == 20_001
 
 
+def test_a_backlog_reads_each_message_as_it_would_alone(make_board):
+    """A backlog's messages are parsed in groups, where these could mend or spoil each other."""
+    board, chance = make_board(partitions=1), random.Random(1)
+    good = '{"type":"view","item":"%s"}'
+    deepest = '{"type":"view","item":"deep","x":%s}' % ("[" * 63 + "]" * 63)
+    oddities = [
+        ([f"{good},{good}" % ("a", "b"), '{"type":"view","item":"c","x":[{}', "{}]}"], []),
+        (['{"type":"view","item":"d', '{e"}'], []),
+        ([deepest.replace("[", "[[", 1).replace("]", "]]", 1), "{"], []),
+        ([], [deepest]),
+        ([], [" " + good % "spaced", good % "line" + "\n", good % r"\u00e9\""]),
+        ([], [json.dumps(views(1, padding="x" * 9000)[0])]),
+    ]
+    messages, faulty, now = [], 0, board.db.now()
+    for _ in range(300):
+        bad, odd = chance.choice(oddities)
+        sound = odd + [json.dumps(event) for event in views(chance.randrange(300))]
+        messages += bad + sound
+        faulty += len(bad)
+        for message in sound:
+            board.oracle.add(json.loads(message), now)
+
+    with paused(board):
+        board.produce(messages, timestamp=now)
+    assert_exact(board)
+    assert (board.status().counted, board.status().rejected) == (len(messages) - faulty, faulty)
+
+
 def test_headers_keys_and_tombstones_reach_the_mapping(make_board):
     board = make_board(mapping={"type": "header:kind", "item": "key"})
     board.produce(["{}"], key="mug", headers=[("trace", None), ("kind", "like")])

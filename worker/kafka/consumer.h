@@ -8,7 +8,7 @@
 extern void consumer_start(void);
 
 /*
- * Outside any transaction, at least every 100 ms: passes up to about a thousand messages to ingest,
+ * Outside any transaction, at least every 100 ms: passes some hundreds of messages to ingest,
  * and does the consumer's upkeep. Returns 0 only once there is nothing to read, and it is then safe
  * to sleep on consumer_socket, which may be PGINVALID_SOCKET.
  */

@@ -1,6 +1,7 @@
 /* The client that fetches records, from all partitions into one queue. */
 #include "postgres.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "utils/memutils.h"
@@ -16,11 +17,15 @@
 /* A topic can be deleted, created and refilled in a pause of this length. */
 #define LONG_PAUSE_MS 1000
 
-#define BATCHES_PER_NUDGE 8
+#define BATCHES_PER_NUDGE 16
 
 static rd_kafka_t *client;
 static rd_kafka_queue_t *queue;
 static uint64 takes;
+
+/* No take may span the start or stop of a partition, or it would mix records from both sides. */
+static pthread_mutex_t taking = PTHREAD_MUTEX_INITIALIZER;
+
 static atomic_bool has_fetched;
 static atomic_bool disturbed;
 
@@ -102,19 +107,23 @@ fetcher_start(Partition *partition, int64 offset, Fetch fetch)
 		rd_kafka_topic_conf_set_opaque(conf, topic);
 		topic->handle = rd_kafka_topic_new(client, topic->source->topic, conf);
 	}
+	pthread_mutex_lock(&taking);
 	if (topic->handle == NULL ||
 	    rd_kafka_consume_start_queue(topic->handle, partition->id, offset, queue) != 0)
 		fail(topic);
 	partition->fetch = fetch;
 	partition->first_take = takes;
+	pthread_mutex_unlock(&taking);
 }
 
 void
 fetcher_stop(Partition *partition)
 {
+	pthread_mutex_lock(&taking);
 	if (partition->fetch >= FETCH_CHECKING &&
 	    rd_kafka_consume_stop(partition->topic->handle, partition->id) != 0)
 		fail(partition->topic);
+	pthread_mutex_unlock(&taking);
 	partition->fetch = FETCH_NONE;
 	partition->at_end = false;
 }
@@ -144,11 +153,15 @@ int
 fetcher_take(rd_kafka_message_t **records, bool behind, uint64 *take)
 {
 	static uint64 full_batches;
+
+	pthread_mutex_lock(&taking);
+
 	int count = (int) rd_kafka_consume_batch_queue(queue, 0, records, FETCH_BATCH);
 
 	if (count == FETCH_BATCH ? ++full_batches % BATCHES_PER_NUDGE == 0 : behind)
 		nudge();
 	*take = takes++;
+	pthread_mutex_unlock(&taking);
 	return count;
 }
 

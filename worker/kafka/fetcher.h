@@ -4,7 +4,7 @@
 
 #include "worker/kafka/topics.h"
 
-#define FETCH_BATCH 1000
+#define FETCH_BATCH 500
 
 /* A byte is written to wake_fd when records arrive. Fails as kafka_open does. */
 extern bool fetcher_open(int wake_fd, char **failure);
@@ -18,7 +18,7 @@ extern void fetcher_refresh(Topic *topic);
 
 /*
  * Up to FETCH_BATCH records and errors, without waiting. behind says that more are in Kafka. Each
- * call gets a higher number in take.
+ * call gets a higher number in take. This alone may be called from another thread.
  */
 extern int fetcher_take(rd_kafka_message_t **records, bool behind, uint64 *take);
 

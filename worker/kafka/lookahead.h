@@ -7,11 +7,24 @@
 #include "extension/decode/json.h"
 #include "worker/kafka/fetcher.h"
 
+#define CACHE_LINE_BYTES 64
+
+/* The parts of a message that counting needs, copied while the message is still in the cache. */
+typedef struct Record
+{
+	Text key;
+	int64 offset;
+	int64 unix_ms;
+	bool continues_run; /* it and the one before are records of one partition, and not errors */
+} Record;
+
 typedef struct Batch
 {
 	uint64 take; /* as fetcher_take numbered it */
 	int count;
-	rd_kafka_message_t *records[FETCH_BATCH];
+	rd_kafka_message_t *messages[FETCH_BATCH];
+	Record records[FETCH_BATCH];
+	Text payloads[FETCH_BATCH];
 
 	/* The first so many documents may be read. One that is NULL is left to the decoder. */
 	atomic_int prepared;

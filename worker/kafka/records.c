@@ -8,7 +8,10 @@
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"
 
-#define PREFETCH_DISTANCE 6
+#define PREFETCH_DISTANCE 8
+
+/* Enough for a usual message's text, or for its nodes. */
+#define PREFETCH_LINES 3
 
 /* A producer can write any timestamp. Later ones than the year 9999 are taken as that. */
 #define LATEST_UNIX_MS INT64CONST(253402300799000)
@@ -46,25 +49,30 @@ unpack_headers(void *record, const Header **result)
 }
 
 static inline TimestampTz
-record_time(const rd_kafka_message_t *record)
+record_time(const Record *record)
 {
-	int64 ms = rd_kafka_message_timestamp(record, NULL);
+	return record->unix_ms > 0 ? timestamp_from_unix_ms(Min(record->unix_ms, LATEST_UNIX_MS))
+	                           : DT_NOBEGIN;
+}
 
-	return ms > 0 ? timestamp_from_unix_ms(Min(ms, LATEST_UNIX_MS)) : DT_NOBEGIN;
+static inline void
+prefetch_lines(const void *start)
+{
+	for (ptrdiff_t line = 0; line < PREFETCH_LINES; line++)
+		__builtin_prefetch((const char *) start + line * CACHE_LINE_BYTES);
 }
 
 /* Other threads wrote the payloads and documents, so they are not in this core's cache. */
 static inline void
 prefetch(const Batch *batch, int index, int prepared)
 {
-	const char *document = index < prepared ? (const char *) batch->documents[index] : NULL;
-	const char *start = document != NULL ? document - 192 : batch->records[index]->payload;
+	const JsonNode *document = index < prepared ? batch->documents[index] : NULL;
+	const JsonNode *nearer =
+		document != NULL ? batch->documents[index - PREFETCH_DISTANCE / 2] : NULL;
 
-	/* The library keeps the timestamp behind the part of the record that it shows. */
-	__builtin_prefetch(batch->records[index] + 1);
-	__builtin_prefetch((const char *) (batch->records[index] + 1) + 48);
-	for (int line = 0; line < (document != NULL ? 7 : 3); line++)
-		__builtin_prefetch(start + (ptrdiff_t) 64 * line);
+	prefetch_lines(document != NULL ? (const void *) document : batch->payloads[index].data);
+	if (nearer != NULL)
+		prefetch_lines(nearer->text);
 }
 
 static void
@@ -80,17 +88,17 @@ ingest_run(Partition *partition, Batch *batch, int first, int end)
 
 	for (int i = first; i < end; i++)
 	{
-		rd_kafka_message_t *record = batch->records[i];
+		const Record *record = &batch->records[i];
 
 		if (i + PREFETCH_DISTANCE < end)
 			prefetch(batch, i + PREFETCH_DISTANCE, prepared);
 		if (unlikely(record->offset < partition->next_offset))
 			continue;
 
-		delivery.message.payload = (Text){record->payload, (int) record->len};
-		delivery.message.key = (Text){record->key, (int) record->key_len};
+		delivery.message.payload = batch->payloads[i];
+		delivery.message.key = record->key;
 		delivery.message.document = i < prepared ? batch->documents[i] : NULL;
-		delivery.message.context = record;
+		delivery.message.context = batch->messages[i];
 		delivery.offset = record->offset;
 		delivery.record_time = record_time(record);
 		delivery.counts_from =
@@ -113,7 +121,7 @@ landmark_of(const rd_kafka_message_t *record)
 static void
 deliver_run(Partition *partition, Batch *batch, int first, int count)
 {
-	rd_kafka_message_t **records = batch->records + first;
+	rd_kafka_message_t **records = batch->messages + first;
 	const rd_kafka_message_t *last = records[count - 1];
 
 	if (partition->fetch == FETCH_CHECKING)
@@ -125,7 +133,7 @@ deliver_run(Partition *partition, Batch *batch, int first, int count)
 	if (partition->first.offset == NO_OFFSET)
 		partition->first = landmark_of(records[0]);
 	partition->last = landmark_of(last);
-	partition->last_time = record_time(last);
+	partition->last_time = record_time(&batch->records[first + count - 1]);
 	partition->at_end = false;
 	partition->failure = NULL;
 	partition->changed = true;
@@ -146,32 +154,28 @@ partition_of(const rd_kafka_message_t *record, uint64 take)
 	return partition->fetch >= FETCH_CHECKING && take >= partition->first_take ? partition : NULL;
 }
 
-/* How many records at the front are of one partition. An error stands alone. */
+/* How many records from this one on are of one partition. An error stands alone. */
 static int
-run_length(rd_kafka_message_t **records, int count)
+run_length(const Batch *batch, int first)
 {
-	const rd_kafka_message_t *first = records[0];
-	int length = 1;
+	int end = first + 1;
 
-	while (!first->err && length < count && !records[length]->err &&
-	       records[length]->partition == first->partition && records[length]->rkt == first->rkt)
-		length++;
-	return length;
+	while (end < batch->count && batch->records[end].continues_run)
+		end++;
+	return end - first;
 }
 
 void
 records_deliver(Batch *batch)
 {
-	rd_kafka_message_t **records = batch->records;
-	int count = batch->count;
-
-	for (int done = 0; done < count;)
+	for (int done = 0; done < batch->count;)
 	{
-		Partition *partition = partition_of(records[done], batch->take);
-		int length = run_length(records + done, count - done);
+		const rd_kafka_message_t *first = batch->messages[done];
+		Partition *partition = partition_of(first, batch->take);
+		int length = run_length(batch, done);
 
-		if (partition != NULL && records[done]->err)
-			position_event(partition, records[done]);
+		if (partition != NULL && first->err)
+			position_event(partition, first);
 		else if (partition != NULL)
 			deliver_run(partition, batch, done, length);
 		done += length;
