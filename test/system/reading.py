@@ -14,14 +14,20 @@ def views(counts, at=None):
     return [{"type": "view", "item": item} | when for item, n in counts.items() for _ in range(n)]
 
 
-def fill(board, items):
+def send_sales(board, items):
     """Ranks the items 1 to `items`, with many ties, and returns the day's rows."""
     rng = random.Random(1)
     board.set_signal("sale", 1, value="quantity")
     lines = [{"item": str(i), "quantity": rng.randrange(-5, 50)} for i in range(1, items + 1)]
     board.send({"type": "sale", "items": lines[i : i + 1000]} for i in range(0, items, 1000))
-    board.sync()
     return board.oracle.ranking("day", board.db.now())
+
+
+def fill(board, items):
+    """The same, once they are counted."""
+    rows = send_sales(board, items)
+    board.sync()
+    return rows
 
 
 def nodes(db, query, *parameters):

@@ -9,7 +9,8 @@ import pytest
 from harness import Board, Database, assert_every_reader, assert_exact, unique_name, wait_until
 from harness.board import stamp_of
 from harness.clusters import scratch_database, start_standby
-from reading import NOON, fill, source, views, wait_for_source
+from kafka_support import paused
+from reading import NOON, fill, send_sales, source, views, wait_for_source
 
 SEGMENTS = ["shoes", "{a}", "a:b", "}{", "%7Ba%7D", "신발", "a b'\"\\"]
 
@@ -120,6 +121,27 @@ def test_more_rows_than_redis_gives_at_once(make_board):
     assert board.top(n=30_000) == rows
     assert board.call("ranks_of", [row.item for row in rows]) == rows
     assert board.top(n=30_000, skip=20_990) == rows[20_990:]
+
+
+def test_large_rounds_reach_every_set(make_board, db):
+    """Such a round is sorted a piece at a time, and the hour's and the day's take turns."""
+    board = make_board(partitions=1)
+    db.execute(
+        """INSERT INTO ranking.items (board, item, segments)
+           SELECT %s, n, ARRAY['s' || n %% 3] FROM generate_series(1, 60000) n""",
+        board.name,
+    )
+    with paused(board):
+        rows = [row[1:] for row in send_sales(board, 60_000)]
+
+    for hidden in (0, 20_000):
+        hide = "UPDATE ranking.items SET hidden = true WHERE board = %s AND item::int <= %s"
+        db.execute(hide, board.name, hidden)
+        board.sync()
+        shown = [row for row in rows if int(row[0]) > hidden]
+        assert board.in_redis("hour") == board.in_redis("day") == shown
+        for n in range(3):
+            assert board.in_redis(segment=f"s{n}") == [r for r in shown if int(r[0]) % 3 == n]
 
 
 def test_a_reader_needs_no_rights_on_tables(either, db):

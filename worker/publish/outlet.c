@@ -16,11 +16,11 @@
 
 #define FRESH_MS 5000
 
-/* Small enough that no command holds up Redis's other clients for long. */
-#define COMMAND_MEMBERS 500
-
 /* Enough to keep Redis busy, and no more, so that a large round doesn't delay another sheet's. */
 #define FLIGHT_MEMBERS 8000
+
+/* For a round that nobody is waiting for, as the others queue behind whatever it has sent. */
+#define UNHURRIED_FLIGHT_MEMBERS 500
 
 #define PROBES_A_ROUND 200
 
@@ -51,14 +51,21 @@ outlet_needs_repair(const Outlet *outlet)
 	       outlet->is_staged != stays_staged(outlet);
 }
 
+bool
+outlet_is_unhurried(const Outlet *outlet)
+{
+	return outlet->sheet->upcoming && outlet->demand <= outlet->demand_met;
+}
+
 /* How many of the next writes are for this set and can go in one command. */
 static int
-next_run(const Outlet *outlet, uint32 set)
+next_run(Outlet *outlet, uint32 set)
 {
 	const Write *writes = outlet->round.writes;
 	uint32 first = outlet->next_write;
 	uint32 end = first;
 
+	round_sort(&outlet->round, first + COMMAND_MEMBERS);
 	while (end < outlet->round.count && end - first < COMMAND_MEMBERS && writes[end].set == set &&
 	       write_removes(&writes[end]) == write_removes(&writes[first]))
 		end++;
@@ -145,11 +152,12 @@ outlet_send(Outlet *outlet)
 {
 	RedisCommand command = {0};
 	int unanswered = outlet->unanswered;
+	int flight = outlet_is_unhurried(outlet) ? UNHURRIED_FLIGHT_MEMBERS : FLIGHT_MEMBERS;
 
 	if (!outlet->sending || outlet->stamping)
 		return false;
 
-	while (outlet->next_set < outlet->set_count && outlet->in_flight < FLIGHT_MEMBERS)
+	while (outlet->next_set < outlet->set_count && outlet->in_flight < flight)
 		advance(outlet, &command);
 	if (outlet->unanswered > 0)
 		return outlet->unanswered > unanswered;

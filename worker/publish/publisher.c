@@ -13,6 +13,7 @@
 
 #define HEARTBEAT_MS 1000
 #define UPCOMING_REST_MS 500
+#define LARGE_ROUND 100000
 
 /* Sets that are evicted as fast as they are built must not keep Redis and the worker spinning. */
 #define REPAIR_INTERVAL_MS 1000
@@ -185,6 +186,31 @@ may_build_sets(void)
 	return link_is_up();
 }
 
+static bool
+sends_large_round(const Outlet *outlet)
+{
+	return outlet != NULL && outlet->sending && outlet->round.count >= LARGE_ROUND &&
+	       !outlet_is_unhurried(outlet);
+}
+
+/* Redis writes two large sets faster one after the other than together. */
+static bool
+waits_its_turn(const Outlet *outlet)
+{
+	ListCell *cell;
+
+	if (!sends_large_round(outlet))
+		return false;
+	foreach (cell, scoreboard_sheets())
+	{
+		const Outlet *other = ((Sheet *) lfirst(cell))->outlet;
+
+		if (sends_large_round(other) && other->started_ms < outlet->started_ms)
+			return true;
+	}
+	return false;
+}
+
 /* Freezing a large sheet takes a while, so only one round starts in a step. */
 static bool
 tend_sheets(bool backlog)
@@ -208,7 +234,8 @@ tend_sheets(bool backlog)
 			outlet_start_round(sheet->outlet, demand);
 			started = true;
 		}
-		sent |= outlet_send(sheet->outlet);
+		if (!waits_its_turn(sheet->outlet))
+			sent |= outlet_send(sheet->outlet);
 	}
 	return sent;
 }

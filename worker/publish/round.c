@@ -1,6 +1,7 @@
 /* Works out a round. A cell's mark is the profile under which Redis has it, plus one, or 0. */
 #include "postgres.h"
 
+#include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 
@@ -9,6 +10,7 @@
 #include "worker/publish/round.h"
 
 #define PREFETCH_DISTANCE 8
+#define SORTED_AT_ONCE 4096
 
 typedef struct Freeze
 {
@@ -96,6 +98,47 @@ compare_writes(const Write *a, const Write *b)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+/* Moves the lesser writes of a range to its front, and returns where the others begin. */
+static uint32
+partition(Write *writes, uint32 first, uint32 end)
+{
+	Write pivot = writes[pg_prng_uint64_range(&pg_global_prng_state, first, end - 1)];
+
+	for (;; first++, end--)
+	{
+		while (first < end && compare_writes(&writes[first], &pivot) < 0)
+			first++;
+		while (first < end && compare_writes(&writes[end - 1], &pivot) > 0)
+			end--;
+		if (end - first < 2)
+			return end;
+
+		Write moved = writes[first];
+
+		writes[first] = writes[end - 1];
+		writes[end - 1] = moved;
+	}
+}
+
+/* A quicksort that leaves the later parts for later. */
+void
+round_sort(Round *round, uint32 count)
+{
+	while (round->sorted < Min(count, round->count))
+	{
+		uint32 end = round->split_count > 0 ? round->splits[round->split_count - 1] : round->count;
+
+		if (end - round->sorted > SORTED_AT_ONCE && round->split_count < MAX_SPLITS)
+			round->splits[round->split_count++] = partition(round->writes, round->sorted, end);
+		else
+		{
+			sort_writes(round->writes + round->sorted, end - round->sorted);
+			round->sorted = end;
+			round->split_count -= round->split_count > 0;
+		}
+	}
+}
+
 Round
 round_freeze(Sheet *sheet, const bool *refill, MemoryContext context)
 {
@@ -110,7 +153,5 @@ round_freeze(Sheet *sheet, const bool *refill, MemoryContext context)
 
 	column->change_count = 0;
 	column->tracks_changes = true;
-	if (freeze.round.count > 1)
-		sort_writes(freeze.round.writes, freeze.round.count);
 	return freeze.round;
 }

@@ -76,8 +76,8 @@ RedisScript script_write = {
 	"#!lua\n"
 	DEFINE_IS_WHOLE
 	"if not is_whole(KEYS[1], KEYS[2], ARGV[1], ARGV[2]) then return 0 end\n"
-	"if #ARGV > 5 then\n"
-	"  redis.call(ARGV[5], KEYS[1], unpack(ARGV, 6))\n"
+	"if ARGV[6] ~= '' then\n"
+	"  redis.call(ARGV[5], KEYS[1], cmsgpack.unpack(ARGV[6]))\n"
 	"  redis.call('HSET', KEYS[2], '" STAMP_SEQUENCE "', ARGV[3],\n"
 	"    '" STAMP_SIZE "', redis.call('ZCARD', KEYS[1]))\n"
 	"end\n"

@@ -11,6 +11,7 @@
 #include "worker/worker.h"
 
 #define PREFETCH_DISTANCE 8
+#define STRING_HEADER_BYTES 3
 
 /* What a command costs Redis before its first member, in members. */
 #define COMMAND_WEIGHT 16
@@ -129,11 +130,25 @@ set_send_confirm(Set *set, RedisCommand *command)
 	send_for_set(set, command, 0);
 }
 
-static void
-add_members(RedisCommand *command, const Write *writes, int count)
+/* As a MessagePack "str 16". */
+static inline char *
+pack_string(char *to, Text text)
 {
+	*to++ = (char) 0xDA;
+	*to++ = (char) (text.length >> 8);
+	*to++ = (char) text.length;
+	return (char *) memcpy(to, text.data, text.length) + text.length;
+}
+
+/* The result lasts until the next call. */
+static Text
+pack_members(const Write *writes, int count)
+{
+	static char packed[COMMAND_MEMBERS *
+	                   (2 * STRING_HEADER_BYTES + DOUBLE_SHORTEST_DECIMAL_LEN + MAX_ITEM_BYTES)];
 	char digits[DOUBLE_SHORTEST_DECIMAL_LEN];
 	Text score = {digits, 0};
+	char *end = packed;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -142,9 +157,10 @@ add_members(RedisCommand *command, const Write *writes, int count)
 		if (i == 0 || writes[i].score != writes[i - 1].score)
 			score.length = double_to_shortest_decimal_bufn(writes[i].score, digits);
 		if (!write_removes(&writes[i]))
-			redis_add(command, score);
-		redis_add(command, items_text(&ScoreboardItems, writes[i].item));
+			end = pack_string(end, score);
+		end = pack_string(end, items_text(&ScoreboardItems, writes[i].item));
 	}
+	return (Text){packed, (int) (end - packed)};
 }
 
 void
@@ -159,6 +175,6 @@ set_send_writes(Set *set, RedisCommand *command, const Write *writes, int count)
 	redis_add_int(command, set->sequence);
 	redis_add_int(command, set->outlet->expiry_ms);
 	redis_add(command, text_of(count > 0 && write_removes(writes) ? "ZREM" : "ZADD"));
-	add_members(command, writes, count);
+	redis_add(command, pack_members(writes, count));
 	send_for_set(set, command, count);
 }

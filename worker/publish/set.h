@@ -5,6 +5,9 @@
 #include "extension/redis/client.h"
 #include "worker/publish/outlet.h"
 
+/* Small enough that no command holds up Redis's other clients for long. */
+#define COMMAND_MEMBERS 500
+
 typedef enum SetState
 {
 	SET_ABSENT,  /* nothing in Redis can be relied on */
@@ -31,7 +34,7 @@ typedef struct Set
 /* Begins a refill, in a staging set or else in place. */
 extern void set_send_stage(Set *set, RedisCommand *command, bool has_members);
 
-/* With no members, this only checks the set and sets its expiry. */
+/* Takes at most COMMAND_MEMBERS. With none, it only checks the set and sets its expiry. */
 extern void set_send_writes(Set *set, RedisCommand *command, const Write *writes, int count);
 
 /* These end the refill of a staged and of an adopted set. */
