@@ -20,7 +20,7 @@
 
 /* Live events are committed quickly. A backlog goes in large batches, which cost less an event. */
 #define LIVE_COMMIT_MS 20
-#define BACKLOG_COMMIT_MS 2000
+#define BACKLOG_COMMIT_MS 4000
 #define BACKLOG_MESSAGES 50000
 #define STALLED_MS 3000
 
@@ -144,6 +144,7 @@ count_step(bool backlog)
 	if (can_count())
 	{
 		ingest_refresh();
+		ingest_expect(consumer_lag());
 		busy = consumer_poll() > 0;
 		if (busy)
 			consumed_ms = worker_ms();
@@ -182,8 +183,7 @@ run_stages(bool backlog)
 		sync_refuse(MySlot->troubles[TROUBLE_MEMORY]);
 	else if (can_count())
 		busy |= sync_step();
-	if (ids_loaded)
-		busy |= upkeep_step(backlog);
+	busy |= ids_loaded ? upkeep_step(backlog) : upkeep_poll();
 	return busy;
 }
 

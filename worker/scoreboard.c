@@ -161,8 +161,8 @@ scoreboard_leaders_are_stale(void)
 	return MyBoard->carry_top > 0 && first_stale_term() != NULL;
 }
 
-void
-scoreboard_choose_leaders(void)
+static void
+choose_leaders(void)
 {
 	const Term *term;
 	ListCell *cell;
@@ -182,6 +182,14 @@ scoreboard_choose_leaders(void)
 	}
 }
 
+void
+scoreboard_choose_leaders(void)
+{
+	transaction_begin_reading();
+	choose_leaders();
+	transaction_commit();
+}
+
 bool
 scoreboard_is_loading(void)
 {
@@ -194,7 +202,7 @@ finish_loading(void)
 	ListCell *cell;
 
 	MemoryContextReset(load_context);
-	scoreboard_choose_leaders();
+	choose_leaders();
 	foreach (cell, sheets)
 		((Sheet *) lfirst(cell))->loaded = true;
 }

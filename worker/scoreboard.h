@@ -48,7 +48,7 @@ extern void scoreboard_add(const Window *windows, int count, Text chunk);
 
 /* Under carry_top. Choosing leaders reads a whole window, so the caller paces it. */
 extern bool scoreboard_leaders_are_stale(void);
-extern void scoreboard_choose_leaders(void); /* in a transaction */
+extern void scoreboard_choose_leaders(void); /* in a transaction of its own */
 
 /* For a change to the item's segments or hiding. */
 extern void scoreboard_touch(uint32 item);

@@ -94,29 +94,34 @@ settle_counts(void)
 	if (ingest_pending() > 0 || consumer_has_news())
 		commit_batch();
 	if (scoreboard_leaders_are_stale())
-	{
-		transaction_begin_reading();
 		scoreboard_choose_leaders();
-		transaction_commit();
-	}
 	counted_sequence = commit_sequence();
 	trouble_clear(TROUBLE_WORKER);
+}
+
+/* What has yet to be counted, or NULL. A stopped partition keeps a replay from ever catching up. */
+static const char *
+still_to_count(Reach reach, const char *why)
+{
+	if (reach == REACH_WAITING)
+		return why;
+	if (reach == REACH_FAILED)
+		return NULL;
+	if (commit_is_replaying())
+		return "a replay has not caught up";
+	return commit_took_rows() ? NULL : "recorded events or changes to items are left";
 }
 
 static bool
 count(void)
 {
-	const char *why = NULL;
+	const char *why = "";
 	Reach reach = consumer_reach(&why);
+	const char *left = still_to_count(reach, why);
 
-	if (reach == REACH_WAITING || !commit_took_rows() || commit_is_replaying())
+	if (left != NULL)
 	{
-		if (reach == REACH_FAILED)
-			answer(ERROR, why);
-		else
-			leave_note(reach == REACH_WAITING  ? why
-			           : commit_is_replaying() ? "a replay has not caught up"
-			                                   : "recorded events or changes to items are left");
+		leave_note(left);
 		return false;
 	}
 

@@ -85,9 +85,7 @@ choose_leaders(void)
 {
 	int64 started = worker_ms();
 
-	transaction_begin_reading();
 	scoreboard_choose_leaders();
-	transaction_commit();
 	next_leaders_ms = worker_ms() + Min(10 * (worker_ms() - started + 1), MAX_LEADERS_REST_MS);
 }
 
@@ -102,6 +100,17 @@ forget_ids(void)
 	next_forget_ms = more ? 0 : worker_ms() + FORGET_MS;
 }
 
+/* Nothing wakes us for a prepared transaction's rows, or when the extension is dropped. */
+bool
+upkeep_poll(void)
+{
+	if (worker_ms() < next_poll_ms)
+		return false;
+	commit_mark_rows();
+	next_poll_ms = worker_ms() + POLL_MS;
+	return true;
+}
+
 bool
 upkeep_step(bool backlog)
 {
@@ -111,12 +120,8 @@ upkeep_step(bool backlog)
 		forget_ids();
 	else if (now >= next_leaders_ms && scoreboard_leaders_are_stale())
 		choose_leaders();
-	else if (now >= next_poll_ms && !sync_is_waiting())
-	{
-		/* Nothing wakes us for a prepared transaction's rows, or when the extension is dropped. */
-		commit_mark_rows();
-		next_poll_ms = now + POLL_MS;
-	}
+	else if (!sync_is_waiting() && upkeep_poll())
+		return true;
 	else if (scoreboard_is_loading())
 		return false;
 	else if (now >= next_history_ms && !backlog && !commit_is_replaying())

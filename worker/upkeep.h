@@ -5,6 +5,9 @@
 /* Outside any transaction: does one bounded piece, if any is due. Returns whether it did. */
 extern bool upkeep_step(bool backlog);
 
+/* The one piece that a worker does even before it has loaded its ids. */
+extern bool upkeep_poll(void);
+
 /* A window has closed, or the clock has jumped. */
 extern void upkeep_note_turn(void);
 

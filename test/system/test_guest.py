@@ -9,6 +9,7 @@ import pytest
 from harness import Board, assert_exact, unique_name, wait_until
 from harness.clusters import install, ranking_settings, scratch_database
 from harness.outages import count_more
+from kafka_support import wait_for_trouble
 
 WORKERS = """SELECT count(*) FROM pg_stat_activity
              WHERE backend_type LIKE 'ranking worker' AND datname = %s"""
@@ -81,6 +82,15 @@ def test_drop_extension(stack, db, guest):
     again = Board(guest.db, guest.kafka, guest.redis, name=guest.name)
     assert again.top() == []
     assert_exact(again)
+
+
+def test_drop_extension_ends_a_worker_that_had_no_memory_to_start(stack, db, guest, settings):
+    settings.set("ranking.memory_limit", "1MB")
+    guest.restart_worker()
+    wait_for_trouble(guest, "memory limit")
+    logged = stack.postgres.watch_log()
+    guest.db.execute("DROP EXTENSION ranking")
+    assert_leaves_quietly(db, guest, logged)
 
 
 def test_drop_database_with_force(stack, db, guest):
