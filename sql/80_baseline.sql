@@ -76,19 +76,20 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH terms AS (
         SELECT * FROM ranking._terms(b, period, at)
     ), parts AS (
-        SELECT p.item, t.carried, t.factor * p.points AS points
+        SELECT p.item, t.carried, t.factor * p.points AS points, NULL::boolean AS shown
         FROM terms t JOIN ranking._points p USING (window_id)
         WHERE t.top IS NULL AND p.board_id = b.id
         UNION ALL
-        SELECT l.item, t.carried, t.factor * l.own
+        SELECT l.item, t.carried, t.factor * l.own, NULL
         FROM terms t, ranking._leaders(b.id, t.window_id, t.top) l WHERE t.top IS NOT NULL
-    ), scores AS (
-        SELECT p.item, round(sum(p.points), 6) AS score FROM parts p GROUP BY p.item
-        HAVING bool_or(NOT p.carried) OR round(sum(p.points), 6) <> 0
+        UNION ALL
+        -- A join would probe the table once an item, as the planner can't know how many there are.
+        SELECT i.item, true, 0, NOT i.hidden FROM ranking.items i
+        WHERE i.board = b.name AND (i.hidden OR segment = ANY (i.segments))
     )
-    SELECT s.item, s.score::float8
-    FROM scores s LEFT JOIN ranking.items i ON i.board = b.name AND i.item = s.item
-    WHERE i.hidden IS NOT TRUE AND (segment IS NULL OR segment = ANY (i.segments))
+    SELECT p.item, round(sum(p.points), 6)::float8 FROM parts p GROUP BY p.item
+    HAVING (bool_or(NOT p.carried) OR round(sum(p.points), 6) <> 0)
+       AND coalesce(bool_and(p.shown), segment IS NULL)
 $$;
 
 CREATE FUNCTION ranking._board_named(board text) RETURNS ranking._board
