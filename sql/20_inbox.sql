@@ -62,6 +62,25 @@ CREATE FUNCTION ranking.record(board text, event jsonb) RETURNS void
 
 COMMENT ON FUNCTION ranking.record IS 'Counts an event if, and only if, this transaction commits';
 
+-- Moves rejected messages to the inbox, to count what they hold before `until`, if that is set.
+-- Returns how many of the board's rejected events they take back.
+CREATE FUNCTION ranking._requeue(board integer, until timestamptz, ids bigint[]) RETURNS bigint
+LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+    WITH taken AS (
+        DELETE FROM ranking._rejected
+        WHERE board_id = board AND id = ANY (ids) RETURNING *
+    ), queued AS (
+        INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset",
+                                    key, headers, only_events, counts_from, counts_until, rejections)
+        SELECT board_id, record_time, payload, source_id, partition, "offset", key, headers,
+               only_events, counts_from, least(counts_until, until),
+               CASE WHEN counts_until IS NULL THEN cardinality(reasons) END
+        FROM taken ORDER BY id
+        RETURNING rejections
+    )
+    SELECT coalesce(sum(rejections), 0) FROM queued
+$$;
+
 CREATE FUNCTION ranking.retry_rejected(board text) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -70,21 +89,10 @@ DECLARE
 BEGIN
     -- Keeps out replay, which rearranges the same rows.
     PERFORM FROM ranking._board WHERE id = retried_board FOR SHARE;
-    WITH taken AS (
-        DELETE FROM ranking._rejected r
+    retried := ranking._requeue(retried_board, NULL, ARRAY(
+        SELECT id FROM ranking._rejected r
         WHERE board_id = retried_board
-          AND NOT EXISTS (SELECT FROM ranking._source s WHERE s.id = r.source_id AND s.dropped)
-        RETURNING *
-    ), queued AS (
-        INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset",
-                                    key, headers, only_events, counts_from, counts_until, rejections)
-        SELECT board_id, record_time, payload, source_id, partition, "offset", key, headers,
-               only_events, counts_from, counts_until,
-               CASE WHEN counts_until IS NULL THEN cardinality(reasons) END
-        FROM taken ORDER BY id
-        RETURNING rejections
-    )
-    SELECT coalesce(sum(rejections), 0) INTO retried FROM queued;
+          AND NOT EXISTS (SELECT FROM ranking._source s WHERE s.id = r.source_id AND s.dropped)));
     PERFORM ranking._note_change(retried_board);
     RETURN retried;
 END

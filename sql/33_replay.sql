@@ -34,17 +34,10 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WHERE board_id = source.board_id AND source_id = source.id AND partition = part
       AND "offset" >= from_offset;
 
-    WITH moved AS (
-        DELETE FROM ranking._rejected
+    SELECT ranking._requeue(source.board_id, since, ARRAY(
+        SELECT id FROM ranking._rejected
         WHERE board_id = source.board_id AND source_id = source.id AND partition = part
-          AND "offset" >= from_offset
-        RETURNING *)
-    INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset", key,
-                                headers, only_events, counts_from, counts_until, rejections)
-    SELECT board_id, record_time, payload, source_id, partition, "offset", key, headers,
-           only_events, counts_from, least(counts_until, since),
-           CASE WHEN counts_until IS NULL THEN cardinality(reasons) ELSE 0 END
-    FROM moved ORDER BY id;
+          AND "offset" >= from_offset));
 $$;
 
 -- Moves a source back to the first record that can hold an event from `since` on. No event is more
