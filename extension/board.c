@@ -192,6 +192,15 @@ board_named(const char *name)
 }
 
 const Board *
+board_argument(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"),
+		        errhint("ranking.boards lists the boards."));
+	return board_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+}
+
+const Board *
 board_with_id(int32 id)
 {
 	const Board *board = find_board("", id);
@@ -240,9 +249,7 @@ PG_FUNCTION_INFO_V1(ranking_board_id);
 Datum
 ranking_board_id(PG_FUNCTION_ARGS)
 {
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"));
-	PG_RETURN_INT32(board_named(text_to_cstring(PG_GETARG_TEXT_PP(0)))->id);
+	PG_RETURN_INT32(board_argument(fcinfo)->id);
 }
 
 PG_FUNCTION_INFO_V1(ranking_retains_from);

@@ -57,6 +57,7 @@ typedef struct Board
  */
 extern const Board *board_named(const char *name);
 extern const Board *board_with_id(int32 id);
+extern const Board *board_argument(FunctionCallInfo fcinfo); /* by the name in the first one */
 
 /* Uncached, in the current memory context, inside a query scope; NULL if there is none. */
 extern Board *board_load(int32 id);

@@ -149,15 +149,6 @@ window_date(pg_tz *zone, Window window)
 	return (DateADT) locate(zone, PERIOD_DAY, window.start).label;
 }
 
-Window
-window_of_date(pg_tz *zone, DateADT date)
-{
-	TimestampTz midnight_in_utc =
-		DatumGetTimestamp(DirectFunctionCall1(date_timestamp, DateADTGetDatum(date)));
-
-	return window_at(zone, PERIOD_DAY, first_instant(zone, PERIOD_DAY, date, midnight_in_utc));
-}
-
 pg_tz *
 zone_named(const char *name)
 {

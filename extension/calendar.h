@@ -40,9 +40,8 @@ extern Window window_at(pg_tz *zone, Period period, TimestampTz at);
 extern Window window_before(pg_tz *zone, Window window);
 extern Window window_after(pg_tz *zone, Window window);
 
-/* The local date on which a window starts, and the day of a local date. */
+/* The local date on which a window starts. */
 extern DateADT window_date(pg_tz *zone, Window window);
-extern Window window_of_date(pg_tz *zone, DateADT date);
 
 /* The wall clock at an instant; returns seconds east of UTC. */
 extern int local_time(pg_tz *zone, TimestampTz at, struct pg_tm *tm);

@@ -124,11 +124,10 @@ ranking_record(PG_FUNCTION_ARGS)
 {
 	PreventCommandIfReadOnly("ranking.record()");
 	PreventCommandIfParallelMode("ranking.record()");
-	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-		        errmsg("%s must not be null", PG_ARGISNULL(0) ? "board" : "event"));
+	if (PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("event must not be null"));
 
-	Recorder *recorder = recorder_for(board_named(text_to_cstring(PG_GETARG_TEXT_PP(0))));
+	Recorder *recorder = recorder_for(board_argument(fcinfo));
 	Jsonb *event = PG_GETARG_JSONB_P(1);
 	char *written = JsonbToCString(NULL, &event->root, (int) VARSIZE(event));
 	Text json = text_of(pg_server_to_any(written, (int) strlen(written), PG_UTF8));

@@ -59,8 +59,7 @@ extern void score_chunk(Text chunk, void *context);
 
 extern void column_note_change(Column *column, uint32 item);
 
-/* Whether the item is ranked and, if so, its score: rounded to six decimals, as the nearest float.
- */
+/* Whether the item is ranked, and its score: rounded to six decimals, as the nearest float. */
 extern bool cell_ranks(const Cell *cell, double *score);
 
 static inline int

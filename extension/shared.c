@@ -161,21 +161,17 @@ slot_request(int32 board_id)
 	launcher_wake();
 }
 
-bool
+void
 slot_release(BoardSlot *slot, uint64 requests_seen)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-
-	bool unwanted = slot->requests == requests_seen;
-
-	if (unwanted)
+	if (slot->requests == requests_seen)
 	{
 		slot->database = InvalidOid;
 		slot->board_id = 0;
 	}
 	LWLockRelease(shared->lock);
 	ConditionVariableBroadcast(&slot->sync_changed);
-	return unwanted;
 }
 
 void

@@ -85,7 +85,7 @@ extern char *slot_trouble(BoardSlot *slot, Trouble *kind);
 /* For the launcher and its workers. */
 extern BoardSlot *slot_at(int index);
 extern void slot_request(int32 board_id); /* a new worker, in place of any that is running */
-extern bool slot_release(BoardSlot *slot, uint64 requests_seen);
+extern void slot_release(BoardSlot *slot, uint64 requests_seen); /* unless more have come */
 extern void slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint64 *requests);
 extern int slots_in_use(void); /* no slot from this index on has ever been taken */
 extern void launcher_announce(Latch *latch);

@@ -1,8 +1,8 @@
 /*
  * Templates filled from JSON, in Mustache's notation. Every value is escaped; there is no raw tag.
  *
- *     {{name}}               a value, sought from the innermost section outwards; "." is the
- * element
+ *     {{name}}               a value, sought from the innermost section outwards;
+ *                            "." is the element
  *     {{name|filter}}        url (percent-encoded), number (1,234.5) or score (1,234.50)
  *     {{#name}}...{{/name}}  once for each element of an array, or once for any other value
  *                            but null, false and ""

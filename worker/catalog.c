@@ -26,7 +26,7 @@ static uint32
 enter_profile(const uint32 *sets, int count)
 {
 	Text bytes = {(const char *) sets, count * (int) sizeof(uint32)};
-	uint32 profile = items_enter(&profiles, bytes, 0, item_hash(bytes));
+	uint32 profile = items_number(&profiles, bytes);
 	SetList *list = items_value(&profiles, profile);
 
 	if (list->sets == NULL)
@@ -86,9 +86,7 @@ catalog_segment(uint32 set)
 static uint32
 enter_segment(Datum name)
 {
-	Text segment = text_from_datum(name);
-
-	return items_enter(&segments, segment, 0, item_hash(segment)) + 1;
+	return items_number(&segments, text_from_datum(name)) + 1;
 }
 
 static int
@@ -137,7 +135,7 @@ apply_rows(Rows rows)
 		uint32 profile = rows_bool(rows, i, 1)   ? enter_profile((uint32[]){0}, 0)
 		                 : rows_null(rows, i, 2) ? PLAIN_PROFILE
 		                                         : profile_of_segments(rows_datum(rows, i, 2));
-		uint32 item = items_enter(&ScoreboardItems, name, 0, item_hash(name));
+		uint32 item = items_number(&ScoreboardItems, name);
 		uint32 *stored = items_value(&ScoreboardItems, item);
 
 		if (*stored == profile)

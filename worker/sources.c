@@ -19,21 +19,21 @@
 
 #define REASON_BYTES 256
 
-typedef struct Tally
+typedef struct SourceTally
 {
-	Source source; /* first, so that a Source is also its Tally */
+	Source source; /* first, so that a Source is also its SourceTally */
 	int64 outcomes[OUTCOME_REJECTED + 1];
 	int64 misses; /* events since the last that counted */
 	bool changed;
 	char last_reason[REASON_BYTES];
 	IgnoredTypes *ignored;
-} Tally;
+} SourceTally;
 
-static Tally recorded;
+static SourceTally recorded;
 static List *topics;
 
 static bool
-is_in_trouble(const Tally *tally)
+is_in_trouble(const SourceTally *tally)
 {
 	int64 counted = tally->outcomes[OUTCOME_COUNTED];
 	int64 events = counted + tally->outcomes[OUTCOME_IGNORED] + tally->outcomes[OUTCOME_REJECTED];
@@ -47,9 +47,9 @@ is_in_trouble(const Tally *tally)
 static void
 report_trouble(void)
 {
-	static const Tally *reported;
+	static const SourceTally *reported;
 	static bool has_reported;
-	const Tally *troubled = NULL;
+	const SourceTally *troubled = NULL;
 	ListCell *cell;
 
 	foreach (cell, topics)
@@ -70,7 +70,7 @@ report_trouble(void)
 }
 
 static void
-keep_reason(Tally *tally, const char *reason)
+keep_reason(SourceTally *tally, const char *reason)
 {
 	int length = (int) strlen(reason);
 
@@ -84,7 +84,7 @@ static void
 load_topic(Rows rows, int64 row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Tally *tally = palloc0(sizeof(Tally));
+	SourceTally *tally = palloc0(sizeof(SourceTally));
 
 	tally->source = (Source){rows_int32(rows, row, 0), rows_string(rows, row, 1),
 	                         decoder_create(MyBoard, DatumGetJsonbP(rows_datum(rows, row, 2)))};
@@ -138,7 +138,7 @@ source_with_id(int32 id)
 void
 source_note(Source *source, const Event *event)
 {
-	Tally *tally = (Tally *) source;
+	SourceTally *tally = (SourceTally *) source;
 
 	tally->outcomes[event->outcome]++;
 	tally->changed = true;
@@ -163,7 +163,7 @@ add_absences(void *json, const char *path, int64 count)
 }
 
 static void
-save_tally(Tally *tally)
+save_tally(SourceTally *tally)
 {
 	StringInfoData absences;
 
@@ -188,7 +188,7 @@ sources_save(void)
 	ListCell *cell;
 
 	foreach (cell, topics)
-		if (((Tally *) lfirst(cell))->changed)
+		if (((SourceTally *) lfirst(cell))->changed)
 			save_tally(lfirst(cell));
 	ignored_save(recorded.ignored);
 	report_trouble();

@@ -43,14 +43,6 @@ typedef struct Headers
 	int count;
 } Headers;
 
-static const Board *
-board_argument(FunctionCallInfo fcinfo)
-{
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"));
-	return board_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-}
-
 static Text
 header_text(JsonbValue *value)
 {

@@ -12,13 +12,13 @@
 #define EARLIEST_TIME (INT64CONST(-730119) * USECS_PER_DAY)
 #define LATEST_TIME (INT64CONST(2921940) * USECS_PER_DAY)
 
-static char *
-name_argument(FunctionCallInfo fcinfo, int position, const char *name, const char *hint)
+static Period
+period_argument(FunctionCallInfo fcinfo, int position)
 {
 	if (PG_ARGISNULL(position))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name),
-		        errhint("%s", hint));
-	return text_to_cstring(PG_GETARG_TEXT_PP(position));
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("period must not be null"),
+		        errhint("Leave it out to read the day."));
+	return period_named(text_to_cstring(PG_GETARG_TEXT_PP(position)));
 }
 
 static void
@@ -43,10 +43,8 @@ check_retained(const Ranking *ranking)
 static Ranking
 window_argument(FunctionCallInfo fcinfo, int period_position, int at_position, TimestampTz *at)
 {
-	const Board *board =
-		board_named(name_argument(fcinfo, 0, "board", "ranking.boards lists the boards."));
-	Period period = period_named(
-		name_argument(fcinfo, period_position, "period", "Leave it out to read the day."));
+	const Board *board = board_argument(fcinfo);
+	Period period = period_argument(fcinfo, period_position);
 
 	*at = PG_ARGISNULL(at_position) ? clock_now() : PG_GETARG_TIMESTAMPTZ(at_position);
 	if (*at < EARLIEST_TIME || *at >= LATEST_TIME)

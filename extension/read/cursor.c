@@ -95,7 +95,7 @@ is_news(Cursor *cursor, Text item)
 {
 	uint32 known = cursor->seen.count;
 
-	return cursor->at_once || items_enter(&cursor->seen, item, 0, item_hash(item)) == known;
+	return cursor->at_once || items_number(&cursor->seen, item) == known;
 }
 
 const Entry *

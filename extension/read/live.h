@@ -6,14 +6,7 @@
 #ifndef RANKING_LIVE_H
 #define RANKING_LIVE_H
 
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
-#include "foreign/fdwapi.h"
-#include "nodes/pathnodes.h"
-
+#include "extension/planning.h"
 #include "extension/read/ranking.h"
 
 typedef enum LiveColumn
@@ -78,7 +71,6 @@ extern void live_install(void);
 
 /* live_clauses.c */
 extern Conditions live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses);
-extern bool live_is_column(const RelOptInfo *live, Expr *expression, LiveColumn column);
 extern Bitmapset *live_columns_used(const RelOptInfo *live);
 extern QuestionKind live_question_kind(const RelOptInfo *live);
 

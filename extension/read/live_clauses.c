@@ -20,25 +20,6 @@ typedef struct Comparison
 	bool any; /* the value is an array */
 } Comparison;
 
-static AttrNumber
-column_of(const RelOptInfo *live, Expr *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = ((RelabelType *) expression)->arg;
-	if (!IsA(expression, Var))
-		return InvalidAttrNumber;
-
-	const Var *var = (Var *) expression;
-
-	return var->varno == (int) live->relid && var->varlevelsup == 0 ? var->varattno : 0;
-}
-
-bool
-live_is_column(const RelOptInfo *live, Expr *expression, LiveColumn column)
-{
-	return column_of(live, expression) == (AttrNumber) column;
-}
-
 static bool
 is_known_beforehand(PlannerInfo *root, const RelOptInfo *live, Node *value)
 {
@@ -88,11 +69,11 @@ comparison_in(PlannerInfo *root, const RelOptInfo *live, Expr *clause)
 	if (found.strategy == 0)
 		return found;
 
-	found.column = column_of(live, linitial(sides));
+	found.column = planning_column(live, linitial(sides));
 	found.value = lsecond(sides);
 	if (found.column == InvalidAttrNumber && !found.any)
 	{
-		found.column = column_of(live, lsecond(sides));
+		found.column = planning_column(live, lsecond(sides));
 		found.value = linitial(sides);
 		found.strategy = BTMaxStrategyNumber + 1 - found.strategy;
 	}

@@ -132,8 +132,7 @@ place_among_themselves(const Answer *found)
 	}
 }
 
-/* Finding a place among many ties is most of Redis's work, and a lone batch may need only the
- * order. */
+/* Places among many ties are most of Redis's work, and a lone batch may need only the order. */
 static void
 look_up_batch(LiveJoin *join)
 {

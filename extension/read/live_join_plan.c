@@ -146,7 +146,7 @@ place_only_sorts(PlannerInfo *root, const RelOptInfo *live)
 	{
 		const TargetEntry *target = lfirst(cell);
 
-		if (!target->resjunk || !live_is_column(live, target->expr, LIVE_PLACE))
+		if (!target->resjunk || planning_column(live, target->expr) != LIVE_PLACE)
 			pull_varattnos((Node *) target->expr, live->relid, &shown);
 	}
 	return !bms_is_member(LIVE_PLACE - FirstLowInvalidHeapAttributeNumber, shown);

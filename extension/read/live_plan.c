@@ -7,7 +7,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
@@ -113,32 +112,11 @@ get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
 		relation->rows_read * clauselist_selectivity(root, conditions.others, 0, JOIN_INNER, NULL));
 }
 
-typedef struct Way
-{
-	double rows;
-	Cost startup;
-	Cost run;
-	List *order;
-	Relids outer;
-	int first_chunk;
-} Way;
-
 static void
-add_way(PlannerInfo *root, RelOptInfo *live, Way way)
+add_way(PlannerInfo *root, RelOptInfo *live, Way way, int first_chunk)
 {
-	List *options = list_make2_int(live_question_kind(live), way.first_chunk);
-	Relids outer = bms_union(way.outer, live->lateral_relids);
-
-	add_path(live, (Path *) create_foreignscan_path(root, live, NULL, way.rows,
-#if PG_VERSION_NUM >= 180000
-	                                                0,
-#endif
-	                                                way.startup, way.startup + way.run, way.order,
-	                                                outer, NULL,
-#if PG_VERSION_NUM >= 170000
-	                                                NIL,
-#endif
-	                                                options));
+	way.options = list_make2_int(live_question_kind(live), first_chunk);
+	planning_add_way(root, live, way);
 }
 
 /* NIL unless the query has some use for that order. */
@@ -163,16 +141,16 @@ add_scans(PlannerInfo *root, RelOptInfo *live, const LiveRelation *relation, Lis
 	Way way = {.rows = live->rows, .order = order};
 
 	/* The first chunk leaves room for a filter that passes half of the rows. */
-	way.first_chunk =
+	int first_chunk =
 		limit > 0 ? (int) Min(2.5 * limit, 10 * DEFAULT_FIRST_CHUNK) : DEFAULT_FIRST_CHUNK;
+
 	way.startup = trips;
 	way.run = checks + relation->rows_read * STREAMED_ROW_COST;
-	add_way(root, live, way);
+	add_way(root, live, way, first_chunk);
 
-	way.first_chunk = CURSOR_ALL;
 	way.startup = trips + relation->rows_read * BULK_ROW_COST;
 	way.run = checks;
-	add_way(root, live, way);
+	add_way(root, live, way, CURSOR_ALL);
 }
 
 static void
@@ -184,32 +162,23 @@ add_lookup(PlannerInfo *root, RelOptInfo *live, double items, Relids outer)
 	        (Way){.rows = outer ? relation->targets : live->rows,
 	              .startup = relation->targets * ROUND_TRIP_COST + items * (SCORE_COST + RANK_COST),
 	              .run = items * (cpu_tuple_cost + live->baserestrictcost.per_tuple),
-	              .outer = outer});
-}
-
-static bool
-is_member_column(PlannerInfo *root, RelOptInfo *live, EquivalenceClass *class,
-                 EquivalenceMember *member, void *column)
-{
-	return live_is_column(live, member->em_expr, *(LiveColumn *) column);
+	              .outer = outer},
+	        0);
 }
 
 static void
 add_parameterised_lookups(PlannerInfo *root, RelOptInfo *live, const LiveRelation *relation)
 {
-	List *clauses = list_copy(live->joininfo);
+	List *clauses = list_concat_unique_ptr(planning_join_clauses(root, live, LIVE_ITEM),
+	                                       planning_join_clauses(root, live, LIVE_ITEM_ID));
 	ListCell *cell;
 
-	for (LiveColumn column = LIVE_ITEM; column <= LIVE_ITEM_ID; column++)
-		clauses = list_concat(
-			clauses, generate_implied_equalities_for_column(root, live, is_member_column, &column,
-		                                                    live->lateral_referencers));
 	foreach (cell, clauses)
 	{
 		RestrictInfo *clause = lfirst(cell);
 		Expr *items = live_conditions(root, live, list_make1(clause)).values[CONDITION_ITEMS];
 
-		if (items != NULL && join_clause_is_movable_to(clause, live))
+		if (items != NULL)
 			add_lookup(root, live, relation->targets * estimate_items(root, items),
 			           bms_difference(clause->clause_relids, live->relids));
 	}

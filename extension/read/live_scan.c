@@ -108,7 +108,7 @@ take_distinct_items(Question *lookup, ArrayType *array)
 		Text item = isnull ? (Text){0} : live_item(element, type);
 
 		if (!isnull && item.length <= MAX_ITEM_BYTES)
-			items[items_enter(&distinct, item, 0, item_hash(item))] = item;
+			items[items_number(&distinct, item)] = item;
 	}
 	lookup->items = items;
 	lookup->count = distinct.count;

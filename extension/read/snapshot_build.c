@@ -9,6 +9,7 @@
 #include "extension/query.h"
 #include "extension/read/snapshot.h"
 #include "extension/standings.h"
+#include "extension/store/arrays.h"
 #include "extension/store/items.h"
 
 #define ST_SORT sort_members
@@ -24,8 +25,8 @@ typedef Text (*TextGetter)(const void *list, int64 number);
 typedef struct Members
 {
 	uint64 *pairs;
-	Size count;
-	Size capacity;
+	uint32 count;
+	uint32 capacity;
 } Members;
 
 /* Sections live beside the snapshot; all else is scratch. */
@@ -77,12 +78,6 @@ table_item(const void *table, int64 number)
 	return items_text(table, number);
 }
 
-static uint32
-enter(ItemTable *table, Text text)
-{
-	return items_enter(table, text, 0, item_hash(text));
-}
-
 static void
 remove_hidden(Standings *standings, const Board *board)
 {
@@ -95,7 +90,7 @@ remove_hidden(Standings *standings, const Board *board)
 		return;
 	items_init(&hidden, 0);
 	for (int64 i = 0; i < rows.count; i++)
-		enter(&hidden, text_from_datum(rows_datum(rows, i, 0)));
+		items_number(&hidden, text_from_datum(rows_datum(rows, i, 0)));
 
 	/* Entries are numbered as they arrive, so the hidden ones come first. */
 	uint32 hidden_count = hidden.count;
@@ -103,7 +98,7 @@ remove_hidden(Standings *standings, const Board *board)
 	for (int64 i = 0; i < standings->count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (enter(&hidden, standings->rows[i].item) >= hidden_count)
+		if (items_number(&hidden, standings->rows[i].item) >= hidden_count)
 			standings->rows[kept++] = standings->rows[i];
 	}
 	standings->count = kept;
@@ -112,11 +107,7 @@ remove_hidden(Standings *standings, const Board *board)
 static void
 add_member(Members *members, uint32 segment, int64 item)
 {
-	if (members->count == members->capacity)
-	{
-		members->capacity *= 2;
-		members->pairs = repalloc_huge(members->pairs, members->capacity * sizeof(uint64));
-	}
+	array_reserve(CurrentMemoryContext, members->pairs, members->capacity, members->count + 1);
 	members->pairs[members->count++] = (uint64) segment << 32 | item;
 }
 
@@ -144,7 +135,7 @@ gather_members(Members *members, ItemTable *segments, const WindowSnapshot *snap
 
 		while (array_iterate(names, &name, &isnull))
 			if (!isnull)
-				add_member(members, enter(segments, text_from_datum(name)), item);
+				add_member(members, items_number(segments, text_from_datum(name)), item);
 		array_free_iterator(names);
 	}
 }

@@ -1,5 +1,4 @@
-/* Waits in one system call, where WaitLatchOrSocket would build and free a kernel object as well.
- */
+/* Waits in one system call, where WaitLatchOrSocket would also make and free a kernel object. */
 #include "postgres.h"
 
 #include "miscadmin.h"

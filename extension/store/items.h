@@ -46,6 +46,13 @@ extern void items_init(ItemTable *table, Size value_size);
 /* The number of the entry, which is made if it is missing. */
 extern uint32 items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash);
 
+/* The same for a table that has no tags. */
+static inline uint32
+items_number(ItemTable *table, Text item)
+{
+	return items_enter(table, item, 0, item_hash(item));
+}
+
 static inline uint32
 items_mix(uint16 tag, uint64 hash)
 {

@@ -4,7 +4,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/paths.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/fmgroids.h"
@@ -32,12 +31,9 @@ typedef struct Lookup
 } Lookup;
 
 static bool
-is_column(const Node *node, const RelOptInfo *table, TotalsColumn column)
+is_column(Expr *expression, const RelOptInfo *table, TotalsColumn column)
 {
-	const Var *var = (const Var *) node;
-
-	return IsA(node, Var) && (Index) var->varno == table->relid && var->varlevelsup == 0 &&
-	       var->varattno == (AttrNumber) column;
+	return planning_column(table, expression) == (AttrNumber) column;
 }
 
 static bool
@@ -92,28 +88,19 @@ find_lookup(PlannerInfo *root, const RelOptInfo *table, List *conditions, Totals
 	return (Lookup){NULL, NULL};
 }
 
-static bool
-member_is_column(PlannerInfo *root, RelOptInfo *table, EquivalenceClass *class,
-                 EquivalenceMember *member, void *column)
-{
-	return is_column((Node *) member->em_expr, table, *(TotalsColumn *) column);
-}
-
 /* The sets of other relations that could supply a value for the column, the empty one included. */
 static List *
 find_suppliers(PlannerInfo *root, RelOptInfo *table, TotalsColumn column)
 {
-	List *implied = generate_implied_equalities_for_column(root, table, member_is_column, &column,
-	                                                       table->lateral_referencers);
+	List *conditions = planning_join_clauses(root, table, (AttrNumber) column);
 	List *suppliers = list_make1(NULL);
 	ListCell *cell;
 
-	foreach (cell, list_concat(implied, table->joininfo))
+	foreach (cell, conditions)
 	{
 		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
 
-		if (join_clause_is_movable_to(condition, table) &&
-		    find_lookup(root, table, list_make1(condition), column).value != NULL)
+		if (find_lookup(root, table, list_make1(condition), column).value != NULL)
 			suppliers = lappend(suppliers, bms_difference(condition->clause_relids, table->relids));
 	}
 	return suppliers;
@@ -139,15 +126,7 @@ add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
 		cost = items * ITEM_COST;
 	}
 
-	add_path(table, (Path *) create_foreignscan_path(root, table, NULL, rows,
-#if PG_VERSION_NUM >= 180000
-	                                                 0,
-#endif
-	                                                 cost, cost, NIL, outer, NULL,
-#if PG_VERSION_NUM >= 170000
-	                                                 NIL,
-#endif
-	                                                 NIL));
+	planning_add_way(root, table, (Way){.rows = rows, .startup = cost, .outer = outer});
 }
 
 static void

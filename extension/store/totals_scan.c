@@ -1,10 +1,6 @@
 /* Scans ranking._totals: unpacks stored windows, one at a time, into rows. */
 #include "postgres.h"
 
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#endif
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -54,7 +50,7 @@ want_item(ItemTable *items, Datum value)
 	Text item = text_from_datum(value);
 
 	if (item.length <= MAX_ITEM_BYTES)
-		items_enter(items, item, 0, item_hash(item));
+		items_number(items, item);
 }
 
 /* A hash table, since an array may name an item twice. */
@@ -201,7 +197,7 @@ totals_end_scan(ForeignScanState *node)
 }
 
 void
-totals_explain(ForeignScanState *node, struct ExplainState *explain)
+totals_explain(ForeignScanState *node, ExplainState *explain)
 {
 	static const char *const reads[] = {"every window", "whole windows", "chosen items"};
 	TotalsScan *scan = node->fdw_state;

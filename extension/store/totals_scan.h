@@ -2,7 +2,7 @@
 #ifndef RANKING_TOTALS_SCAN_H
 #define RANKING_TOTALS_SCAN_H
 
-#include "foreign/fdwapi.h"
+#include "extension/planning.h"
 
 typedef enum TotalsColumn
 {
@@ -21,6 +21,6 @@ extern void totals_begin_scan(ForeignScanState *node, int flags);
 extern TupleTableSlot *totals_iterate(ForeignScanState *node);
 extern void totals_rescan(ForeignScanState *node);
 extern void totals_end_scan(ForeignScanState *node);
-extern void totals_explain(ForeignScanState *node, struct ExplainState *explain);
+extern void totals_explain(ForeignScanState *node, ExplainState *explain);
 
 #endif
