@@ -64,6 +64,12 @@ with_version() {
         -e "/\"meta-spec\"/!s/(\"version\": \")[^\"]*/\1$version/" "$ROOT/$1"
 }
 
+# Builds a library whose only purpose is to start AddressSanitizer before all others. Left to start
+# at the first malloc, which some library's constructor makes inside gettext, it deadlocks.
+build_sanitizer_starter() {
+    gcc -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$1" -xc - <<< 'int unused;'
+}
+
 # conda_install DIR PACKAGE...
 conda_install() {
     command -v micromamba > /dev/null || die "micromamba is needed to install ${*:2}"
