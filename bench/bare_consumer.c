@@ -55,8 +55,7 @@ connect_to(const char *brokers, char **properties)
 	/* Small fetches stay in the processor's cache: twice as cheap as those of a megabyte. */
 	set_property(conf, "max.partition.fetch.bytes", "262144");
 
-	/* A full queue stops fetching for a second. Discarding outruns fetching, so this never fills.
-	 */
+	/* A full queue stops fetching for a second. Discarding is too fast for this one to fill. */
 	set_property(conf, "queued.min.messages", "10000000");
 	set_property(conf, "queued.max.messages.kbytes", "2097151");
 

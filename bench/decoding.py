@@ -1,7 +1,6 @@
 """Ingest of a nested envelope beside the default format, and record() beside a plain INSERT."""
 
 import json
-import subprocess
 
 from kit import Results, arguments, running, simulate, timed
 from kit.bench import PATIENCE, Bench
@@ -13,7 +12,7 @@ ITEMS = 100_000
 def ingest_rate(bench: Bench, events: int, shape: str) -> float:
     """Messages a second, from adding the source until all of it is durable and in Redis."""
     topic = bench.topic(events, items=ITEMS, size=MESSAGE_BYTES, format=shape)
-    mapping = json.loads(subprocess.check_output(simulate(format=shape, print_mapping=True)))
+    mapping = json.loads(simulate(format=shape, print_mapping=True)[0])
     bench.enter_hour()
     with bench.board() as board:
 

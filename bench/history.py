@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from kit import Bench, Board, Results, arguments, running, say, timed, wait_until
+from kit import Bench, Board, Results, arguments, running, say, timed
 
 DAYS_OF_METRICS = 30
 DAYS_OF_HISTORY = 365
@@ -11,11 +11,6 @@ RUNS = 3
 
 def board_id(board: Board) -> int:
     return board.db.value("SELECT ranking._board_id(%s)", board.name)
-
-
-def wait_for_compaction(board: Board) -> None:
-    query = "SELECT bool_and(settled) FROM ranking._window WHERE board_id = %s"
-    wait_until(lambda: board.db.value(query, board_id(board)), "compaction", timeout=600)
 
 
 def measure_storage(board: Board, items: int, results: Results) -> None:
@@ -100,7 +95,7 @@ def main() -> None:
     with running() as bench, bench.filled_board(items) as board:
         bench.clock.advance(timedelta(hours=1))
         say("Waiting for compaction")
-        wait_for_compaction(board)
+        board.wait_for_compaction(600)
         board.call("pause")
         measure_storage(board, items, results)
 

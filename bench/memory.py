@@ -26,9 +26,7 @@ def drained(bench: Bench, topic: str, mapping: dict[str, str]) -> Iterator[tuple
 
 
 def idle_percent(board: Board, seconds: int) -> float:
-    unsettled = "SELECT FROM ranking._window WHERE board_id = ranking._board_id(%s) AND NOT settled"
-    while board.db.rows(unsettled, board.name):
-        time.sleep(0.5)
+    board.wait_for_compaction(600)
     meter = Meter(worker=board.worker_pid())
     time.sleep(seconds)
     return 100 * meter.cpu()["worker"] / meter.seconds()

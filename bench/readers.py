@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -10,12 +9,11 @@ from statistics import quantiles
 from threading import Event, Thread
 from typing import Any
 
-from kit import Bench, Cell, Results, arguments, running, say, timed
+from kit import Bench, Results, arguments, running, say, timed
 from plain import plain_table
 
 RATE = 20_000
 BATCHES_A_SECOND = 20
-OUTAGE_CLIENTS = 32
 CONSTANT = "SELECT * FROM (VALUES {}) rows (rank, item, score)".format(
     ", ".join(f"({i}::bigint, '{i * 7919}', {9999.7 / i:.1f}::float8)" for i in range(1, 21))
 )
@@ -122,31 +120,6 @@ class Readers:
             if name == "top of a period that is not live":
                 self.record("computing a snapshot", [first])
 
-    def with_redis_down(self) -> None:
-        """The unrelated query runs beside the same readers with Redis up, and then down."""
-        say("Timing an outage")
-        title = f"{OUTAGE_CLIENTS} clients reading, {self.items:,} items"
-        with self.bench.traffic(self.board, RATE // 10, items=self.items):
-            self.results.add(title, "no readers", {"unrelated/s": self.unrelated(self.seconds)})
-            self.results.add(title, "Redis up", self.crowd())
-            with self.bench.stack.redis.killed():
-                self.results.add(title, "Redis down", self.crowd())
-        self.board.sync("1 hour")
-
-    def unrelated(self, seconds: int) -> float:
-        return self.bench.pgbench("SELECT count(*) FROM pg_class", seconds, 1).per_second
-
-    def crowd(self) -> dict[str, Cell]:
-        """pgbench fails, and so does this, if any client gets an error."""
-        script = self.script(
-            "SELECT * FROM ranking.top(:board), ranking.rank_of(:board, :item::text)"
-        )
-        seconds = self.seconds * self.runs * 2
-        with ThreadPoolExecutor() as pool:
-            readers = pool.submit(self.bench.pgbench, script, seconds, OUTAGE_CLIENTS)
-            unrelated = self.unrelated(seconds)
-        return {"reads/s": readers.result().per_second, "unrelated/s": unrelated}
-
     def upkeep(self) -> None:
         say("Timing rebuild and backup")
         self.record(
@@ -176,7 +149,6 @@ def main() -> None:
                 readers.each_reader()
                 if items == sizes[-1]:
                     readers.beside_the_table()
-                    readers.with_redis_down()
                 readers.upkeep()
     results.print()
 

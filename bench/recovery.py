@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from threading import Event
 
-from kit import Bench, Meter, Results, arguments, running
-
-# isort: split
-from harness import Board, wait_until
+from kit import Bench, Board, Meter, Results, arguments, running, wait_until
 
 READERS = 32
-PAUSE_MS = 20
+PAUSES_MS = (20, 0)
 SAMPLES = 1000
 
 # Events for this item keep the board changing, yet leave every other item's rank alone.
@@ -93,10 +90,12 @@ def sink_last_item(board: Board) -> None:
     board.sync("10 min")
 
 
-def measure_outage(bench: Bench, board: Board, items: int, seconds: int, results: Results) -> None:
-    table = f"{READERS} readers of {items:,} items, each pausing {PAUSE_MS} ms"
+def measure_outage(
+    bench: Bench, board: Board, items: int, seconds: int, pause: int, results: Results
+) -> None:
+    table = f"{READERS} readers of {items:,} items, each pausing {pause} ms"
     top = bench.db.value("SELECT array_agg(t)::text FROM ranking.baseline_top(%s) t", board.name)
-    reader = READER.format(board=board.name, top=top, samples=SAMPLES, pause=PAUSE_MS)
+    reader = READER.format(board=board.name, top=top, samples=SAMPLES, pause=pause)
     alone = bench.pgbench(UNRELATED, seconds, clients=1).per_second
     results.add(table, "no readers", {"unrelated queries/s": alone})
 
@@ -127,7 +126,7 @@ def measure_outage(bench: Bench, board: Board, items: int, seconds: int, results
 
 def main() -> None:
     quick = arguments(__doc__).parse_args().quick
-    items, runs, seconds = (10_000, 1, 2) if quick else (1_000_000, 3, 15)
+    items, runs, seconds = (10_000, 1, 1) if quick else (1_000_000, 3, 10)
     results = Results("recovery")
     with running() as bench, bench.filled_board(items, carry=0) as board:
         measure_flush(bench, board, items, runs, results)
@@ -135,7 +134,8 @@ def main() -> None:
         bench.db.execute("CREATE SCHEMA recovery")
         try:
             bench.db.execute(TABLES.format(board=board.name, items=items, step=items // SAMPLES))
-            measure_outage(bench, board, items, seconds, results)
+            for pause in PAUSES_MS:
+                measure_outage(bench, board, items, seconds, pause, results)
         finally:
             bench.db.execute("DROP SCHEMA recovery CASCADE")
     results.print()

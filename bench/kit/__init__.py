@@ -5,9 +5,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "test/system"))
 
-from harness import ROOT, Board, unique_name, wait_until  # noqa: E402
+from harness import ROOT, Board, simulate, unique_name, wait_until  # noqa: E402
 
-from .bench import HOUR, PARTITIONS, PATIENCE, Bench, arguments, running, simulate  # noqa: E402
+from .bench import HOUR, PARTITIONS, PATIENCE, Bench, arguments, running  # noqa: E402
 from .measure import Meter, Queries, cpu_seconds, memory_bytes, percentile, timed  # noqa: E402
 from .results import Cell, Results, Samples, say  # noqa: E402
 

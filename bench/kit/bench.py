@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from harness import ROOT, Board, Clock, Settings, Stack
+from harness import Board, Clock, Settings, Stack, simulator
 
 from . import measure
 from .results import say
@@ -28,15 +28,6 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="small sizes, for a first look")
     return parser
-
-
-def simulate(**options: object) -> list[str]:
-    """The simulator's command line: trend_every=5 is --trend-every 5, and keyed=True --keyed."""
-    command = [str(ROOT / "build/simulator")]
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        command += [flag] if value is True else [flag, str(value)]
-    return command
 
 
 class Bench:
@@ -63,7 +54,7 @@ class Bench:
         """A topic of simulated events, loaded unless the stack has it. See enter_hour."""
         options = {"events": events, "start": self.hour, "span": HOUR // 2} | options
         topic = "bench-" + hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:12]
-        command = simulate(brokers=self.stack.kafka.address, topic=topic, **options)
+        command = simulator.command(brokers=self.stack.kafka.address, topic=topic, **options)
         return self._load_once(topic, events, lambda: subprocess.run(command, check=True))
 
     def catalogue(self, items: int) -> str:
@@ -93,6 +84,12 @@ class Bench:
             yield board
         finally:
             board.drop()
+            self._clear_up()
+
+    def _clear_up(self) -> None:
+        """Keeps autovacuum and the disk from clearing up after one measurement during the next."""
+        if not self.db.rows("SELECT FROM ranking.boards"):
+            self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk; CHECKPOINT")
 
     @contextmanager
     def filled_board(self, items: int, **options: Any) -> Iterator[Board]:
@@ -113,14 +110,16 @@ class Bench:
         board.sync(PATIENCE)
         now = int(self.db.now().timestamp())
         options = {"events": rate * HOUR, "start": now, "span": HOUR, "seed": now} | options
-        command = simulate(brokers=self.stack.kafka.address, topic=topic, rate=rate, **options)
-        with subprocess.Popen(command) as simulator:
+        command = simulator.command(
+            brokers=self.stack.kafka.address, topic=topic, rate=rate, **options
+        )
+        with subprocess.Popen(command) as shoppers:
             try:
                 yield topic
-                if simulator.poll():
-                    raise subprocess.CalledProcessError(simulator.returncode, command)
+                if shoppers.poll():
+                    raise subprocess.CalledProcessError(shoppers.returncode, command)
             finally:
-                simulator.terminate()
+                shoppers.terminate()
 
     def pgbench(
         self, script: str, seconds: int = 5, clients: int = 4, protocol: str = "prepared"

@@ -196,9 +196,7 @@ def test_the_worker_puts_back_no_set_while_its_board_is_being_dropped(board, db,
     blocked = "SELECT cardinality(pg_blocking_pids(%s))"
     pid = board.worker_pid()
     # Compaction would keep the worker waiting for the board before it had looked at Redis.
-    settled = """SELECT bool_and(settled) FROM ranking._window
-                 WHERE board_id = ranking._board_id(%s)"""
-    wait_until(lambda: db.value(settled, board.name), "compaction to end")
+    board.wait_for_compaction()
     with db.connect() as session, session.transaction():
         session.execute("SELECT ranking.drop_board(%s)", [board.name])
         wait_until(lambda: db.value(blocked, pid), "the worker to wait for the drop")

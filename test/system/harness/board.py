@@ -98,6 +98,11 @@ class Board:
         wait_until(lambda: self.status().state == state, f"state {state}")
         return self.status()
 
+    def wait_for_compaction(self, timeout=60):
+        settled = """SELECT bool_and(settled) FROM ranking._window
+                     WHERE board_id = ranking._board_id(%s)"""
+        wait_until(lambda: self.db.value(settled, self.name), "compaction to end", timeout)
+
     def worker_pid(self):
         return wait_until(lambda: self.status().pid, "a worker")
 
