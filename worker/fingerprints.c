@@ -1,11 +1,13 @@
 /*
  * Open addressing, in shards that grow by half and at different times. That keeps each pause short
- * and the memory near 18 bytes a fingerprint, where one doubling table would need up to 45.
+ * and the memory near 18 bytes a fingerprint, where one doubling table would need up to 45. When
+ * many more are expected, shards take larger steps towards that size.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
+#include "extension/settings.h"
 #include "extension/store/arrays.h"
 #include "extension/store/items.h"
 #include "worker/fingerprints.h"
@@ -15,6 +17,9 @@
 
 /* An expectation may be wrong, so no shard grows by more than this at once. */
 #define MAX_GROWTH 8
+
+/* So many fill about a quarter of a megabyte. */
+#define EXPECTED_A_MEGABYTE 14000
 
 typedef struct Shard
 {
@@ -74,10 +79,11 @@ probe(const Shard *shard, Fingerprint wanted)
 	}
 }
 
+/* A guess must not be what takes the worker to its memory limit. */
 void
 fingerprints_expect(int64 count)
 {
-	expected = count;
+	expected = Min(count, (int64) ranking_memory_limit * EXPECTED_A_MEGABYTE);
 }
 
 /* Each shard gets its own share of spare room, so that they still fill at different times. */

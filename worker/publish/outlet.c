@@ -12,11 +12,12 @@
 #include "worker/publish/outlet.h"
 #include "worker/publish/ownership.h"
 #include "worker/publish/set.h"
+#include "worker/sync.h"
 #include "worker/worker.h"
 
 #define FRESH_MS 5000
 
-/* Enough to keep Redis busy, and no more, so that a large round doesn't delay another sheet's. */
+/* Enough to keep Redis busy, and no more, so that a large round doesn't delay a small one. */
 #define FLIGHT_MEMBERS 8000
 
 /* For a round that nobody is waiting for, as the others queue behind whatever it has sent. */
@@ -54,7 +55,7 @@ outlet_needs_repair(const Outlet *outlet)
 bool
 outlet_is_unhurried(const Outlet *outlet)
 {
-	return outlet->sheet->upcoming && outlet->demand <= outlet->demand_met;
+	return outlet->sheet->upcoming && !sync_is_waiting();
 }
 
 /* How many of the next writes are for this set and can go in one command. */

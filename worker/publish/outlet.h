@@ -45,7 +45,7 @@ extern Outlet *outlet_create(Sheet *sheet);
 /* Whether a round is called for by more than changed scores. */
 extern bool outlet_needs_repair(const Outlet *outlet);
 
-/* Whether its window has yet to open, and no sync has asked for the round. */
+/* Whether its window has yet to open, and no sync is waiting. */
 extern bool outlet_is_unhurried(const Outlet *outlet);
 
 /* A demand that is newer than the last one met has every set checked. */

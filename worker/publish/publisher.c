@@ -193,7 +193,7 @@ sends_large_round(const Outlet *outlet)
 	       !outlet_is_unhurried(outlet);
 }
 
-/* Redis writes two large sets faster one after the other than together. */
+/* Redis writes two large sets faster in turn than together. None waits for a much larger one. */
 static bool
 waits_its_turn(const Outlet *outlet)
 {
@@ -205,7 +205,8 @@ waits_its_turn(const Outlet *outlet)
 	{
 		const Outlet *other = ((Sheet *) lfirst(cell))->outlet;
 
-		if (sends_large_round(other) && other->started_ms < outlet->started_ms)
+		if (sends_large_round(other) && other->started_ms < outlet->started_ms &&
+		    other->round.count / 2 <= outlet->round.count)
 			return true;
 	}
 	return false;
