@@ -1,7 +1,6 @@
 """Dumps, restores and clones: they keep everything, wait for resume, and count nothing twice."""
 
 import os
-import re
 import subprocess
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -13,15 +12,19 @@ from harness import ROOT, Board, assert_exact, unique_name, wait_until
 from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
+EARLIER_VERSIONS = sorted({p.name.split("--")[1] for p in ROOT.glob("sql/updates/*--*--*.sql")})
 
 
 def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def pg_config(option):
+    return output_of(os.environ.get("PG_CONFIG", "pg_config"), option).strip()
+
+
 def client(program, *arguments):
-    directory = output_of(os.environ.get("PG_CONFIG", "pg_config"), "--bindir").strip()
-    return output_of(f"{directory}/{program}", *arguments)
+    return output_of(f"{pg_config('--bindir')}/{program}", *arguments)
 
 
 def name_of(database):
@@ -150,20 +153,49 @@ def test_a_resumed_copy_leaves_the_running_original_its_keys(make_database, kafk
     board.drop()
 
 
-def test_fresh_restored_and_updated_catalogues_are_equal(make_database, tmp_path):
-    fresh, restored = make_database(), make_database()
-    fresh.execute("CREATE EXTENSION ranking")
-    expected = fresh.rows(CATALOGUE)
-    restore(fresh, restored, tmp_path)
-    assert restored.rows(CATALOGUE) == expected
+def installed(make_database, version=None):
+    database = make_database()
+    named = f"VERSION '{version}'" if version else ""
+    database.execute(f"CREATE EXTENSION ranking {named}")
+    return database
 
-    # An update script starts from each earlier version.
-    scripts = (ROOT / "sql/updates").glob("ranking--*--*.sql")
-    for version in {re.split("--", script.name)[1] for script in scripts}:
-        updated = make_database()
-        updated.execute(f"CREATE EXTENSION ranking VERSION '{version}'")
-        updated.execute("ALTER EXTENSION ranking UPDATE")
-        assert updated.rows(CATALOGUE) == expected, version
+
+def updates_to_a_fresh_catalogue(make_database, version):
+    updated = installed(make_database, version)
+    updated.execute("ALTER EXTENSION ranking UPDATE")
+    return updated.rows(CATALOGUE) == installed(make_database).rows(CATALOGUE)
+
+
+def test_a_restored_catalogue_equals_a_fresh_one(make_database, tmp_path):
+    fresh, restored = installed(make_database), make_database()
+    restore(fresh, restored, tmp_path)
+    assert restored.rows(CATALOGUE) == fresh.rows(CATALOGUE)
+
+
+@pytest.mark.parametrize("version", EARLIER_VERSIONS)
+def test_an_updated_catalogue_equals_a_fresh_one(make_database, version):
+    assert updates_to_a_fresh_catalogue(make_database, version)
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_the_check_of_updates_tells_whether_one_is_complete(make_database, db, complete):
+    """On a made-up earlier version, which differs from this one in two ways."""
+    directory = Path(pg_config("--sharedir"), "extension")
+    if not os.access(directory, os.W_OK):
+        pytest.skip("the extension directory is not writable")
+    current = db.value("SELECT extversion FROM pg_extension WHERE extname = 'ranking'")
+    earlier = unique_name("old")
+    install, update = (directory / f"ranking--{earlier}{to}.sql" for to in ("", f"--{current}"))
+    lacks = "ALTER FUNCTION ranking.pause SECURITY INVOKER; DROP INDEX ranking.daily_top_item;"
+    mends = ["ALTER FUNCTION ranking.pause SECURITY DEFINER;"]
+    mends += ["CREATE INDEX daily_top_item ON ranking.daily_top (board, item, day);"] * complete
+    try:
+        install.write_text((directory / f"ranking--{current}.sql").read_text() + lacks)
+        update.write_text("".join(mends))
+        assert updates_to_a_fresh_catalogue(make_database, earlier) == complete
+    finally:
+        install.unlink(missing_ok=True)
+        update.unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize(
