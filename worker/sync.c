@@ -99,31 +99,27 @@ settle_counts(void)
 	trouble_clear(TROUBLE_WORKER);
 }
 
-/* What has yet to be counted, or NULL. A stopped partition keeps a replay from ever catching up. */
-static const char *
-still_to_count(Reach reach, const char *why)
+static bool
+keep_waiting(const char *why)
 {
-	if (reach == REACH_WAITING)
-		return why;
-	if (reach == REACH_FAILED)
-		return NULL;
-	if (commit_is_replaying())
-		return "a replay has not caught up";
-	return commit_took_rows() ? NULL : "recorded events or changes to items are left";
+	leave_note(why);
+	return false;
 }
 
 static bool
 count(void)
 {
-	const char *why = "";
+	const char *why;
 	Reach reach = consumer_reach(&why);
-	const char *left = still_to_count(reach, why);
 
-	if (left != NULL)
-	{
-		leave_note(left);
-		return false;
-	}
+	if (reach == REACH_WAITING)
+		return keep_waiting(why);
+
+	/* A stopped partition keeps a replay from ever catching up. */
+	if (reach != REACH_FAILED && commit_is_replaying())
+		return keep_waiting("a replay has not caught up");
+	if (reach != REACH_FAILED && !commit_took_rows())
+		return keep_waiting("recorded events or changes to items are left");
 
 	strlcpy(warning, reach == REACH_DONE ? "" : why, TROUBLE_BYTES);
 	settle_counts();

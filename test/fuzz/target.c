@@ -158,8 +158,10 @@ check_group(Text input)
 		lines[count++] = take_part(&input, '\n');
 	lines[count++] = input;
 
-	count = document_prepare(lines, count, roots, &room);
-	for (int i = 0; i < count; i++)
+	int prepared = document_prepare(lines, count, roots, &room);
+
+	require(prepared >= 1 && prepared <= count);
+	for (int i = 0; i < prepared; i++)
 	{
 		const char *reason;
 		const JsonNode *alone = document_open(lines[i], &reason);
