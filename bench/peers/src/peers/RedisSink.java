@@ -12,23 +12,26 @@ import redis.clients.jedis.Protocol.Command;
 
 /**
  * The sink of Flink and Kafka Streams. It keeps each item's latest scores, and a thread of its own
- * sends them in rounds of pipelined ZADDs, sorted by score. It never makes the job wait, and rests
- * between rounds so as to take no more than a tenth of the time.
+ * sends them in rounds of pipelined ZADDs, sorted by score. It never makes the job wait, and spaces
+ * its rounds as the extension does in a backlog, so that neither has to keep Redis fresher.
  */
 final class RedisSink implements AutoCloseable {
   private static final boolean OFF = Boolean.getBoolean("sink.off");
   private static final int PAIRS_A_COMMAND = 500;
   private static final long LEAST_REST_MS = 1000;
-  private static final int REST_TO_WORK = 9;
+  private static final long MOST_REST_MS = 30_000;
+  private static final int CHANGES_A_MS = 50;
 
   private final Job job;
   private final Jedis redis = Job.connectToRedis();
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
   private Long2LongOpenHashMap changed = new Long2LongOpenHashMap();
+  private long restingSince = System.currentTimeMillis();
 
   RedisSink(Job job) {
     this.job = job;
-    timer.schedule(this::publishAndRest, LEAST_REST_MS, TimeUnit.MILLISECONDS);
+    timer.scheduleWithFixedDelay(
+        this::publishIfRested, LEAST_REST_MS, LEAST_REST_MS, TimeUnit.MILLISECONDS);
   }
 
   synchronized void put(long slot, byte[] totals) {
@@ -51,15 +54,20 @@ final class RedisSink implements AutoCloseable {
     return taken;
   }
 
-  private void publishAndRest() {
-    long start = System.currentTimeMillis();
+  private synchronized long restMs() {
+    return Math.min(changed.size() / CHANGES_A_MS, MOST_REST_MS);
+  }
+
+  private void publishIfRested() {
+    if (System.currentTimeMillis() - restingSince < restMs()) {
+      return;
+    }
     try {
       flush();
     } catch (RuntimeException error) {
       Main.fail(error);
     }
-    long rest = Math.max(LEAST_REST_MS, REST_TO_WORK * (System.currentTimeMillis() - start));
-    timer.schedule(this::publishAndRest, rest, TimeUnit.MILLISECONDS);
+    restingSince = System.currentTimeMillis();
   }
 
   private void send(Long2LongOpenHashMap changes) {
