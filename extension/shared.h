@@ -45,6 +45,9 @@ typedef struct BoardSlot
 
 	pg_atomic_uint64 feeds; /* moves when rows are committed for the worker to fetch */
 
+	/* The launcher has seen a reload since it started the worker, and the worker has not looked. */
+	pg_atomic_uint32 must_reload;
+
 	/* sync takes a ticket and waits until the worker has answered it. */
 	pg_atomic_uint64 sync_requested;
 	pg_atomic_uint64 sync_answered;

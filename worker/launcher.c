@@ -220,12 +220,23 @@ tend_worker(int index)
 	if (!is_due(launch))
 		return;
 
+	pg_atomic_write_u32(&slot->must_reload, false);
 	if (!database_exists(database))
 		slot_release(slot, requests);
 	else if (!start(launch, &worker, Int32GetDatum(index)) &&
 	         slot_set_trouble(slot, TROUBLE_WORKER, NO_WORKER_SLOT))
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 		        errmsg("ranking: " NO_WORKER_SLOT));
+}
+
+/* PostgreSQL discards a SIGHUP that reaches a worker between its fork and its entry point. */
+static void
+reload_settings(void)
+{
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+	for (int i = 0; i < slots_in_use(); i++)
+		pg_atomic_write_u32(&slot_at(i)->must_reload, true);
 }
 
 void
@@ -240,10 +251,7 @@ ranking_launcher_main(Datum argument)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
+			reload_settings();
 
 		tend_scout();
 		for (int i = 0; i < slots_in_use(); i++)

@@ -101,10 +101,11 @@ worker_heed_signals(void)
 	CHECK_FOR_INTERRUPTS();
 	if (MySlot->requests != requests_at_start)
 		worker_restart();
-	if (!ConfigReloadPending)
+	if (!ConfigReloadPending && !pg_atomic_read_u32(&MySlot->must_reload))
 		return;
 
 	ConfigReloadPending = false;
+	pg_atomic_exchange_u32(&MySlot->must_reload, false);
 	ProcessConfigFile(PGC_SIGHUP);
 
 	char *connections = describe_connections();

@@ -167,6 +167,15 @@ def test_a_board_waits_for_a_free_worker_slot(stack, make_server, kafka, redis):
     second.drop()
 
 
+def test_a_worker_that_is_starting_does_not_miss_a_reload(make_board, settings, shared_dir):
+    # The delay holds the worker between its fork and its signal handlers.
+    settings.set("post_auth_delay", 1)
+    board = make_board()
+    time.sleep(0.3)
+    settings.set("ranking.kafka_config_file", shared_dir / "missing")
+    wait_for_trouble(board, "No such file")
+
+
 def test_sync_is_refused_where_it_could_not_work(db, make_board):
     board = make_board(partitions=0)
     for write in (
