@@ -11,12 +11,13 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
  * Mini-batches and the first phase of a two-phase aggregation, as Flink SQL has them but on
- * primitives: sums points by slot, and passes the sums on every second and before each checkpoint.
+ * primitives: sums points by slot, and passes the sums on before each checkpoint, and as often as
+ * the extension commits a backlog.
  */
 final class FlinkLocalSums extends AbstractStreamOperator<Tuple2<Long, Long>>
     implements OneInputStreamOperator<Tuple3<Long, Long, long[]>, Tuple2<Long, Long>>,
         BoundedOneInput {
-  private static final long BATCH_MS = 1000;
+  private static final long BATCH_MS = 4000;
 
   private final Long2LongOpenHashMap sums = new Long2LongOpenHashMap();
 
