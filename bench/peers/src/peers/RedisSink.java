@@ -1,5 +1,6 @@
 package peers;
 
+import it.unimi.dsi.fastutil.HashCommon;
 import it.unimi.dsi.fastutil.longs.Long2LongMaps;
 import it.unimi.dsi.fastutil.longs.Long2LongOpenHashMap;
 import it.unimi.dsi.fastutil.longs.LongArrays;
@@ -34,10 +35,11 @@ final class RedisSink implements AutoCloseable {
         this::publishIfRested, LEAST_REST_MS, LEAST_REST_MS, TimeUnit.MILLISECONDS);
   }
 
+  /** Slots are mixed: they may come in the order of another such map, and would then cluster. */
   synchronized void put(long slot, byte[] totals) {
     if (!OFF) {
-      changed.put(slot, DayTotals.ofHour(totals, slot));
-      changed.put(Slot.day(slot), DayTotals.ofDay(totals));
+      changed.put(HashCommon.mix(slot), DayTotals.ofHour(totals, slot));
+      changed.put(HashCommon.mix(Slot.day(slot)), DayTotals.ofDay(totals));
     }
   }
 
@@ -77,7 +79,7 @@ final class RedisSink implements AutoCloseable {
     long[] slots = new long[changes.size()];
     int count = 0;
     for (var change : Long2LongMaps.fastIterable(changes)) {
-      slots[count] = change.getLongKey();
+      slots[count] = HashCommon.invMix(change.getLongKey());
       windows[count] = Slot.window(slots[count]);
       order[count] = textOrder(Slot.item(slots[count]));
       points[count++] = change.getLongValue();
