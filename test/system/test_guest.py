@@ -169,7 +169,7 @@ def test_a_board_waits_for_a_free_worker_slot(stack, make_server, kafka, redis):
 
 def test_a_worker_that_is_starting_does_not_miss_a_reload(make_board, settings, shared_dir):
     # The delay holds the worker between its fork and its signal handlers.
-    settings.set("post_auth_delay", 1)
+    settings.set("post_auth_delay", 3)
     board = make_board()
     time.sleep(0.3)
     settings.set("ranking.kafka_config_file", shared_dir / "missing")

@@ -14,7 +14,7 @@ import redis.clients.jedis.Protocol.Command;
 /**
  * The sink of Flink and Kafka Streams. It keeps each item's latest scores, and a thread of its own
  * sends them in rounds of pipelined ZADDs, sorted by score. It never makes the job wait, and spaces
- * its rounds as the extension does in a backlog, so that neither has to keep Redis fresher.
+ * its rounds much as the extension does in a backlog, so that it need not keep Redis fresher.
  */
 final class RedisSink implements AutoCloseable {
   private static final boolean OFF = Boolean.getBoolean("sink.off");
