@@ -2,11 +2,13 @@ EXTENSION = ranking
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = ranking
-SOURCES := $(wildcard extension/*.c extension/*/*.c extension/*/*.cpp worker/*.c worker/*/*.c)
+SOURCES := $(wildcard common/*/*.c common/*/*.cpp extension/*.c extension/*/*.c worker/*.c worker/*/*.c)
 OBJS = $(addsuffix .o,$(basename $(SOURCES)))
 
 DATA = $(wildcard sql/updates/*.sql)
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+FRESH_SQL = $(EXTENSION)--$(EXTVERSION).sql
+UPDATE_SQL = $(EXTENSION)--0.1.0--$(EXTVERSION).sql
+DATA_built = $(FRESH_SQL) $(UPDATE_SQL)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
@@ -17,8 +19,9 @@ PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statem
 PG_CXXFLAGS = -std=c++17 -MMD -MP $(COPT)
 
 # An event passes through a dozen files, and is counted faster if they are compiled as one.
-PG_CFLAGS += -flto=auto
-PG_CXXFLAGS += -flto=auto
+LTO ?= -flto=auto
+PG_CFLAGS += $(LTO)
+PG_CXXFLAGS += $(LTO)
 
 SHLIB_LINK = $(shell pkg-config --libs $(LIBRARIES)) -lsimdjson -lstdc++ -lm -pthread -Wl,-Bsymbolic-functions
 EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-*
@@ -43,7 +46,11 @@ $(OBJS): $(BUILT_FOR)
 $(BUILT_FOR):
 	@rm -f .built-for-* && touch $@
 
-$(DATA_built): $(sort $(wildcard sql/*.sql))
+# Functions, views and triggers are written once: an update changes the tables and replaces them all.
+REPLACEABLE = $(sort $(wildcard sql/[0-9]*.sql))
+$(FRESH_SQL): sql/prologue.sql $(sort $(wildcard sql/tables/*.sql)) $(REPLACEABLE)
 	cat $^ > $@
+$(UPDATE_SQL): sql/prologue.sql $(sort $(wildcard sql/updates/$(EXTVERSION)/*.sql)) $(REPLACEABLE)
+	sed -E 's/^CREATE (FUNCTION|VIEW|TRIGGER) /CREATE OR REPLACE \1 /' $^ > $@
 
 include scripts/tasks.mk

@@ -8,8 +8,8 @@
 #include "utils/rel.h"
 
 #include "extension/changes.h"
-#include "extension/query.h"
-#include "extension/shared.h"
+#include "common/storage/query.h"
+#include "common/storage/shared.h"
 
 static List *edited_boards; /* their workers must start afresh */
 static List *fed_boards;    /* their workers have rows to fetch */

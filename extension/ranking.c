@@ -6,7 +6,7 @@
 
 #include "extension/read/live.h"
 #include "extension/settings.h"
-#include "extension/shared.h"
+#include "common/storage/shared.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;

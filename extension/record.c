@@ -11,10 +11,12 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "common/storage/boards.h"
 #include "extension/changes.h"
-#include "extension/decode/decoder.h"
-#include "extension/query.h"
-#include "extension/settings.h"
+#include "common/decode/decoder.h"
+#include "common/storage/query.h"
+#include "common/base/clock.h"
+#include "common/base/settings.h"
 
 PG_FUNCTION_INFO_V1(ranking_record);
 

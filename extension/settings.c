@@ -6,20 +6,10 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
-#include "extension/redis/url.h"
+#include "common/redis/url.h"
+#include "common/base/clock.h"
+#include "common/base/settings.h"
 #include "extension/settings.h"
-
-#define UNIX_TO_POSTGRES_MS                                                                        \
-	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
-
-char *ranking_kafka_brokers;
-char *ranking_kafka_config_file;
-char *ranking_redis_url;
-char *ranking_redis_read_url;
-char *ranking_redis_password_file;
-char *ranking_redis_ca_file;
-int ranking_memory_limit;
-int ranking_clock_offset;
 
 static void
 define_string(const char *name, const char *description, char **value, const char *boot_value,
@@ -51,31 +41,6 @@ settings_define(void)
 	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 	                        GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("ranking");
-}
-
-TimestampTz
-clock_now(void)
-{
-	return GetCurrentTimestamp() + ranking_clock_offset * USECS_PER_SEC;
-}
-
-TimestampTz
-timestamp_minus(TimestampTz at, const Interval *span)
-{
-	return DatumGetTimestamp(
-		DirectFunctionCall2(timestamp_mi_interval, TimestampGetDatum(at), PointerGetDatum(span)));
-}
-
-int64
-timestamp_to_unix_ms(TimestampTz at)
-{
-	return (at + UNIX_TO_POSTGRES_MS * 1000) / 1000;
-}
-
-TimestampTz
-timestamp_from_unix_ms(int64 ms)
-{
-	return (ms - UNIX_TO_POSTGRES_MS) * 1000;
 }
 
 PG_FUNCTION_INFO_V1(ranking_now);

@@ -5,10 +5,10 @@
 #include "funcapi.h"
 #include "pgstat.h"
 
-#include "extension/board.h"
+#include "common/storage/boards.h"
 #include "extension/changes.h"
-#include "extension/query.h"
-#include "extension/shared.h"
+#include "common/storage/query.h"
+#include "common/storage/shared.h"
 
 #define RECHECK_MS 200
 #define SILENT_MS 10000

@@ -3,14 +3,6 @@
 -- statement, so that a bulk load costs a few scans of the new rows. They turn JIT off, as the plans
 -- made for a bulk load are kept for the single rows that follow.
 
-COMMENT ON TABLE ranking.items IS 'Names, segments and hiding of items. Fill it with ordinary SQL.';
-COMMENT ON COLUMN ranking.items.board IS 'The board''s name.';
-COMMENT ON COLUMN ranking.items.item IS 'The item, as events name it.';
-COMMENT ON COLUMN ranking.items.name IS 'What chart and movers call it.';
-COMMENT ON COLUMN ranking.items.segments IS 'The segments it belongs to; each has its own ranking.';
-COMMENT ON COLUMN ranking.items.hidden IS
-    'Whether it is left out of Redis and the readers. It still counts.';
-
 -- pg_restore, which turns this setting off, is loading a database whose boards no one has claimed.
 CREATE FUNCTION ranking._restoring() RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$

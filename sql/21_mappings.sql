@@ -12,30 +12,6 @@ COMMENT ON FUNCTION ranking.parse IS
 CREATE FUNCTION ranking._check_mapping(board text, mapping jsonb) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_check_mapping' LANGUAGE c;
 
--- How a source's events have fared under its present mapping.
-CREATE TABLE ranking._source_tally (
-    source_id integer PRIMARY KEY REFERENCES ranking._source ON DELETE CASCADE,
-    counted bigint NOT NULL,
-    ignored bigint NOT NULL,
-    rejected bigint NOT NULL,
-    misses bigint NOT NULL, -- events since the last that counted
-    last_reason text NOT NULL,
-    absent jsonb NOT NULL
-) WITH (fillfactor = 20);
-
--- The commonest ignored types of each source, in a fixed number of slots.
-CREATE TABLE ranking._ignored (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
-    source_id integer NOT NULL, -- 0 for record()
-    slot integer NOT NULL,
-    type bytea NOT NULL,
-    reason text NOT NULL,
-    events bigint NOT NULL,
-    weight bigint NOT NULL, -- events, and those of the types that had the slot before
-    last_seen_at timestamptz NOT NULL,
-    PRIMARY KEY (board_id, source_id, slot)
-) WITH (fillfactor = 50);
-
 -- Adds two objects of counts. The second may repeat a key.
 CREATE FUNCTION ranking._add_counts(counts jsonb, more json) RETURNS jsonb
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$

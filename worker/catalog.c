@@ -5,7 +5,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
-#include "extension/store/arrays.h"
+#include "common/base/arrays.h"
 #include "worker/catalog.h"
 #include "worker/scoreboard.h"
 #include "worker/worker.h"
@@ -155,11 +155,11 @@ list_segments(void)
 		Segment *segment = segment_of(set);
 
 		if (segment->items > 0 && !segment->listed)
-			query_write("INSERT INTO ranking._segment VALUES ($1, $2)", ARG_INT32(MyBoard->id),
-			            ARG_TEXT(catalog_segment(set)));
+			query_write("INSERT INTO ranking._segment VALUES ($1, $2)",
+			            ARG_INT32(MyWorker->board->id), ARG_TEXT(catalog_segment(set)));
 		else if (segment->items == 0 && segment->listed)
 			query_write("DELETE FROM ranking._segment WHERE board_id = $1 AND name = $2",
-			            ARG_INT32(MyBoard->id), ARG_TEXT(catalog_segment(set)));
+			            ARG_INT32(MyWorker->board->id), ARG_TEXT(catalog_segment(set)));
 		segment->listed = segment->items > 0;
 	}
 }
@@ -167,8 +167,8 @@ list_segments(void)
 static void
 note_listed_segments(void)
 {
-	Rows rows =
-		query_read("SELECT name FROM ranking._segment WHERE board_id = $1", ARG_INT32(MyBoard->id));
+	Rows rows = query_read("SELECT name FROM ranking._segment WHERE board_id = $1",
+	                       ARG_INT32(MyWorker->board->id));
 
 	for (int64 i = 0; i < rows.count; i++)
 		segment_of(enter_segment(rows_datum(rows, i, 0)))->listed = true;
@@ -180,10 +180,11 @@ bool
 catalog_load_some(void)
 {
 	static char *last_item;
-	Rows rows = query_read("SELECT item, hidden, segments FROM ranking.items"
-	                       " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
-	                       " ORDER BY item LIMIT 100000",
-	                       ARG_STRING(MyBoard->name), ARG_STRING(last_item ? last_item : ""));
+	Rows rows =
+		query_read("SELECT item, hidden, segments FROM ranking.items"
+	               " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
+	               " ORDER BY item LIMIT 100000",
+	               ARG_STRING(MyWorker->board->name), ARG_STRING(last_item ? last_item : ""));
 
 	if (rows.count > 0)
 	{
@@ -211,14 +212,14 @@ catalog_drain(bool *changed)
 		"   FROM taken, unnest(taken.items) changed (item) LEFT JOIN LATERAL ("
 		"        SELECT hidden, segments FROM ranking.items"
 		"         WHERE board = $2 AND item = changed.item LIMIT 1) i ON true",
-		ARG_INT32(MyBoard->id), ARG_STRING(MyBoard->name));
+		ARG_INT32(MyWorker->board->id), ARG_STRING(MyWorker->board->name));
 
 	*changed = rows.count > 0;
 	apply_rows(rows);
 	list_segments();
 
 	Rows left = query_write("SELECT min(id) FROM ranking._item_change WHERE board_id = $1",
-	                        ARG_INT32(MyBoard->id));
+	                        ARG_INT32(MyWorker->board->id));
 
 	return rows_null(left, 0, 0) ? PG_INT64_MAX : rows_int64(left, 0, 0);
 }
@@ -227,6 +228,6 @@ int64
 catalog_newest_change(void)
 {
 	return rows_int64(query_read("SELECT max(id) FROM ranking._item_change WHERE board_id = $1",
-	                             ARG_INT32(MyBoard->id)),
+	                             ARG_INT32(MyWorker->board->id)),
 	                  0, 0);
 }

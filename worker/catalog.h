@@ -7,7 +7,7 @@
 #ifndef RANKING_CATALOG_H
 #define RANKING_CATALOG_H
 
-#include "extension/text.h"
+#include "common/base/text.h"
 
 #define WHOLE_BOARD 0
 

@@ -1,7 +1,6 @@
 /* Commits a batch. */
 #include "postgres.h"
 
-#include "extension/settings.h"
 #include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
@@ -28,15 +27,16 @@ commit_load(void)
 {
 	Rows progress = query_read("SELECT sequence, replaying, remembered_ids FROM ranking._progress"
 	                           " WHERE board_id = $1",
-	                           ARG_INT32(MyBoard->id));
+	                           ARG_INT32(MyWorker->board->id));
 
 	if (progress.count == 0)
 		elog(ERROR, "board has no row in ranking._progress");
 	sequence = rows_int64(progress, 0, 0);
 	replaying = rows_bool(progress, 0, 1);
 	fingerprints_expect(rows_int64(progress, 0, 2));
-	pg_atomic_write_u64(&MySlot->synced_sequence,
-	                    Min(pg_atomic_read_u64(&MySlot->synced_sequence), (uint64) sequence));
+	pg_atomic_write_u64(
+		&MyWorker->slot->synced_sequence,
+		Min(pg_atomic_read_u64(&MyWorker->slot->synced_sequence), (uint64) sequence));
 }
 
 int64
@@ -55,7 +55,7 @@ bool
 commit_has_rows(void)
 {
 	return inbox.oldest != PG_INT64_MAX || item_log.oldest != PG_INT64_MAX ||
-	       feeds_seen != pg_atomic_read_u64(&MySlot->feeds);
+	       feeds_seen != pg_atomic_read_u64(&MyWorker->slot->feeds);
 }
 
 static void
@@ -67,10 +67,10 @@ mark(Queue *queue, int64 newest)
 void
 commit_mark_rows(void)
 {
-	transaction_begin_reading();
+	transaction_begin_reading(MyWorker);
 	mark(&inbox, inbox_newest());
 	mark(&item_log, catalog_newest_change());
-	transaction_commit();
+	transaction_commit(MyWorker);
 }
 
 bool
@@ -90,9 +90,10 @@ save_progress(OutcomeCounts counts, bool items_changed)
 		"       counted = counted + $5, duplicates = duplicates + $6, ignored = ignored + $7,"
 		"       rejected = rejected + $8, remembered_ids = $9, replaying = $10, committed_at = now()"
 		" WHERE board_id = $1 AND sequence = $2",
-		ARG_INT32(MyBoard->id), ARG_INT64(sequence), ARG_INT64(next), ARG_BOOL(items_changed),
-		ARG_INT64(counts.counted), ARG_INT64(counts.duplicates), ARG_INT64(counts.ignored),
-		ARG_INT64(counts.rejected), ARG_INT64(fingerprints_count()), ARG_BOOL(replaying));
+		ARG_INT32(MyWorker->board->id), ARG_INT64(sequence), ARG_INT64(next),
+		ARG_BOOL(items_changed), ARG_INT64(counts.counted), ARG_INT64(counts.duplicates),
+		ARG_INT64(counts.ignored), ARG_INT64(counts.rejected), ARG_INT64(fingerprints_count()),
+		ARG_BOOL(replaying));
 
 	if (updated.count != 1)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -104,10 +105,10 @@ void
 commit_batch(void)
 {
 	/* Read before the snapshot is taken, so that rows which it misses are noticed later. */
-	uint64 feeds = pg_atomic_read_u64(&MySlot->feeds);
+	uint64 feeds = pg_atomic_read_u64(&MyWorker->slot->feeds);
 	bool items_changed = false;
 
-	transaction_begin();
+	transaction_begin(MyWorker);
 	if (commit_has_rows())
 	{
 		feeds_seen = feeds;
@@ -120,6 +121,6 @@ commit_batch(void)
 
 	save_progress(ingest_save(sequence + 1), items_changed);
 	consumer_save();
-	transaction_commit();
+	transaction_commit(MyWorker);
 	consumer_committed();
 }

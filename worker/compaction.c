@@ -9,7 +9,7 @@
 
 #include "utils/memutils.h"
 
-#include "extension/store/tree.h"
+#include "common/storage/tree.h"
 #include "worker/commit.h"
 #include "worker/compaction.h"
 #include "worker/worker.h"
@@ -121,7 +121,7 @@ find_tasks(void)
 		" WHERE w.board_id = $1 AND NOT w.settled"
 		"   AND (n.bytes > $3 OR n.chunks >= $4 OR w.revision <= $2 AND (n.chunks > 1 OR n.is_parent))"
 		" ORDER BY n.node LIMIT $6",
-		ARG_INT32(MyBoard->id), ARG_INT64(quiet_sequence), ARG_INT32(NODE_BYTES),
+		ARG_INT32(MyWorker->board->id), ARG_INT64(quiet_sequence), ARG_INT32(NODE_BYTES),
 		ARG_INT32(NODE_CHUNKS), ARG_INT32(TREE_FANOUT), ARG_INT32(MAX_TASKS));
 
 	for (task_count = 0; task_count < rows.count; task_count++)
@@ -132,7 +132,7 @@ find_tasks(void)
 static void
 survey(void)
 {
-	int64 now = worker_ms();
+	int64 now = clock_ms();
 
 	if (now - sampled_ms >= QUIET_MS)
 	{
@@ -147,7 +147,7 @@ survey(void)
 
 	query_write("UPDATE ranking._window SET settled = true"
 	            " WHERE board_id = $1 AND NOT settled AND revision <= $2",
-	            ARG_INT32(MyBoard->id), ARG_INT64(quiet_sequence));
+	            ARG_INT32(MyWorker->board->id), ARG_INT64(quiet_sequence));
 	all_settled = quiet_sequence == commit_sequence();
 	appended_bytes = 0;
 	next_survey_ms = now + SURVEY_MS;
@@ -156,10 +156,10 @@ survey(void)
 bool
 compaction_step(bool backlog)
 {
-	if (all_settled || worker_ms() < next_survey_ms || (backlog && appended_bytes < BACKLOG_BYTES))
+	if (all_settled || clock_ms() < next_survey_ms || (backlog && appended_bytes < BACKLOG_BYTES))
 		return false;
 
-	transaction_begin();
+	transaction_begin(MyWorker);
 
 	/* Losing a step in a crash loses nothing, so it need not wait for the disk or a standby. */
 	query_write("SET LOCAL synchronous_commit = off");
@@ -167,6 +167,6 @@ compaction_step(bool backlog)
 		survey();
 	else
 		compact(&tasks[--task_count]);
-	transaction_commit();
+	transaction_commit(MyWorker);
 	return true;
 }

@@ -7,9 +7,9 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
-#include "extension/store/arrays.h"
-#include "extension/store/items.h"
+#include "common/base/settings.h"
+#include "common/base/arrays.h"
+#include "common/base/items.h"
 #include "worker/fingerprints.h"
 
 #define SHARDS 32

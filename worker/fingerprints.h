@@ -2,7 +2,7 @@
 #ifndef RANKING_FINGERPRINTS_H
 #define RANKING_FINGERPRINTS_H
 
-#include "extension/text.h"
+#include "common/base/text.h"
 
 /* Its bytes are the same on every platform. Its words are only for use in memory. */
 typedef struct Fingerprint

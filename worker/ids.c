@@ -1,7 +1,7 @@
 /* The log of counted ids. A row, in format version 1, is a version byte and then fingerprints. */
 #include "postgres.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
 #include "worker/kafka/consumer.h"
@@ -59,7 +59,7 @@ rows_after(int64 id)
 	return query_write("SELECT id, fingerprints, counted_at, octet_length(fingerprints) / 12"
 	                   "  FROM ranking._event_ids WHERE board_id = $1 AND id > $2"
 	                   " ORDER BY id LIMIT 5000",
-	                   ARG_INT32(MyBoard->id), ARG_INT64(id));
+	                   ARG_INT32(MyWorker->board->id), ARG_INT64(id));
 }
 
 bool
@@ -87,7 +87,7 @@ save_row(const Fingerprint *ids, uint32 count, TimestampTz day_start, TimestampT
 	memcpy(VARDATA(row) + 1, ids, count * sizeof(Fingerprint));
 	query_write("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
 	            " VALUES ($1, $2, $3, $4)",
-	            ARG_INT32(MyBoard->id), ARG_TIME(day_start), ARG_TIME(now),
+	            ARG_INT32(MyWorker->board->id), ARG_TIME(day_start), ARG_TIME(now),
 	            ARG(BYTEAOID, PointerGetDatum(row)));
 	pfree(row);
 	oldest_counted_at = Min(oldest_counted_at, now);
@@ -108,13 +108,14 @@ horizon(void)
 {
 	if (commit_has_rows())
 		return DT_NOBEGIN;
-	return timestamp_minus(consumer_slowest_time(clock_now()), &MyBoard->id_retention);
+	return timestamp_minus(consumer_slowest_time(clock_now()), &MyWorker->board->id_retention);
 }
 
 static bool
 oldest_is_due(int64 remembered, TimestampTz forget_before)
 {
-	return oldest_counted_at < forget_before || remembered - oldest_count >= MyBoard->id_limit;
+	return oldest_counted_at < forget_before ||
+	       remembered - oldest_count >= MyWorker->board->id_limit;
 }
 
 bool
@@ -148,9 +149,10 @@ ids_forget_some(void)
 		return false;
 
 	query_write("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
-	            ARG_INT32(MyBoard->id), ARG_INT64(first), ARG_INT64(last_forgotten));
+	            ARG_INT32(MyWorker->board->id), ARG_INT64(first), ARG_INT64(last_forgotten));
 	query_write("UPDATE ranking._progress SET remembered_ids = $2, id_horizon = $3"
 	            " WHERE board_id = $1",
-	            ARG_INT32(MyBoard->id), ARG_INT64(fingerprints_count()), ARG_TIME(forgotten_until));
+	            ARG_INT32(MyWorker->board->id), ARG_INT64(fingerprints_count()),
+	            ARG_TIME(forgotten_until));
 	return ids_are_due();
 }

@@ -7,7 +7,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/ignored.h"
 #include "worker/worker.h"
 
@@ -75,7 +75,7 @@ ignored_load(int32 source_id)
 	IgnoredTypes *types = MemoryContextAllocZero(TopMemoryContext, sizeof(IgnoredTypes));
 	Rows rows = query_write("SELECT type, reason, events, weight FROM ranking._ignored"
 	                        " WHERE board_id = $1 AND source_id = $2 ORDER BY slot",
-	                        ARG_INT32(MyBoard->id), ARG_INT32(source_id));
+	                        ARG_INT32(MyWorker->board->id), ARG_INT32(source_id));
 
 	types->source_id = source_id;
 	for (int64 row = 0; row < rows.count; row++)
@@ -122,7 +122,7 @@ ignored_save(IgnoredTypes *types)
 		query_write("INSERT INTO ranking._ignored VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
 		            " ON CONFLICT (board_id, source_id, slot) DO UPDATE"
 		            " SET type = $4, reason = $5, events = $6, weight = $7, last_seen_at = $8",
-		            ARG_INT32(MyBoard->id), ARG_INT32(types->source_id), ARG_INT32(i),
+		            ARG_INT32(MyWorker->board->id), ARG_INT32(types->source_id), ARG_INT32(i),
 		            ARG_BYTES(type), ARG_STRING(slot->reason), ARG_INT64(slot->events),
 		            ARG_INT64(slot->weight), ARG_TIME(clock_now()));
 	}

@@ -2,7 +2,7 @@
 #ifndef RANKING_IGNORED_H
 #define RANKING_IGNORED_H
 
-#include "extension/decode/decoder.h"
+#include "common/decode/decoder.h"
 
 typedef struct IgnoredTypes IgnoredTypes;
 

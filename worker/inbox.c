@@ -188,7 +188,7 @@ drain_batch(void)
 		"           AND id <= (SELECT max(id) FROM sized WHERE ahead < $4) RETURNING *)"
 		" SELECT record_time, payload, source_id, partition, \"offset\", key, headers, only_events,"
 		"        counts_from, counts_until, rejections FROM taken ORDER BY id",
-		ARG_INT32(MyBoard->id), ARG_INT64(floor_id), ARG_INT32(BATCH_MESSAGES),
+		ARG_INT32(MyWorker->board->id), ARG_INT64(floor_id), ARG_INT32(BATCH_MESSAGES),
 		ARG_INT32(BATCH_BYTES));
 
 	for (int64 row = 0; row < rows.count; row++)
@@ -211,7 +211,7 @@ find_oldest(void)
 	int64 settled = settled_id(drawn);
 	Rows rows = query_write("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
 	                        " ORDER BY id LIMIT 1",
-	                        ARG_INT32(MyBoard->id), ARG_INT64(floor_id));
+	                        ARG_INT32(MyWorker->board->id), ARG_INT64(floor_id));
 	int64 oldest = rows.count > 0 ? rows_int64(rows, 0, 0) : PG_INT64_MAX;
 
 	floor_id = Max(floor_id, Min(oldest, settled + 1));

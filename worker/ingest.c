@@ -8,8 +8,8 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
-#include "extension/store/arrays.h"
+#include "common/base/clock.h"
+#include "common/base/arrays.h"
 #include "worker/ingest.h"
 #include "worker/rejects.h"
 #include "worker/tally.h"
@@ -147,7 +147,7 @@ stage(const Event *event)
 		item_hashes += stage_line(staging, &event->lines[i]);
 	if (staging->has_id)
 		staging->fingerprint =
-			fingerprint_of(event->id, staging->signal, item_hashes, MyBoard->id_seed);
+			fingerprint_of(event->id, staging->signal, item_hashes, MyWorker->board->id_seed);
 	return staging;
 }
 
@@ -232,7 +232,7 @@ void
 ingest_refresh(void)
 {
 	limits.now = clock_now();
-	limits.oldest = board_counts_from(MyBoard, limits.now);
+	limits.oldest = board_counts_from(MyWorker->board, limits.now);
 }
 
 void
@@ -244,7 +244,7 @@ ingest_expect(int64 waiting)
 	double ids =
 		(double) fingerprints_count() + (double) waiting * (double) new_ids / (double) messages;
 
-	fingerprints_expect((int64) Min(ids, (double) MyBoard->id_limit));
+	fingerprints_expect((int64) Min(ids, (double) MyWorker->board->id_limit));
 }
 
 int64
@@ -263,14 +263,14 @@ ingest_is_full(void)
 static void
 save_used_signals(void)
 {
-	for (int i = 0; i < MyBoard->signal_count; i++)
+	for (int i = 0; i < MyWorker->board->signal_count; i++)
 	{
-		int id = MyBoard->signals[i].id;
+		int id = MyWorker->board->signals[i].id;
 
 		if (used_signals[id / 64] >> id % 64 & 1)
 			query_write("UPDATE ranking._progress SET used_signals = used_signals || $2::smallint"
 			            " WHERE board_id = $1 AND $2 <> ALL (used_signals)",
-			            ARG_INT32(MyBoard->id), ARG_INT32(id));
+			            ARG_INT32(MyWorker->board->id), ARG_INT32(id));
 	}
 	signals_are_news = false;
 }

@@ -2,7 +2,7 @@
 #ifndef RANKING_INGEST_H
 #define RANKING_INGEST_H
 
-#include "extension/decode/decoder.h"
+#include "common/decode/decoder.h"
 #include "worker/sources.h"
 
 /* A message, and where it came from. */

@@ -23,8 +23,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "extension/query.h"
-#include "extension/shared.h"
+#include "common/storage/query.h"
+#include "common/storage/shared.h"
 #include "worker/launcher.h"
 
 #define FIRST_BACKOFF_MS 500

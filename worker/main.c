@@ -5,13 +5,12 @@
 
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "portability/instr_time.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/settings.h"
 #include "worker/launcher.h"
 #include "worker/pipeline.h"
 #include "worker/transaction.h"
@@ -19,25 +18,16 @@
 
 PGDLLEXPORT void ranking_worker_main(Datum argument);
 
-const Board *MyBoard;
-BoardSlot *MySlot;
+static Worker this_worker;
+Worker *const MyWorker = &this_worker;
 
 static int32 board_id;
 static uint64 requests_at_start;
 static char *connections_at_start;
 static bool error_reported;
 
-int64
-worker_ms(void)
-{
-	instr_time now;
-
-	INSTR_TIME_SET_CURRENT(now);
-	return (int64) INSTR_TIME_GET_MICROSEC(now) / 1000;
-}
-
 void
-trouble_report(Trouble kind, const char *format, ...)
+trouble_report(Worker *worker, Trouble kind, const char *format, ...)
 {
 	char message[TROUBLE_BYTES];
 	va_list arguments;
@@ -45,29 +35,29 @@ trouble_report(Trouble kind, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	if (slot_set_trouble(MySlot, kind, message))
+	if (slot_set_trouble(MyWorker->slot, kind, message))
 		ereport(WARNING, errmsg("ranking: %s", message));
 }
 
 void
-trouble_clear(Trouble kind)
+trouble_clear(Worker *worker, Trouble kind)
 {
 	/* Only this process sets them while it runs, so it may look without the lock. */
-	if (MySlot->troubles[kind][0] != '\0')
-		slot_set_trouble(MySlot, kind, NULL);
+	if (MyWorker->slot->troubles[kind][0] != '\0')
+		slot_set_trouble(MyWorker->slot, kind, NULL);
 }
 
 void
-worker_restart(void)
+worker_restart(Worker *worker)
 {
 	slot_request(board_id);
 	proc_exit(0);
 }
 
 void
-worker_retire(void)
+worker_retire(Worker *worker)
 {
-	slot_release(MySlot, requests_at_start);
+	slot_release(MyWorker->slot, requests_at_start);
 	proc_exit(0);
 }
 
@@ -96,22 +86,22 @@ describe_connections(void)
 }
 
 void
-worker_heed_signals(void)
+worker_heed_signals(Worker *worker)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (MySlot->requests != requests_at_start)
-		worker_restart();
-	if (!ConfigReloadPending && !pg_atomic_read_u32(&MySlot->must_reload))
+	if (MyWorker->slot->requests != requests_at_start)
+		worker_restart(MyWorker);
+	if (!ConfigReloadPending && !pg_atomic_read_u32(&MyWorker->slot->must_reload))
 		return;
 
 	ConfigReloadPending = false;
-	pg_atomic_exchange_u32(&MySlot->must_reload, false);
+	pg_atomic_exchange_u32(&MyWorker->slot->must_reload, false);
 	ProcessConfigFile(PGC_SIGHUP);
 
 	char *connections = describe_connections();
 
 	if (strcmp(connections, connections_at_start) != 0)
-		worker_restart();
+		worker_restart(MyWorker);
 	pfree(connections);
 }
 
@@ -119,15 +109,15 @@ static void
 leave_slot(int code, Datum argument)
 {
 	if (code != 0 && !error_reported)
-		slot_set_trouble(MySlot, TROUBLE_WORKER,
+		slot_set_trouble(MyWorker->slot, TROUBLE_WORKER,
 		                 "the worker was stopped and will be started again: see the server log");
-	pg_atomic_write_u64(&MySlot->generation, 0);
-	SpinLockAcquire(&MySlot->mutex);
-	MySlot->pid = 0;
-	MySlot->latch = NULL;
-	MySlot->memory_bytes = 0;
-	MySlot->reported_at = 0;
-	SpinLockRelease(&MySlot->mutex);
+	pg_atomic_write_u64(&MyWorker->slot->generation, 0);
+	SpinLockAcquire(&MyWorker->slot->mutex);
+	MyWorker->slot->pid = 0;
+	MyWorker->slot->latch = NULL;
+	MyWorker->slot->memory_bytes = 0;
+	MyWorker->slot->reported_at = 0;
+	SpinLockRelease(&MyWorker->slot->mutex);
 	launcher_wake();
 }
 
@@ -137,25 +127,25 @@ enter_slot(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	SpinLockAcquire(&MySlot->mutex);
+	SpinLockAcquire(&MyWorker->slot->mutex);
 
-	bool vacant = MySlot->pid == 0;
+	bool vacant = MyWorker->slot->pid == 0;
 
 	if (vacant)
 	{
-		MySlot->pid = MyProcPid;
-		MySlot->latch = MyLatch;
-		MySlot->reported_at = now;
+		MyWorker->slot->pid = MyProcPid;
+		MyWorker->slot->latch = MyLatch;
+		MyWorker->slot->reported_at = now;
 	}
-	SpinLockRelease(&MySlot->mutex);
+	SpinLockRelease(&MyWorker->slot->mutex);
 	return vacant;
 }
 
 static void
 name_board_in_errors(void *argument)
 {
-	if (MyBoard != NULL)
-		errcontext("worker of board \"%s\"", MyBoard->name);
+	if (MyWorker->board != NULL)
+		errcontext("worker of board \"%s\"", MyWorker->board->name);
 }
 
 static void
@@ -165,7 +155,7 @@ show_error_in_status(void)
 
 	ErrorData *error = CopyErrorData();
 
-	slot_set_trouble(MySlot, TROUBLE_WORKER,
+	slot_set_trouble(MyWorker->slot, TROUBLE_WORKER,
 	                 error->hint == NULL ? error->message
 	                                     : psprintf("%s. %s", error->message, error->hint));
 	error_reported = true;
@@ -180,11 +170,11 @@ run(Oid database)
 
 	/* An error of the last worker's stays in view until this one has shown that it can work. */
 	for (int kind = TROUBLE_WORKER + 1; kind < TROUBLE_COUNT; kind++)
-		trouble_clear(kind);
+		trouble_clear(MyWorker, kind);
 
-	MyBoard = transaction_load_board(board_id);
-	pgstat_report_appname(psprintf("ranking %s", MyBoard->name));
-	pg_atomic_write_u64(&MySlot->revision, MyBoard->revision);
+	MyWorker->board = transaction_load_board(board_id);
+	pgstat_report_appname(psprintf("ranking %s", MyWorker->board->name));
+	pg_atomic_write_u64(&MyWorker->slot->revision, MyWorker->board->revision);
 	pipeline_run();
 }
 
@@ -194,11 +184,11 @@ ranking_worker_main(Datum argument)
 	static ErrorContextCallback naming = {.callback = name_board_in_errors};
 	Oid database;
 
-	MySlot = slot_at(DatumGetInt32(argument));
+	MyWorker->slot = slot_at(DatumGetInt32(argument));
 	if (!enter_slot())
 		return;
 	before_shmem_exit(leave_slot, (Datum) 0);
-	slot_identify(MySlot, &database, &board_id, &requests_at_start);
+	slot_identify(MyWorker->slot, &database, &board_id, &requests_at_start);
 	if (!OidIsValid(database))
 		return;
 

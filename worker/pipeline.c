@@ -6,7 +6,8 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
+#include "common/base/settings.h"
 #include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
@@ -42,12 +43,12 @@ start_stages(void)
 {
 	scoreboard_init();
 	catalog_init();
-	transaction_begin();
+	transaction_begin(MyWorker);
 	commit_load();
 	sources_load();
 	consumer_start();
 	publisher_start();
-	transaction_commit();
+	transaction_commit(MyWorker);
 	commit_mark_rows();
 }
 
@@ -57,26 +58,26 @@ report_in(void)
 {
 	static int64 next_check_ms;
 
-	if (worker_ms() < next_check_ms)
+	if (clock_ms() < next_check_ms)
 		return;
-	next_check_ms = worker_ms() + MEMORY_CHECK_MS;
+	next_check_ms = clock_ms() + MEMORY_CHECK_MS;
 
 	TimestampTz now = GetCurrentTimestamp();
 	int64 bytes = (int64) MemoryContextMemAllocated(TopMemoryContext, true);
 
-	SpinLockAcquire(&MySlot->mutex);
-	MySlot->memory_bytes = bytes;
-	MySlot->reported_at = now;
-	SpinLockRelease(&MySlot->mutex);
+	SpinLockAcquire(&MyWorker->slot->mutex);
+	MyWorker->slot->memory_bytes = bytes;
+	MyWorker->slot->reported_at = now;
+	SpinLockRelease(&MyWorker->slot->mutex);
 
 	memory_is_short = bytes > (int64) ranking_memory_limit * 1024 * 1024;
 	if (memory_is_short)
 		trouble_report(
-			TROUBLE_MEMORY,
+			MyWorker, TROUBLE_MEMORY,
 			"the board has stopped consuming at its memory limit of %d MB: raise ranking.memory_limit",
 			ranking_memory_limit);
 	else
-		trouble_clear(TROUBLE_MEMORY);
+		trouble_clear(MyWorker, TROUBLE_MEMORY);
 }
 
 static bool
@@ -88,7 +89,7 @@ load_step(void)
 	    (memory_is_short || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
 		return false;
 
-	transaction_begin();
+	transaction_begin(MyWorker);
 	if (must_turn)
 	{
 		scoreboard_turn();
@@ -100,7 +101,7 @@ load_step(void)
 		scoreboard_load_some();
 	else
 		ids_loaded = ids_load_some();
-	transaction_commit();
+	transaction_commit(MyWorker);
 	return true;
 }
 
@@ -114,14 +115,14 @@ can_count(void)
 static bool
 has_backlog(void)
 {
-	return consumer_lag() > BACKLOG_MESSAGES && worker_ms() - consumed_ms < STALLED_MS;
+	return consumer_lag() > BACKLOG_MESSAGES && clock_ms() - consumed_ms < STALLED_MS;
 }
 
 /* How long until the batch should be committed; MAX_SLEEP_MS if there is none. */
 static int64
 commit_wait_ms(bool backlog)
 {
-	int64 waited = worker_ms() - committed_ms;
+	int64 waited = clock_ms() - committed_ms;
 
 	if (ingest_pending() > 0 && (memory_is_short || ingest_is_full()))
 		return 0;
@@ -147,7 +148,7 @@ count_step(bool backlog)
 		ingest_expect(consumer_lag());
 		busy = consumer_poll() > 0;
 		if (busy)
-			consumed_ms = worker_ms();
+			consumed_ms = clock_ms();
 	}
 	if (commit_wait_ms(backlog) > 0)
 		return busy;
@@ -155,9 +156,9 @@ count_step(bool backlog)
 	if (ingest_pending() > 0)
 		busy = true;
 	commit_batch();
-	committed_ms = worker_ms();
+	committed_ms = clock_ms();
 	if (busy)
-		trouble_clear(TROUBLE_WORKER);
+		trouble_clear(MyWorker, TROUBLE_WORKER);
 	return true;
 }
 
@@ -180,7 +181,7 @@ run_stages(bool backlog)
 	if (catalog_loaded && !commit_is_replaying())
 		busy |= publisher_step(backlog);
 	if (memory_is_short)
-		sync_refuse(MySlot->troubles[TROUBLE_MEMORY]);
+		sync_refuse(MyWorker->slot->troubles[TROUBLE_MEMORY]);
 	else if (can_count())
 		busy |= sync_step();
 	busy |= ids_loaded ? upkeep_step(backlog) : upkeep_poll();
@@ -192,17 +193,17 @@ pipeline_run(void)
 {
 	MemoryContext turn =
 		AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
-	int64 started_ms = worker_ms();
+	int64 started_ms = clock_ms();
 
 	start_stages();
 	for (;;)
 	{
 		MemoryContextSwitchTo(turn);
 		MemoryContextReset(turn);
-		worker_heed_signals();
+		worker_heed_signals(MyWorker);
 		report_in();
-		if (worker_ms() - started_ms > PROVEN_MS)
-			trouble_clear(TROUBLE_WORKER);
+		if (clock_ms() - started_ms > PROVEN_MS)
+			trouble_clear(MyWorker, TROUBLE_WORKER);
 
 		bool backlog = has_backlog();
 

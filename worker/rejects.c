@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/rejects.h"
 #include "worker/worker.h"
 
@@ -218,7 +218,7 @@ insert_waiting(int64 *id, int64 *bytes)
 		CHECK_FOR_INTERRUPTS();
 		*id += reject->events;
 		*bytes += reject->bytes;
-		set(reject, COLUMN_BOARD_ID, Int32GetDatum(MyBoard->id));
+		set(reject, COLUMN_BOARD_ID, Int32GetDatum(MyWorker->board->id));
 		set(reject, COLUMN_ID, Int64GetDatum(*id));
 		set(reject, COLUMN_BYTES_THROUGH, Int64GetDatum(*bytes));
 		set(reject, COLUMN_BYTES, Int32GetDatum(reject->bytes));
@@ -238,14 +238,14 @@ rejects_save(void)
 {
 	if (taken_back != 0)
 		query_write("UPDATE ranking._progress SET rejected = rejected - $2 WHERE board_id = $1",
-		            ARG_INT32(MyBoard->id), ARG_INT64(taken_back));
+		            ARG_INT32(MyWorker->board->id), ARG_INT64(taken_back));
 	taken_back = 0;
 	if (waiting == NIL)
 		return;
 
 	Rows newest = query_write("SELECT id, bytes_through FROM ranking._rejected"
 	                          " WHERE board_id = $1 ORDER BY id DESC LIMIT 1",
-	                          ARG_INT32(MyBoard->id));
+	                          ARG_INT32(MyWorker->board->id));
 	int64 id = newest.count > 0 ? rows_int64(newest, 0, 0) : 0;
 	int64 bytes = newest.count > 0 ? rows_int64(newest, 0, 1) : 0;
 
@@ -253,6 +253,6 @@ rejects_save(void)
 	waiting = NIL;
 	MemoryContextReset(batch);
 	if (id > KEPT_EVENTS || bytes > KEPT_BYTES)
-		query_write("SELECT ranking._trim_rejected($1, $2, $3)", ARG_INT32(MyBoard->id),
+		query_write("SELECT ranking._trim_rejected($1, $2, $3)", ARG_INT32(MyWorker->board->id),
 		            ARG_INT64(id - KEPT_EVENTS), ARG_INT64(bytes - KEPT_BYTES));
 }

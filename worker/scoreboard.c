@@ -9,9 +9,9 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
-#include "extension/standings.h"
-#include "extension/store/tree.h"
+#include "common/base/clock.h"
+#include "common/storage/standings.h"
+#include "common/storage/tree.h"
 #include "worker/publish/publisher.h"
 #include "worker/scoreboard.h"
 #include "worker/worker.h"
@@ -97,7 +97,7 @@ void
 scoreboard_add(const Window *windows, int count, Text chunk)
 {
 	Share shares[MAX_SHEETS];
-	Scoring scoring = {MyBoard, &ScoreboardItems, shares, 0};
+	Scoring scoring = {MyWorker->board, &ScoreboardItems, shares, 0};
 
 	for (int i = 0; i < count; i++)
 		add_shares(&scoring, windows[i], false);
@@ -123,7 +123,7 @@ static void
 replace_leaders(Sheet *sheet, int index, Text leaders)
 {
 	Share share = {&sheet->column, -sheet->formula.terms[index].factor, true};
-	Scoring scoring = {MyBoard, &ScoreboardItems, &share, 1};
+	Scoring scoring = {MyWorker->board, &ScoreboardItems, &share, 1};
 	Text *kept = &sheet->leaders[index];
 
 	if (kept->data != NULL)
@@ -158,7 +158,7 @@ first_stale_term(void)
 bool
 scoreboard_leaders_are_stale(void)
 {
-	return MyBoard->carry_top > 0 && first_stale_term() != NULL;
+	return MyWorker->board->carry_top > 0 && first_stale_term() != NULL;
 }
 
 static void
@@ -169,7 +169,7 @@ choose_leaders(void)
 
 	while ((term = first_stale_term()) != NULL)
 	{
-		Text leaders = leaders_chunk(MyBoard, tree_find(MyBoard, term->stored));
+		Text leaders = leaders_chunk(MyWorker->board, tree_find(MyWorker->board, term->stored));
 
 		foreach (cell, sheets)
 		{
@@ -185,9 +185,9 @@ choose_leaders(void)
 void
 scoreboard_choose_leaders(void)
 {
-	transaction_begin_reading();
+	transaction_begin_reading(MyWorker);
 	choose_leaders();
-	transaction_commit();
+	transaction_commit(MyWorker);
 }
 
 bool
@@ -210,13 +210,13 @@ finish_loading(void)
 void
 scoreboard_load_some(void)
 {
-	int64 until = worker_ms() + LOAD_STEP_MS;
+	int64 until = clock_ms() + LOAD_STEP_MS;
 
-	while (loads != NIL && worker_ms() < until)
+	while (loads != NIL && clock_ms() < until)
 	{
 		Load *load = llast(loads);
 		Share shares[MAX_SHEETS];
-		Scoring scoring = {MyBoard, &ScoreboardItems, shares, 0};
+		Scoring scoring = {MyWorker->board, &ScoreboardItems, shares, 0};
 
 		if (load->done < list_length(load->chunks))
 			add_shares(&scoring, load->stored, true);
@@ -241,7 +241,7 @@ plan_load(Window stored)
 	MemoryContext caller = MemoryContextSwitchTo(load_context);
 	Load *load = palloc(sizeof(Load));
 
-	*load = (Load){stored, tree_list(tree_find(MyBoard, stored))};
+	*load = (Load){stored, tree_list(tree_find(MyWorker->board, stored))};
 	loads = lappend(loads, load);
 	MemoryContextSwitchTo(caller);
 }
@@ -255,7 +255,7 @@ add_sheet(Window window)
 
 	sheet->context = sheet->column.context = context;
 	sheet->window = window;
-	formula_for(MyBoard, window, &sheet->formula);
+	formula_for(MyWorker->board, window, &sheet->formula);
 	for (int i = 0; i < sheet->formula.count; i++)
 		plan_load(sheet->formula.terms[i].stored);
 	return sheet;
@@ -285,14 +285,14 @@ keep_sheet(List **old, Window window, bool upcoming)
 static void
 turn_period(List **old, Period period, TimestampTz now)
 {
-	Window current = window_at(MyBoard->zone, period, now);
+	Window current = window_at(MyWorker->board->zone, period, now);
 	bool warming = now >= current.end - WARM_UP;
 
 	keep_sheet(old, current, false);
 	if (!period_rolls(period))
-		keep_sheet(old, window_before(MyBoard->zone, current), false);
+		keep_sheet(old, window_before(MyWorker->board->zone, current), false);
 	if (warming)
-		keep_sheet(old, window_after(MyBoard->zone, current), true);
+		keep_sheet(old, window_after(MyWorker->board->zone, current), true);
 	next_turn = Min(next_turn, warming ? current.end : current.end - WARM_UP);
 }
 
@@ -325,7 +325,7 @@ shed_unused_items(void)
 	for (uint32 item = 0; item < ScoreboardItems.count; item++)
 		last_in_use += item_is_in_use(item);
 	if (ScoreboardItems.count >= SPARE_ITEMS + 2 * last_in_use)
-		worker_restart();
+		worker_restart(MyWorker);
 }
 
 void
@@ -340,7 +340,7 @@ scoreboard_turn(void)
 	last_turn = clock_now();
 	next_turn = DT_NOEND;
 	for (int period = 0; period < PERIOD_COUNT; period++)
-		if (board_is_live(MyBoard, period))
+		if (board_is_live(MyWorker->board, period))
 			turn_period(&old, period, last_turn);
 
 	foreach (cell, old)

@@ -4,8 +4,8 @@
 
 #include "nodes/pg_list.h"
 
-#include "extension/formula.h"
-#include "extension/score.h"
+#include "common/scoring/formula.h"
+#include "common/scoring/score.h"
 
 /* One window's scores. */
 typedef struct Sheet

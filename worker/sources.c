@@ -58,10 +58,10 @@ report_trouble(void)
 	if (has_reported && troubled == reported)
 		return;
 	if (troubled == NULL)
-		trouble_clear(TROUBLE_SOURCE);
+		trouble_clear(MyWorker, TROUBLE_SOURCE);
 	else
 		trouble_report(
-			TROUBLE_SOURCE,
+			MyWorker, TROUBLE_SOURCE,
 			"all recent events of topic \"%s\" were rejected or ignored (%s); see "
 			"ranking.rejected and ranking.ignored, and mend the mapping with alter_source",
 			troubled->source.topic, troubled->last_reason);
@@ -86,8 +86,9 @@ load_topic(Rows rows, int64 row)
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	SourceTally *tally = palloc0(sizeof(SourceTally));
 
-	tally->source = (Source){rows_int32(rows, row, 0), rows_string(rows, row, 1),
-	                         decoder_create(MyBoard, DatumGetJsonbP(rows_datum(rows, row, 2)))};
+	tally->source =
+		(Source){rows_int32(rows, row, 0), rows_string(rows, row, 1),
+	             decoder_create(MyWorker->board, DatumGetJsonbP(rows_datum(rows, row, 2)))};
 	topics = lappend(topics, tally);
 	MemoryContextSwitchTo(caller);
 	tally->outcomes[OUTCOME_COUNTED] = rows_int64(rows, row, 3);
@@ -105,14 +106,14 @@ sources_load(void)
 		"SELECT id, topic, mapping, counted, ignored, rejected, misses, coalesce(last_reason, '')"
 		" FROM ranking._source LEFT JOIN ranking._source_tally ON source_id = id"
 		" WHERE board_id = $1 AND NOT dropped ORDER BY id",
-		ARG_INT32(MyBoard->id));
+		ARG_INT32(MyWorker->board->id));
 
 	for (int64 row = 0; row < rows.count; row++)
 		load_topic(rows, row);
 
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-	recorded.source = (Source){RECORD_SOURCE, NULL, decoder_create(MyBoard, NULL)};
+	recorded.source = (Source){RECORD_SOURCE, NULL, decoder_create(MyWorker->board, NULL)};
 	MemoryContextSwitchTo(caller);
 	recorded.ignored = ignored_load(RECORD_SOURCE);
 	report_trouble();

@@ -4,7 +4,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "extension/decode/decoder.h"
+#include "common/decode/decoder.h"
 
 #define RECORD_SOURCE 0
 

@@ -29,9 +29,9 @@ leave_note(const char *note)
 	char fitted[TROUBLE_BYTES];
 
 	slot_fit_message(fitted, note);
-	SpinLockAcquire(&MySlot->mutex);
-	memcpy(MySlot->sync_waits_for, fitted, TROUBLE_BYTES);
-	SpinLockRelease(&MySlot->mutex);
+	SpinLockAcquire(&MyWorker->slot->mutex);
+	memcpy(MyWorker->slot->sync_waits_for, fitted, TROUBLE_BYTES);
+	SpinLockRelease(&MyWorker->slot->mutex);
 }
 
 static void
@@ -40,30 +40,31 @@ answer(int level, const char *message)
 	char fitted[TROUBLE_BYTES];
 
 	slot_fit_message(fitted, message);
-	SpinLockAcquire(&MySlot->mutex);
-	memcpy(MySlot->sync_message, fitted, TROUBLE_BYTES);
-	MySlot->sync_level = level;
-	SpinLockRelease(&MySlot->mutex);
+	SpinLockAcquire(&MyWorker->slot->mutex);
+	memcpy(MyWorker->slot->sync_message, fitted, TROUBLE_BYTES);
+	MyWorker->slot->sync_level = level;
+	SpinLockRelease(&MyWorker->slot->mutex);
 	leave_note(NULL);
 
-	pg_atomic_write_u64(&MySlot->sync_answered, ticket);
-	ConditionVariableBroadcast(&MySlot->sync_changed);
+	pg_atomic_write_u64(&MyWorker->slot->sync_answered, ticket);
+	ConditionVariableBroadcast(&MyWorker->slot->sync_changed);
 	stage = STAGE_IDLE;
 }
 
 static bool
 has_ticket(void)
 {
-	return pg_atomic_read_u64(&MySlot->sync_requested) > pg_atomic_read_u64(&MySlot->sync_answered);
+	return pg_atomic_read_u64(&MyWorker->slot->sync_requested) >
+	       pg_atomic_read_u64(&MyWorker->slot->sync_answered);
 }
 
 /* The ticket of a call that has timed out stays unanswered for as long as an outage lasts. */
 bool
 sync_is_waiting(void)
 {
-	return has_ticket() &&
-	       !TimestampDifferenceExceeds((TimestampTz) pg_atomic_read_u64(&MySlot->sync_awaited_at),
-	                                   GetCurrentTimestamp(), ABANDONED_MS);
+	return has_ticket() && !TimestampDifferenceExceeds(
+							   (TimestampTz) pg_atomic_read_u64(&MyWorker->slot->sync_awaited_at),
+							   GetCurrentTimestamp(), ABANDONED_MS);
 }
 
 void
@@ -71,7 +72,7 @@ sync_refuse(const char *why)
 {
 	if (!has_ticket())
 		return;
-	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
+	ticket = pg_atomic_read_u64(&MyWorker->slot->sync_requested);
 	answer(ERROR, why);
 }
 
@@ -80,8 +81,8 @@ begin(void)
 {
 	if (!has_ticket())
 		return false;
-	ticket = pg_atomic_read_u64(&MySlot->sync_requested);
-	worker_heed_signals();
+	ticket = pg_atomic_read_u64(&MyWorker->slot->sync_requested);
+	worker_heed_signals(MyWorker);
 	consumer_mark_ends();
 	commit_mark_rows();
 	stage = STAGE_COUNTING;
@@ -96,7 +97,7 @@ settle_counts(void)
 	if (scoreboard_leaders_are_stale())
 		scoreboard_choose_leaders();
 	counted_sequence = commit_sequence();
-	trouble_clear(TROUBLE_WORKER);
+	trouble_clear(MyWorker, TROUBLE_WORKER);
 }
 
 static bool
@@ -142,9 +143,9 @@ publish(void)
 	if (!yielded && (scoreboard_must_turn() || !publisher_met_demand()))
 		return false;
 
-	pg_atomic_write_u64(&MySlot->synced_sequence, counted_sequence);
+	pg_atomic_write_u64(&MyWorker->slot->synced_sequence, counted_sequence);
 	if (yielded)
-		answer(ERROR, MySlot->troubles[TROUBLE_KEYS]);
+		answer(ERROR, MyWorker->slot->troubles[TROUBLE_KEYS]);
 	else
 		answer(warning[0] != '\0' ? WARNING : 0, warning);
 	return true;

@@ -3,9 +3,9 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
-#include "extension/store/arrays.h"
-#include "extension/store/tree.h"
+#include "common/base/clock.h"
+#include "common/base/arrays.h"
+#include "common/storage/tree.h"
 #include "worker/compaction.h"
 #include "worker/ids.h"
 #include "worker/scoreboard.h"
@@ -37,12 +37,13 @@ add_bucket(TimestampTz at)
 		batch_context =
 			AllocSetContextCreate(TopMemoryContext, "ranking batch", ALLOCSET_DEFAULT_SIZES);
 	if (buckets == NIL)
-		hourly_from = board_retains_from(MyBoard, PERIOD_HOUR, clock_now());
+		hourly_from = board_retains_from(MyWorker->board, PERIOD_HOUR, clock_now());
 
 	MemoryContext caller = MemoryContextSwitchTo(batch_context);
 	Bucket *bucket = palloc0(sizeof(Bucket));
 
-	bucket->span = window_at(MyBoard->zone, at >= hourly_from ? PERIOD_HOUR : PERIOD_DAY, at);
+	bucket->span =
+		window_at(MyWorker->board->zone, at >= hourly_from ? PERIOD_HOUR : PERIOD_DAY, at);
 	if (at < hourly_from)
 		bucket->span.end = Min(bucket->span.end, hourly_from);
 	totals_init(&bucket->totals);
@@ -97,9 +98,10 @@ append_chunk(Window window, Datum chunk, bool recorded, int64 sequence)
 		"    SET revision = $5, settled = false, recorded = w.recorded OR $6"
 		"    RETURNING id)"
 		" INSERT INTO ranking._chunk (window_id, node, entries) SELECT id, $7, $8 FROM stored",
-		ARG_INT32(MyBoard->id), ARG_STRING(period_name(window.period)), ARG_TIME(window.start),
-		ARG(DATEOID, DateADTGetDatum(window_date(MyBoard->zone, window))), ARG_INT64(sequence),
-		ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, chunk));
+		ARG_INT32(MyWorker->board->id), ARG_STRING(period_name(window.period)),
+		ARG_TIME(window.start),
+		ARG(DATEOID, DateADTGetDatum(window_date(MyWorker->board->zone, window))),
+		ARG_INT64(sequence), ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, chunk));
 	compaction_note_append(VARSIZE(DatumGetPointer(chunk)));
 }
 
@@ -107,7 +109,8 @@ append_chunk(Window window, Datum chunk, bool recorded, int64 sequence)
 static void
 save_bucket(const Bucket *bucket, int64 sequence)
 {
-	Window windows[] = {window_at(MyBoard->zone, PERIOD_DAY, bucket->span.start), bucket->span};
+	Window windows[] = {window_at(MyWorker->board->zone, PERIOD_DAY, bucket->span.start),
+	                    bucket->span};
 	int window_count = bucket->span.period == PERIOD_HOUR ? 2 : 1;
 	Text chunk = totals_pack(&bucket->totals);
 	Datum stored = bytes_to_datum(chunk);

@@ -2,8 +2,8 @@
 #ifndef RANKING_TALLY_H
 #define RANKING_TALLY_H
 
-#include "extension/calendar.h"
-#include "extension/store/chunk.h"
+#include "common/scoring/calendar.h"
+#include "common/scoring/chunk.h"
 #include "worker/fingerprints.h"
 
 typedef struct Bucket

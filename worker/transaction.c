@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/storage/boards.h"
 #include "worker/transaction.h"
 #include "worker/worker.h"
 
@@ -36,7 +37,7 @@ open_transaction(void)
 
 	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
 	if (!OidIsValid(extension) || get_extension_oid("ranking", true) != extension)
-		worker_retire();
+		worker_retire(MyWorker);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	scope = query_begin();
@@ -48,38 +49,38 @@ open_transaction(void)
 static void
 require_same_board(Rows board)
 {
-	if (board.count == 0 || rows_int64(board, 0, 0) != MyBoard->revision ||
-	    (uint64) rows_int64(board, 0, 1) != MyBoard->id_seed)
-		worker_restart();
+	if (board.count == 0 || rows_int64(board, 0, 0) != MyWorker->board->revision ||
+	    (uint64) rows_int64(board, 0, 1) != MyWorker->board->id_seed)
+		worker_restart(MyWorker);
 }
 
 static void
 open_at_our_version(void)
 {
 	if (strcmp(open_transaction(), RANKING_VERSION) != 0)
-		worker_restart();
+		worker_restart(MyWorker);
 }
 
 void
-transaction_begin(void)
+transaction_begin(Worker *worker)
 {
 	open_at_our_version();
 	require_same_board(
 		query_write("SELECT revision, id_seed FROM ranking._board WHERE id = $1 FOR SHARE",
-	                ARG_INT32(MyBoard->id)));
+	                ARG_INT32(MyWorker->board->id)));
 	renew_snapshot();
 }
 
 void
-transaction_begin_reading(void)
+transaction_begin_reading(Worker *worker)
 {
 	open_at_our_version();
 	require_same_board(query_read("SELECT revision, id_seed FROM ranking._board WHERE id = $1",
-	                              ARG_INT32(MyBoard->id)));
+	                              ARG_INT32(MyWorker->board->id)));
 }
 
 void
-transaction_commit(void)
+transaction_commit(Worker *worker)
 {
 	query_end(scope);
 	PopActiveSnapshot();
@@ -99,14 +100,14 @@ transaction_load_board(int32 board_id)
 	while (strcmp(version = open_transaction(), RANKING_VERSION) != 0)
 	{
 		trouble_report(
-			TROUBLE_WORKER,
+			MyWorker, TROUBLE_WORKER,
 			"the library is version %s but the extension is %s: run ALTER EXTENSION ranking UPDATE, or restart the server with the matching library",
 			RANKING_VERSION, version);
-		transaction_commit();
+		transaction_commit(MyWorker);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1000,
 		                 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
-		worker_heed_signals();
+		worker_heed_signals(MyWorker);
 	}
 
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -114,7 +115,7 @@ transaction_load_board(int32 board_id)
 	const Board *board = board_load(board_id);
 
 	if (board == NULL || !board->active)
-		worker_retire();
-	transaction_commit();
+		worker_retire(MyWorker);
+	transaction_commit(MyWorker);
 	return board;
 }

@@ -2,7 +2,7 @@
 #ifndef RANKING_TRANSACTION_H
 #define RANKING_TRANSACTION_H
 
-#include "extension/board.h"
+#include "common/scoring/board.h"
 
 /* Waits while the installed SQL is of another version. Exits unless the board is active. */
 extern const Board *transaction_load_board(int32 board_id);

@@ -29,7 +29,7 @@ static int64 next_poll_ms;
 void
 upkeep_note_turn(void)
 {
-	next_history_ms = worker_ms() + AFTER_TURN_MS;
+	next_history_ms = clock_ms() + AFTER_TURN_MS;
 }
 
 /* Trouble with history must not stop the counting. Returns whether more is due. */
@@ -43,9 +43,10 @@ try_to_maintain(void)
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
-		more = rows_bool(query_write("SELECT ranking._maintain($1)", ARG_INT32(MyBoard->id)), 0, 0);
+		more = rows_bool(
+			query_write("SELECT ranking._maintain($1)", ARG_INT32(MyWorker->board->id)), 0, 0);
 		ReleaseCurrentSubTransaction();
-		trouble_clear(TROUBLE_HISTORY);
+		trouble_clear(MyWorker, TROUBLE_HISTORY);
 	}
 	PG_CATCH();
 	{
@@ -55,7 +56,7 @@ try_to_maintain(void)
 
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
-		trouble_report(TROUBLE_HISTORY, "could not write history: %s", error->message);
+		trouble_report(MyWorker, TROUBLE_HISTORY, "could not write history: %s", error->message);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
@@ -66,55 +67,55 @@ try_to_maintain(void)
 static void
 keep_history(void)
 {
-	int64 started = worker_ms();
+	int64 started = clock_ms();
 
 	/* Expiry must not take a window that the batch is about to count in. */
 	if (ingest_pending() > 0)
 		commit_batch();
-	transaction_begin();
+	transaction_begin(MyWorker);
 
 	bool more = try_to_maintain();
 
-	transaction_commit();
-	next_history_ms = worker_ms() + (more ? worker_ms() - started : HISTORY_MS);
+	transaction_commit(MyWorker);
+	next_history_ms = clock_ms() + (more ? clock_ms() - started : HISTORY_MS);
 }
 
 /* In about a tenth of the worker's time. */
 static void
 choose_leaders(void)
 {
-	int64 started = worker_ms();
+	int64 started = clock_ms();
 
 	scoreboard_choose_leaders();
-	next_leaders_ms = worker_ms() + Min(10 * (worker_ms() - started + 1), MAX_LEADERS_REST_MS);
+	next_leaders_ms = clock_ms() + Min(10 * (clock_ms() - started + 1), MAX_LEADERS_REST_MS);
 }
 
 static void
 forget_ids(void)
 {
-	transaction_begin();
+	transaction_begin(MyWorker);
 
 	bool more = ids_forget_some();
 
-	transaction_commit();
-	next_forget_ms = more ? 0 : worker_ms() + FORGET_MS;
+	transaction_commit(MyWorker);
+	next_forget_ms = more ? 0 : clock_ms() + FORGET_MS;
 }
 
 /* Nothing wakes us for a prepared transaction's rows, or when the extension is dropped. */
 bool
 upkeep_poll(void)
 {
-	if (worker_ms() < next_poll_ms)
+	if (clock_ms() < next_poll_ms)
 		return false;
 	commit_mark_rows();
-	next_poll_ms = worker_ms() + POLL_MS;
+	next_poll_ms = clock_ms() + POLL_MS;
 	return true;
 }
 
 bool
 upkeep_step(bool backlog)
 {
-	int64 now = worker_ms();
+	int64 now = clock_ms();
 
 	if (now >= next_forget_ms && ids_are_due())
 		forget_ids();

@@ -5,8 +5,9 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "common/storage/boards.h"
 #include "extension/read/arguments.h"
-#include "extension/settings.h"
+#include "common/base/clock.h"
 
 /* Years 1 to 9999, which leaves the calendar room to step either way. */
 #define EARLIEST_TIME (INT64CONST(-730119) * USECS_PER_DAY)

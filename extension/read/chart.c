@@ -5,7 +5,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 
-#include "extension/query.h"
+#include "common/storage/query.h"
 #include "extension/read/arguments.h"
 #include "extension/read/readers.h"
 

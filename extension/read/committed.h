@@ -2,7 +2,7 @@
 #ifndef RANKING_COMMITTED_H
 #define RANKING_COMMITTED_H
 
-#include "extension/query.h"
+#include "common/storage/query.h"
 
 extern QueryScope committed_begin(void);
 extern void committed_end(QueryScope scope);

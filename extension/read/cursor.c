@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 
 #include "extension/read/cursor.h"
-#include "extension/store/items.h"
+#include "common/base/items.h"
 
 #define MIN_CHUNK 128
 #define MAX_CHUNK 5000

@@ -14,9 +14,10 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "common/storage/boards.h"
 #include "extension/read/cursor.h"
 #include "extension/read/live.h"
-#include "extension/settings.h"
+#include "common/base/clock.h"
 
 /* A prepared plan outlives its estimate, so none is made for a nearly empty board. */
 #define MIN_ESTIMATE 1000

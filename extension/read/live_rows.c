@@ -4,9 +4,10 @@
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 
-#include "extension/query.h"
+#include "common/storage/boards.h"
+#include "common/storage/query.h"
 #include "extension/read/live.h"
-#include "extension/settings.h"
+#include "common/base/clock.h"
 
 #define MAX_BIGINT_DIGITS 19
 

@@ -12,7 +12,7 @@
 
 #include "extension/read/cursor.h"
 #include "extension/read/live.h"
-#include "extension/store/items.h"
+#include "common/base/items.h"
 
 typedef struct LiveScan
 {

@@ -5,7 +5,7 @@
 #include "utils/memutils.h"
 
 #include "extension/read/ranking.h"
-#include "extension/shared.h"
+#include "common/storage/shared.h"
 
 #define CACHED_PAGES 64
 #define CACHED_PAGE_ROWS 1200

@@ -5,8 +5,8 @@
 #ifndef RANKING_RANKING_H
 #define RANKING_RANKING_H
 
-#include "extension/board.h"
-#include "extension/text.h"
+#include "common/scoring/board.h"
+#include "common/base/text.h"
 
 /* One window of a board, less its hidden items. */
 typedef struct Ranking

@@ -1,7 +1,7 @@
 /* The readers' scripts. Scores stay strings in them, as Lua would print too few digits. */
 #include "postgres.h"
 
-#include "extension/keys.h"
+#include "common/redis/keys.h"
 #include "extension/read/scripts.h"
 
 /* clang-format off */

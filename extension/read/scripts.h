@@ -8,7 +8,7 @@
 #ifndef RANKING_READ_SCRIPTS_H
 #define RANKING_READ_SCRIPTS_H
 
-#include "extension/redis/client.h"
+#include "common/redis/client.h"
 
 /* Redis serves nobody else during a script, so larger questions are not put to it. */
 #define SCRIPT_MAX_ROWS 20000

@@ -4,13 +4,13 @@
 #include "access/xlog.h"
 #include "utils/memutils.h"
 
-#include "extension/keys.h"
-#include "extension/query.h"
+#include "common/redis/keys.h"
+#include "common/storage/query.h"
 #include "extension/read/committed.h"
 #include "extension/read/scripts.h"
 #include "extension/read/sets.h"
-#include "extension/settings.h"
-#include "extension/shared.h"
+#include "common/base/clock.h"
+#include "common/storage/shared.h"
 
 #define TIMEOUT_MS 500
 #define REST_MS 2000

@@ -6,10 +6,10 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 
-#include "extension/formula.h"
+#include "common/scoring/formula.h"
 #include "extension/read/committed.h"
 #include "extension/read/snapshot.h"
-#include "extension/shared.h"
+#include "common/storage/shared.h"
 
 /* An outdated snapshot serves for this many times its computing time, which bounds the load. */
 #define REUSE_FACTOR 10

@@ -4,7 +4,7 @@
 #include "miscadmin.h"
 
 #include "extension/read/snapshot.h"
-#include "extension/store/items.h"
+#include "common/base/items.h"
 
 /* The whole board, or one segment's run of members. Positions count from 0. */
 typedef struct View

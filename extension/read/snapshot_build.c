@@ -6,11 +6,12 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
-#include "extension/query.h"
+#include "common/storage/boards.h"
+#include "common/storage/query.h"
 #include "extension/read/snapshot.h"
-#include "extension/standings.h"
-#include "extension/store/arrays.h"
-#include "extension/store/items.h"
+#include "common/storage/standings.h"
+#include "common/base/arrays.h"
+#include "common/base/items.h"
 
 #define ST_SORT sort_members
 #define ST_ELEMENT_TYPE uint64

@@ -13,7 +13,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
-#include "extension/query.h"
+#include "common/storage/query.h"
 #include "extension/read/snapshot.h"
 
 #define TEMPORARY_DIRECTORY "base/" PG_TEMP_FILES_DIR

@@ -4,7 +4,7 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
-#include "extension/decode/scratch.h"
+#include "common/decode/scratch.h"
 
 static List *pieces;
 

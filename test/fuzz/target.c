@@ -14,9 +14,9 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "extension/decode/decoder.h"
-#include "extension/decode/document.h"
-#include "extension/decode/encoding.h"
+#include "common/decode/decoder.h"
+#include "common/decode/document.h"
+#include "common/decode/encoding.h"
 
 PG_MODULE_MAGIC;
 

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "extension/kafka/surveyor.h"
+#include "common/kafka/surveyor.h"
 #include "worker/kafka/consumer.h"
 #include "worker/kafka/fetcher.h"
 #include "worker/kafka/position.h"
@@ -45,7 +45,7 @@ consumer_start(void)
 	scratch = AllocSetContextCreate(TopMemoryContext, "ranking consumer", ALLOCSET_SMALL_SIZES);
 	group = MemoryContextStrdup(
 		TopMemoryContext,
-		psprintf("ranking.%s.%s", get_database_name(MyDatabaseId), MyBoard->name));
+		psprintf("ranking.%s.%s", get_database_name(MyDatabaseId), MyWorker->board->name));
 	kafka_pipe(wake);
 }
 

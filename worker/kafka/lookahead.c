@@ -12,8 +12,8 @@
 
 #include "utils/memutils.h"
 
-#include "extension/decode/document.h"
-#include "extension/thread.h"
+#include "common/decode/document.h"
+#include "common/base/thread.h"
 #include "worker/kafka/lookahead.h"
 
 #define RING_BATCHES 16

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "extension/decode/json.h"
+#include "common/decode/json.h"
 #include "worker/kafka/fetcher.h"
 
 #define CACHE_LINE_BYTES 64

@@ -9,7 +9,7 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/kafka/fetcher.h"
 #include "worker/kafka/position.h"
 #include "worker/worker.h"
@@ -26,7 +26,7 @@ stop(Partition *partition, const char *evidence)
 		TopMemoryContext,
 		psprintf("partition %d of topic \"%s\" was recreated or truncated (%s); call "
 	             "ranking.seek('%s', '%s', 'earliest') to count what is new in it",
-	             partition->id, partition->topic->source->topic, evidence, MyBoard->name,
+	             partition->id, partition->topic->source->topic, evidence, MyWorker->board->name,
 	             partition->topic->source->topic));
 	partition->changed = true;
 }
@@ -149,7 +149,7 @@ position_surveyed(Topic *topic, const TopicSurvey *survey)
 	/* The fetcher can't be made to forget a topic, and would go on asking for it. */
 	topic->missing = topic_is_missing(survey);
 	if (topic->missing && topic->handle != NULL)
-		worker_restart();
+		worker_restart(MyWorker);
 
 	if (!survey->error)
 		add_partitions(topic, survey);

@@ -2,7 +2,7 @@
 #ifndef RANKING_POSITION_H
 #define RANKING_POSITION_H
 
-#include "extension/kafka/survey.h"
+#include "common/kafka/survey.h"
 #include "worker/kafka/topics.h"
 
 /* Whether a survey should come soon. */

@@ -121,9 +121,9 @@ static void
 show(Trouble kind, const char *message)
 {
 	if (message != NULL)
-		trouble_report(kind, "%s", message);
+		trouble_report(MyWorker, kind, "%s", message);
 	else
-		trouble_clear(kind);
+		trouble_clear(MyWorker, kind);
 }
 
 void

@@ -2,7 +2,7 @@
 #ifndef RANKING_KAFKA_PROGRESS_H
 #define RANKING_KAFKA_PROGRESS_H
 
-#include "extension/kafka/survey.h"
+#include "common/kafka/survey.h"
 #include "worker/kafka/topics.h"
 
 /* Forgets the ends that sync waits for, and takes new ones from a survey that began since. */

@@ -3,7 +3,7 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/ingest.h"
 #include "worker/kafka/position.h"
 #include "worker/kafka/records.h"

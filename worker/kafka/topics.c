@@ -3,7 +3,7 @@
 
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/clock.h"
 #include "worker/kafka/topics.h"
 #include "worker/worker.h"
 
@@ -105,7 +105,7 @@ load_partitions(Topic *topic)
 			partition->error = MemoryContextStrdup(TopMemoryContext, rows_string(rows, row, 10));
 		if (!rows_null(rows, row, 11))
 			partition->counted_until =
-				window_at(MyBoard->zone, PERIOD_DAY, rows_time(rows, row, 11)).end;
+				window_at(MyWorker->board->zone, PERIOD_DAY, rows_time(rows, row, 11)).end;
 		partition->changed = false;
 	}
 }
@@ -126,7 +126,7 @@ load_latest_gap(void)
 	Rows rows = query_read("SELECT topic, partition, first_offset, last_offset, noticed_at"
 	                       " FROM ranking._gap JOIN ranking._source s ON s.id = source_id"
 	                       " WHERE board_id = $1 AND NOT dropped ORDER BY noticed_at DESC LIMIT 1",
-	                       ARG_INT32(MyBoard->id));
+	                       ARG_INT32(MyWorker->board->id));
 
 	if (rows.count > 0)
 		remember_gap(rows_string(rows, 0, 0), rows_int32(rows, 0, 1), rows_int64(rows, 0, 2),
@@ -156,7 +156,7 @@ topics_load(void)
 void
 partition_note_day(Partition *partition, int64 offset, TimestampTz at)
 {
-	Window window = window_at(MyBoard->zone, PERIOD_DAY, at);
+	Window window = window_at(MyWorker->board->zone, PERIOD_DAY, at);
 
 	*(Day *) append_new(&new_days, sizeof(Day)) = (Day){partition, window.start, offset};
 	partition->counted_until = window.end;
@@ -170,7 +170,7 @@ partition_note_gap(Partition *partition, int64 until)
 	*gap = (Gap){partition, partition->next_offset, until - 1};
 	remember_gap(partition->topic->source->topic, partition->id, gap->first_offset,
 	             gap->last_offset, clock_now());
-	trouble_report(TROUBLE_GAP, "%s", gap_text);
+	trouble_report(MyWorker, TROUBLE_GAP, "%s", gap_text);
 }
 
 const char *

@@ -2,7 +2,7 @@
 #ifndef RANKING_TOPICS_H
 #define RANKING_TOPICS_H
 
-#include "extension/kafka/client.h"
+#include "common/kafka/client.h"
 #include "worker/sources.h"
 
 #define NO_OFFSET (-1)

@@ -3,10 +3,10 @@
 
 #include "common/pg_prng.h"
 
-#include "extension/keys.h"
+#include "common/redis/keys.h"
 #include "worker/publish/link.h"
 #include "worker/publish/ownership.h"
-#include "worker/publish/scripts.h"
+#include "common/redis/set_scripts.h"
 #include "worker/worker.h"
 
 #define TIMEOUT_MS 4000
@@ -45,7 +45,7 @@ link_generation(void)
 bool
 link_is_up(void)
 {
-	return generation != 0 && !failed && !ownership_has_yielded() && worker_ms() < held_until_ms;
+	return generation != 0 && !failed && !ownership_has_yielded() && clock_ms() < held_until_ms;
 }
 
 void
@@ -61,7 +61,7 @@ link_note_success(void)
 {
 	backoff_ms = 0;
 	cramped = false;
-	trouble_clear(TROUBLE_REDIS);
+	trouble_clear(MyWorker, TROUBLE_REDIS);
 }
 
 bool
@@ -90,7 +90,7 @@ link_accepts(const redisReply *reply)
 	overflowed |= is_full && (generation != 0 || !cramped);
 	cramped |= is_full;
 	if (!failed)
-		trouble_report(TROUBLE_REDIS, "Redis refused a write: %.*s%s",
+		trouble_report(MyWorker, TROUBLE_REDIS, "Redis refused a write: %.*s%s",
 		               (int) strcspn(reply->str, "."), reply->str,
 		               is_full ? ": raise its maxmemory" : "");
 	failed = true;
@@ -101,11 +101,11 @@ static void
 go_down(void)
 {
 	redis_reset(LinkClient);
-	pg_atomic_write_u64(&MySlot->generation, 0);
+	pg_atomic_write_u64(&MyWorker->slot->generation, 0);
 	generation = 0;
 	failed = asking = false;
 	backoff_ms = Min(Max(backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
-	next_ask_ms = worker_ms() + backoff_ms;
+	next_ask_ms = clock_ms() + backoff_ms;
 }
 
 /* A lease that is not renewed is from before a restart or a failover, and will soon expire. */
@@ -113,7 +113,8 @@ static void
 meet_rival(const char *lease)
 {
 	if (rival[0] != '\0' && strncmp(rival, lease, LEASE_BYTES - 1) != 0)
-		ownership_yield(psprintf("another server is writing the keys %s:*", MyBoard->key_prefix));
+		ownership_yield(
+			psprintf("another server is writing the keys %s:*", MyWorker->board->key_prefix));
 	strlcpy(rival, lease, LEASE_BYTES);
 	failed = true;
 	backoff_ms = 0;
@@ -137,7 +138,7 @@ take_lease_reply(const redisReply *reply, void *context)
 	{
 		/* Only ever compared for equality, so no counter has to survive a failover. */
 		generation = pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
-		pg_atomic_write_u64(&MySlot->generation, generation);
+		pg_atomic_write_u64(&MyWorker->slot->generation, generation);
 	}
 }
 
@@ -147,11 +148,11 @@ ask_for_lease(void)
 	RedisCommand command = {0};
 
 	asking = true;
-	asked_ms = worker_ms();
+	asked_ms = clock_ms();
 	next_ask_ms = asked_ms + RENEW_MS;
 	redis_begin_script(&command, &script_lease, 1);
-	redis_add_key(&command, text_of(lease_key(MyBoard)));
-	redis_add(&command, text_of(lease_holder(MyBoard->owner)));
+	redis_add_key(&command, text_of(lease_key(MyWorker->board)));
+	redis_add(&command, text_of(lease_holder(MyWorker->board->owner)));
 	redis_add_int(&command, asked_ms);
 	redis_add_int(&command, LEASE_MS);
 	redis_add_int(&command, ownership_takes_over());
@@ -161,11 +162,11 @@ ask_for_lease(void)
 void
 link_pump(void)
 {
-	if (!asking && !ownership_has_yielded() && worker_ms() >= next_ask_ms)
+	if (!asking && !ownership_has_yielded() && clock_ms() >= next_ask_ms)
 		ask_for_lease();
 	if (redis_unanswered(LinkClient) > 0 && !redis_pump(LinkClient))
 	{
-		trouble_report(TROUBLE_REDIS, "%s", redis_failure(LinkClient));
+		trouble_report(MyWorker, TROUBLE_REDIS, "%s", redis_failure(LinkClient));
 		failed = true;
 	}
 	if (failed || (generation != 0 && ownership_has_yielded()))

@@ -7,7 +7,7 @@
 #ifndef RANKING_LINK_H
 #define RANKING_LINK_H
 
-#include "extension/redis/client.h"
+#include "common/redis/client.h"
 
 extern RedisClient *LinkClient;
 

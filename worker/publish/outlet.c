@@ -3,9 +3,10 @@
 
 #include "utils/memutils.h"
 
-#include "extension/keys.h"
-#include "extension/settings.h"
-#include "extension/store/arrays.h"
+#include "common/redis/keys.h"
+#include "common/base/clock.h"
+#include "common/base/settings.h"
+#include "common/base/arrays.h"
 #include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/publish/link.h"
@@ -110,7 +111,7 @@ finish_round(Outlet *outlet)
 		outlet->has_lost = false;
 	}
 	outlet->sending = outlet->stamping = false;
-	outlet->finished_ms = worker_ms();
+	outlet->finished_ms = clock_ms();
 	MemoryContextReset(outlet->round_context);
 }
 
@@ -129,7 +130,7 @@ stamp_round(Outlet *outlet, RedisCommand *command)
 {
 	/* If nothing has changed since it was frozen, the round is complete as of now. */
 	bool current = outlet->sheet->column.change_count == 0;
-	int64 fresh_for = FRESH_MS - (current ? 0 : worker_ms() - outlet->started_ms);
+	int64 fresh_for = FRESH_MS - (current ? 0 : clock_ms() - outlet->started_ms);
 
 	if (!outlet->is_whole || outlet->is_staged || fresh_for <= 0)
 	{
@@ -138,7 +139,7 @@ stamp_round(Outlet *outlet, RedisCommand *command)
 	}
 
 	redis_begin(command, "SET");
-	redis_add_key(command, text_of(fresh_key(MyBoard, outlet->sheet->window)));
+	redis_add_key(command, text_of(fresh_key(MyWorker->board, outlet->sheet->window)));
 	redis_add(command, text_of(psprintf(UINT64_FORMAT " " INT64_FORMAT, link_generation(),
 	                                    outlet->sequence)));
 	redis_add(command, text_of("PX"));
@@ -173,7 +174,8 @@ add_new_sets(Outlet *outlet)
 	array_reserve(outlet->context, outlet->sets, outlet->set_capacity, catalog_set_count());
 	for (; outlet->set_count < catalog_set_count(); outlet->set_count++)
 	{
-		char *key = set_key(MyBoard, outlet->sheet->window, catalog_segment(outlet->set_count));
+		char *key =
+			set_key(MyWorker->board, outlet->sheet->window, catalog_segment(outlet->set_count));
 		Set *set = MemoryContextAlloc(outlet->context, sizeof(Set));
 
 		*set = (Set){outlet, MemoryContextStrdup(outlet->context, key),
@@ -186,7 +188,7 @@ add_new_sets(Outlet *outlet)
 static int64
 expiry_of(Window window)
 {
-	TimestampTz expiry = window_after(MyBoard->zone, window).end;
+	TimestampTz expiry = window_after(MyWorker->board->zone, window).end;
 
 	if (period_rolls(window.period))
 		expiry = clock_now() +
@@ -198,7 +200,7 @@ expiry_of(Window window)
 static void
 choose_probes(Outlet *outlet)
 {
-	int64 now = worker_ms();
+	int64 now = clock_ms();
 
 	outlet->probe_from = outlet->probe_to < outlet->set_count ? outlet->probe_to : 0;
 	outlet->probe_to = outlet->probe_from;

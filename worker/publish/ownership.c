@@ -6,7 +6,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "extension/settings.h"
+#include "common/base/settings.h"
 #include "worker/publish/ownership.h"
 #include "worker/worker.h"
 
@@ -59,9 +59,9 @@ remember(List **names, char *name)
 static void
 report_yield(void)
 {
-	trouble_report(TROUBLE_KEYS,
+	trouble_report(MyWorker, TROUBLE_KEYS,
 	               "%s: stop the other writer, then call ranking.rebuild('%s', take_over => true)",
-	               yielded, MyBoard->name);
+	               yielded, MyWorker->board->name);
 }
 
 void
@@ -72,9 +72,9 @@ ownership_load(void)
 	                   .hash = hash_name,
 	                   .match = compare_names};
 	Rows keys = query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1 AND url = $2",
-	                       ARG_INT32(MyBoard->id), ARG_STRING(ranking_redis_url));
+	                       ARG_INT32(MyWorker->board->id), ARG_STRING(ranking_redis_url));
 	Rows claim = query_read("SELECT yielded, take_over FROM ranking._claim WHERE board_id = $1",
-	                        ARG_INT32(MyBoard->id));
+	                        ARG_INT32(MyWorker->board->id));
 
 	owned = hash_create("ranking keys", 64, &control, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE);
 	for (int64 i = 0; i < keys.count; i++)
@@ -114,7 +114,7 @@ ownership_yield(const char *reason)
 	yielded = MemoryContextAlloc(TopMemoryContext, TROUBLE_BYTES);
 	slot_fit_message(yielded, reason);
 	claim_changed = true;
-	trouble_clear(TROUBLE_REDIS);
+	trouble_clear(MyWorker, TROUBLE_REDIS);
 	report_yield();
 }
 
@@ -160,7 +160,7 @@ ownership_sweep(RedisClient *client)
 			key->kept = false;
 			continue;
 		}
-		send_delete(client, key->name, MyBoard->owner);
+		send_delete(client, key->name, MyWorker->board->owner);
 		remember(&swept, key->name);
 		hash_search(owned, key, HASH_REMOVE, NULL);
 	}
@@ -184,17 +184,18 @@ ownership_save(void)
 	if (recorded == NIL && swept == NIL && !claim_changed)
 		return;
 
-	transaction_begin();
+	transaction_begin(MyWorker);
 	query_write(
 		"DELETE FROM ranking._redis_key WHERE board_id = $1 AND (key = ANY ($2) OR url <> $3)",
-		ARG_INT32(MyBoard->id), names_argument(swept), ARG_STRING(ranking_redis_url));
+		ARG_INT32(MyWorker->board->id), names_argument(swept), ARG_STRING(ranking_redis_url));
 	query_write("INSERT INTO ranking._redis_key SELECT $1, unnest($2), $3 ON CONFLICT DO NOTHING",
-	            ARG_INT32(MyBoard->id), names_argument(recorded), ARG_STRING(ranking_redis_url));
+	            ARG_INT32(MyWorker->board->id), names_argument(recorded),
+	            ARG_STRING(ranking_redis_url));
 	if (claim_changed)
 		query_write("UPDATE ranking._claim SET yielded = $2, take_over = $3 WHERE board_id = $1",
-		            ARG_INT32(MyBoard->id), yielded ? ARG_STRING(yielded) : ARG_NULL(TEXTOID),
-		            ARG_BOOL(taking_over));
-	transaction_commit();
+		            ARG_INT32(MyWorker->board->id),
+		            yielded ? ARG_STRING(yielded) : ARG_NULL(TEXTOID), ARG_BOOL(taking_over));
+	transaction_commit(MyWorker);
 
 	list_free(recorded);
 	list_free_deep(swept);

@@ -2,7 +2,7 @@
 #ifndef RANKING_OWNERSHIP_H
 #define RANKING_OWNERSHIP_H
 
-#include "worker/publish/scripts.h"
+#include "common/redis/set_scripts.h"
 
 /* Once, in a transaction. */
 extern void ownership_load(void);

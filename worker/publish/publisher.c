@@ -3,7 +3,7 @@
 
 #include "utils/memutils.h"
 
-#include "extension/keys.h"
+#include "common/redis/keys.h"
 #include "worker/catalog.h"
 #include "worker/publish/link.h"
 #include "worker/publish/outlet.h"
@@ -93,7 +93,8 @@ unlink_staged_sets(void)
 		for (uint32 set = 0; set < catalog_set_count(); set++)
 		{
 			Window window = ((Sheet *) lfirst(cell))->window;
-			char *staging = staging_key(set_key(MyBoard, window, catalog_segment(set)), window);
+			char *staging =
+				staging_key(set_key(MyWorker->board, window, catalog_segment(set)), window);
 
 			redis_begin(&command, "UNLINK");
 			redis_add_key(&command, text_of(staging));
@@ -133,7 +134,7 @@ sweep(void)
 
 		for (uint32 set = 0; set < catalog_set_count(); set++)
 			if (catalog_set_has_items(set) || sheet->outlet != NULL)
-				ownership_keep(set_key(MyBoard, sheet->window, catalog_segment(set)));
+				ownership_keep(set_key(MyWorker->board, sheet->window, catalog_segment(set)));
 	}
 	ownership_sweep(LinkClient);
 	must_sweep = false;
@@ -143,10 +144,10 @@ static bool
 round_is_due(const Outlet *outlet, bool backlog)
 {
 	uint32 changes = outlet->sheet->column.change_count;
-	int64 rested = worker_ms() - outlet->finished_ms;
+	int64 rested = clock_ms() - outlet->finished_ms;
 
 	if (outlet->has_lost && outlet->repaired_ms != 0 &&
-	    worker_ms() - outlet->repaired_ms < REPAIR_INTERVAL_MS)
+	    clock_ms() - outlet->repaired_ms < REPAIR_INTERVAL_MS)
 		return false;
 	if (demand > outlet->demand_met || outlet_needs_repair(outlet))
 		return true;
@@ -181,8 +182,8 @@ all_are_whole(uint64 since)
 static bool
 may_build_sets(void)
 {
-	transaction_begin();
-	transaction_commit();
+	transaction_begin(MyWorker);
+	transaction_commit(MyWorker);
 	return link_is_up();
 }
 

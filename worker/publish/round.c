@@ -5,7 +5,7 @@
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 
-#include "extension/store/arrays.h"
+#include "common/base/arrays.h"
 #include "worker/catalog.h"
 #include "worker/publish/round.h"
 

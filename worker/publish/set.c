@@ -4,7 +4,7 @@
 #include "common/shortest_dec.h"
 #include "utils/memutils.h"
 
-#include "extension/keys.h"
+#include "common/redis/keys.h"
 #include "worker/publish/link.h"
 #include "worker/publish/ownership.h"
 #include "worker/publish/set.h"
@@ -34,7 +34,7 @@ lose(Set *set)
 	if (set->state == SET_ABSENT || outlet->sheet == NULL)
 		return;
 	if (!outlet->has_lost && !link_is_cramped())
-		trouble_report(TROUBLE_REDIS,
+		trouble_report(MyWorker, TROUBLE_REDIS,
 		               "sets in Redis were evicted, flushed or changed, and are being rebuilt");
 	set->state = SET_ABSENT;
 	outlet->is_whole = false;
@@ -91,7 +91,7 @@ begin_staging_script(RedisCommand *command, RedisScript *script, const Set *set)
 	redis_begin_script(command, script, 4);
 	add_keys(command, set, false);
 	add_keys(command, set, true);
-	redis_add(command, text_of(MyBoard->owner));
+	redis_add(command, text_of(MyWorker->board->owner));
 	redis_add_int(command, ownership_right(set->key));
 	redis_add_int(command, (int64) link_generation());
 	redis_add_int(command, set->sequence);

@@ -2,7 +2,7 @@
 #ifndef RANKING_SET_H
 #define RANKING_SET_H
 
-#include "extension/redis/client.h"
+#include "common/redis/client.h"
 #include "worker/publish/outlet.h"
 
 /* Small enough that no command holds up Redis's other clients for long. */

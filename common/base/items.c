@@ -1,0 +1,103 @@
+/* The item table: open addressing over a dense array of entries. */
+#include "postgres.h"
+
+#include "common/base/arrays.h"
+#include "common/base/items.h"
+
+#define FIRST_SLOTS 16
+#define MAX_SPARE_BYTES 65536
+
+void
+items_init(ItemTable *table, Size value_size)
+{
+	*table = (ItemTable){
+		.context = CurrentMemoryContext,
+		.slots = palloc0(FIRST_SLOTS * sizeof(uint64)),
+		.mask = FIRST_SLOTS - 1,
+		.entry_size = sizeof(ItemKey) + TYPEALIGN(4, value_size),
+	};
+}
+
+static void
+double_slots(ItemTable *table)
+{
+	uint32 mask = table->mask * 2 + 1;
+	uint64 *slots = array_resize(table->context, NULL, 0, ((Size) mask + 1) * sizeof(uint64));
+
+	for (uint64 i = 0; i <= table->mask; i++)
+	{
+		uint64 slot = table->slots[i];
+		uint32 position = (slot >> 32) & mask;
+
+		if (slot == 0)
+			continue;
+		while (slots[position] != 0)
+			position = (position + 1) & mask;
+		slots[position] = slot;
+	}
+	pfree(table->slots);
+	table->slots = slots;
+	table->mask = mask;
+}
+
+static const char *
+keep_long_item(ItemTable *table, Text item)
+{
+	if (table->spare_bytes < (Size) item.length)
+	{
+		table->spare_bytes = item.length + Min((Size) table->count * 16, MAX_SPARE_BYTES);
+		table->spare = MemoryContextAlloc(table->context, table->spare_bytes);
+	}
+
+	char *kept = memcpy(table->spare, item.data, item.length);
+
+	table->spare += item.length;
+	table->spare_bytes -= item.length;
+	return kept;
+}
+
+static pg_noinline uint32
+add_entry(ItemTable *table, Text item, uint16 tag, uint32 mixed, uint32 position)
+{
+	uint32 number = table->count;
+
+	if (number == table->capacity)
+		table->entries = array_grow(table->context, table->entries, &table->capacity, number + 1,
+		                            table->entry_size);
+
+	ItemKey *key = items_key(table, number);
+
+	key->length = item.length;
+	key->tag = tag;
+	if (item.length <= INLINE_ITEM_BYTES)
+		memcpy(key->bytes, item.data, item.length);
+	else
+	{
+		const char *kept = keep_long_item(table, item);
+
+		memcpy(key->bytes, &kept, sizeof(kept));
+	}
+
+	table->slots[position] = (uint64) mixed << 32 | ++table->count;
+	if (table->count > table->mask / 8 * 5)
+		double_slots(table);
+	return number;
+}
+
+uint32
+items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash)
+{
+	uint32 mixed = items_mix(tag, hash);
+
+	for (uint32 position = mixed & table->mask;; position = (position + 1) & table->mask)
+	{
+		uint64 slot = table->slots[position];
+		uint32 number = (uint32) slot - 1;
+
+		if (slot == 0)
+			return add_entry(table, item, tag, mixed, position);
+		if (slot >> 32 == mixed && items_key(table, number)->tag == tag &&
+		    text_equal(items_text(table, number), item))
+			return number;
+	}
+}

@@ -1,0 +1,111 @@
+/*
+ * A hash table of items, each with a fixed-size value beside it and a small tag as part of its key.
+ * Entries are numbered in order of arrival and are never removed.
+ */
+#ifndef RANKING_ITEMS_H
+#define RANKING_ITEMS_H
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "common/base/text.h"
+
+#define INLINE_ITEM_BYTES 12
+
+/* Most items are short, and keeping those in the entry saves a cache miss. */
+typedef struct ItemKey
+{
+	uint16 length;
+	uint16 tag;
+	char bytes[INLINE_ITEM_BYTES]; /* the item, or a pointer to it */
+} ItemKey;
+
+typedef struct ItemTable
+{
+	MemoryContext context;
+	uint64 *slots; /* half of the hash above the entry's number plus one; 0 is empty */
+	uint32 mask;
+	uint32 count;
+	uint32 capacity;
+	Size entry_size;
+	char *entries;
+	char *spare; /* room for long items */
+	Size spare_bytes;
+} ItemTable;
+
+/* Stored chunks are divided by this hash, so it must never change. */
+static inline uint64
+item_hash(Text item)
+{
+	return XXH3_64bits(item.data, item.length);
+}
+
+/* Allocates in the current context, and is freed with it. New values are zero. */
+extern void items_init(ItemTable *table, Size value_size);
+
+/* The number of the entry, which is made if it is missing. */
+extern uint32 items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash);
+
+/* The same for a table that has no tags. */
+static inline uint32
+items_number(ItemTable *table, Text item)
+{
+	return items_enter(table, item, 0, item_hash(item));
+}
+
+static inline uint32
+items_mix(uint16 tag, uint64 hash)
+{
+	return (uint32) hash + tag * 0x9E3779B1U;
+}
+
+static inline ItemKey *
+items_key(const ItemTable *table, uint32 number)
+{
+	return (ItemKey *) (table->entries + number * table->entry_size);
+}
+
+/* Like the item's text, this moves when an entry is made. */
+static inline void *
+items_value(const ItemTable *table, uint32 number)
+{
+	return items_key(table, number) + 1;
+}
+
+static inline Text
+items_text(const ItemTable *table, uint32 number)
+{
+	const ItemKey *key = items_key(table, number);
+	Text item = {key->bytes, key->length};
+
+	if (key->length > INLINE_ITEM_BYTES)
+		memcpy(&item.data, key->bytes, sizeof(item.data));
+	return item;
+}
+
+/* A lookup misses the cache twice. Callers with many to make ask for each step well ahead. */
+static inline void
+items_prefetch_slot(const ItemTable *table, uint16 tag, uint64 hash)
+{
+	__builtin_prefetch(&table->slots[items_mix(tag, hash) & table->mask]);
+}
+
+static inline void
+items_prefetch_entry(const ItemTable *table, uint16 tag, uint64 hash)
+{
+	uint32 mixed = items_mix(tag, hash);
+	uint32 position = mixed;
+	uint64 slot;
+
+	while ((slot = table->slots[position & table->mask]) != 0 && slot >> 32 != mixed)
+		position++;
+	if (slot != 0)
+	{
+		const char *entry = (const char *) items_key(table, (uint32) slot - 1);
+
+		__builtin_prefetch(entry, 1);
+		__builtin_prefetch(entry + table->entry_size - 1, 1);
+	}
+}
+
+#endif

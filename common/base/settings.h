@@ -1,0 +1,15 @@
+/* The values of the ranking.* settings. Only the main thread may read them. */
+#ifndef RANKING_SETTINGS_H
+#define RANKING_SETTINGS_H
+
+/* A string that is not set is empty, never NULL. */
+extern char *ranking_kafka_brokers;
+extern char *ranking_kafka_config_file;
+extern char *ranking_redis_url;
+extern char *ranking_redis_read_url;
+extern char *ranking_redis_password_file;
+extern char *ranking_redis_ca_file;
+extern int ranking_memory_limit; /* megabytes */
+extern int ranking_clock_offset; /* seconds */
+
+#endif

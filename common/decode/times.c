@@ -1,0 +1,330 @@
+/*
+ * Reads ISO 8601, epoch numbers and Jackson's arrays. PostgreSQL's own parser would guess at
+ * 03/04/2026 and take "now". Fractions are cut to microseconds, never rounded into the next window.
+ */
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+#include "utils/datetime.h"
+#include "utils/memutils.h"
+
+#include "common/base/decimal.h"
+#include "common/decode/times.h"
+
+#define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
+#define UNIX_YEAR_10000 INT64CONST(253402300800)
+#define MAX_OFFSET_HOURS 18
+
+#define UNREADABLE "is not an ISO 8601 date and time, or an epoch number"
+#define OUT_OF_RANGE "is out of range"
+
+typedef struct Clock
+{
+	int year, month, day, hour, minute, second, microsecond;
+} Clock;
+
+typedef struct Cursor
+{
+	const char *at;
+	const char *end;
+} Cursor;
+
+static inline bool
+take(Cursor *cursor, char c)
+{
+	if (cursor->at == cursor->end || *cursor->at != c)
+		return false;
+	cursor->at++;
+	return true;
+}
+
+static inline bool
+take_two_digits(Cursor *cursor, int *value)
+{
+	if (cursor->end - cursor->at < 2 || !is_digit(cursor->at[0]) || !is_digit(cursor->at[1]))
+		return false;
+	*value = (cursor->at[0] - '0') * 10 + (cursor->at[1] - '0');
+	cursor->at += 2;
+	return true;
+}
+
+/* Two digits that may be left out, after a colon that may be. False if only the colon is there. */
+static inline bool
+take_optional_part(Cursor *cursor, int *value)
+{
+	bool colon = take(cursor, ':');
+
+	return take_two_digits(cursor, value) || !colon;
+}
+
+static inline bool
+take_date(Cursor *cursor, Clock *clock)
+{
+	int century;
+
+	if (!take_two_digits(cursor, &century) || !take_two_digits(cursor, &clock->year))
+		return false;
+	clock->year += century * 100;
+
+	bool dashes = take(cursor, '-');
+
+	return take_two_digits(cursor, &clock->month) && take(cursor, '-') == dashes &&
+	       take_two_digits(cursor, &clock->day);
+}
+
+static inline bool
+take_time_of_day(Cursor *cursor, Clock *clock)
+{
+	static const int weights[] = {100000, 10000, 1000, 100, 10, 1};
+	size_t digits = 0;
+
+	if (!take_two_digits(cursor, &clock->hour))
+		return false;
+	take(cursor, ':');
+	if (!take_two_digits(cursor, &clock->minute))
+		return false;
+
+	const char *after_minute = cursor->at;
+
+	if (!take_optional_part(cursor, &clock->second))
+		return false;
+	if (cursor->at == after_minute || !(take(cursor, '.') || take(cursor, ',')))
+		return true;
+	for (; cursor->at < cursor->end && is_digit(*cursor->at); cursor->at++, digits++)
+		if (digits < lengthof(weights))
+			clock->microsecond += (*cursor->at - '0') * weights[digits];
+	return digits > 0;
+}
+
+static inline bool
+take_utc(Cursor *cursor)
+{
+	if (take(cursor, 'Z') || take(cursor, 'z'))
+		return true;
+	if (cursor->end - cursor->at < 3 ||
+	    (memcmp(cursor->at, "UTC", 3) != 0 && memcmp(cursor->at, "GMT", 3) != 0))
+		return false;
+	cursor->at += 3;
+	return true;
+}
+
+/* Takes +09, +0900 or +09:00, and the abbreviation that Go writes after it. */
+static inline bool
+take_offset(Cursor *cursor, int *offset)
+{
+	int sign = *cursor->at++ == '-' ? -1 : 1;
+	int hours, minutes = 0, seconds = 0;
+
+	if (!take_two_digits(cursor, &hours) || !take_optional_part(cursor, &minutes) ||
+	    !take_optional_part(cursor, &seconds) || hours > MAX_OFFSET_HOURS || minutes > 59 ||
+	    seconds > 59)
+		return false;
+	*offset = sign * (hours * SECS_PER_HOUR + minutes * SECS_PER_MINUTE + seconds);
+	if (take(cursor, ' '))
+	{
+		const char *start = cursor->at;
+
+		while (cursor->at < cursor->end && *cursor->at >= 'A' && *cursor->at <= 'Z')
+			cursor->at++;
+		return cursor->at - start != 2; /* AM or PM */
+	}
+	return true;
+}
+
+static inline bool
+clock_is_valid(const Clock *clock)
+{
+	bool end_of_day = clock->hour == 24 && clock->minute + clock->second + clock->microsecond == 0;
+
+	return clock->year >= 1 && clock->year <= 9999 && clock->month >= 1 && clock->month <= 12 &&
+	       clock->day >= 1 &&
+	       (clock->day <= 28 || clock->day <= day_tab[isleap(clock->year)][clock->month - 1]) &&
+	       (clock->hour < 24 || end_of_day) && clock->minute < 60 && clock->second <= 60;
+}
+
+/* The offset at a wall-clock time, which is given in seconds from 1970. */
+static const char *
+offset_in_zone(pg_tz *zone, int64 local, int *offset)
+{
+	pg_time_t day_before = local - SECS_PER_DAY;
+	pg_time_t change;
+	long before, after;
+	int is_dst;
+	int found = pg_next_dst_boundary(&day_before, &before, &is_dst, &change, &after, &is_dst, zone);
+
+	if (found < 0)
+		return OUT_OF_RANGE;
+
+	bool fits_before = found == 0 || local - before < change;
+	bool fits_after = found != 0 && local - after >= change;
+
+	if (fits_before && fits_after)
+		return "has no offset, and is ambiguous because the clocks went back over it";
+	if (!fits_before && !fits_after)
+		return "has no offset, and does not exist because the clocks went forward over it";
+	*offset = (int) (fits_before ? before : after);
+	return NULL;
+}
+
+/* By the zone if there is one, or else by the offset. */
+static inline const char *
+instant_of(const Clock *clock, pg_tz *zone, int offset, TimestampTz *at)
+{
+	if (!clock_is_valid(clock))
+		return "is not a real date and time";
+
+	int64 days = date2j(clock->year, clock->month, clock->day) - UNIX_EPOCH_JDATE;
+	int seconds = clock->hour * SECS_PER_HOUR + clock->minute * SECS_PER_MINUTE + clock->second;
+	int64 local = days * SECS_PER_DAY + seconds;
+	const char *fault = zone != NULL ? offset_in_zone(zone, local, &offset) : NULL;
+
+	*at = (local - offset + UNIX_EPOCH) * USECS_PER_SEC + clock->microsecond;
+	return fault;
+}
+
+/* What follows the time of day: an offset, a zone in brackets, both or neither. */
+static inline const char *
+read_zone(Cursor *cursor, pg_tz **zone, int *offset)
+{
+	take(cursor, ' ');
+	if (take_utc(cursor))
+		*zone = NULL;
+	if (cursor->at < cursor->end && (*cursor->at == '+' || *cursor->at == '-'))
+	{
+		if (!take_offset(cursor, offset))
+			return UNREADABLE;
+		*zone = NULL;
+	}
+	if (cursor->at == cursor->end)
+		return NULL;
+	if (!take(cursor, '[') || cursor->end[-1] != ']')
+		return UNREADABLE;
+	if (*zone != NULL &&
+	    (*zone = iana_zone((Text){cursor->at, (int) (cursor->end - cursor->at - 1)})) == NULL)
+		return "names an unknown time zone";
+	return NULL;
+}
+
+static const char *
+read_epoch(Text text, TimestampTz *at)
+{
+	Decimal number;
+
+	if (!decimal_read(text, &number))
+		return UNREADABLE;
+
+	int magnitude = number.coefficient != 0 ? number.digits + number.exponent : PG_INT32_MIN;
+	int to_microseconds = magnitude <= 11 ? 6 : magnitude <= 14 ? 3 : magnitude <= 17 ? 0 : -3;
+	int shift = number.exponent + to_microseconds;
+	uint64 microseconds = 0;
+
+	if (magnitude > 21 || (number.negative && number.coefficient != 0))
+		return OUT_OF_RANGE;
+	if (magnitude > -6)
+		microseconds = shift >= 0 ? number.coefficient * (uint64) power_of_ten(shift)
+		                          : number.coefficient / (uint64) power_of_ten(-shift);
+	if (microseconds >= UNIX_YEAR_10000 * USECS_PER_SEC)
+		return OUT_OF_RANGE;
+	*at = (int64) microseconds + UNIX_EPOCH * USECS_PER_SEC;
+	return NULL;
+}
+
+static const char *
+read_string(Text text, pg_tz *zone, TimestampTz *at)
+{
+	Cursor cursor = {text.data, text.data + text.length};
+	Clock clock = {0};
+	int offset = 0;
+
+	if (!take_date(&cursor, &clock) ||
+	    !(take(&cursor, 'T') || take(&cursor, ' ') || take(&cursor, 't')))
+		return read_epoch(text, at);
+	if (!take_time_of_day(&cursor, &clock))
+		return UNREADABLE;
+
+	const char *fault = read_zone(&cursor, &zone, &offset);
+
+	return fault != NULL ? fault : instant_of(&clock, zone, offset, at);
+}
+
+static const char *
+read_array(const JsonNode *array, pg_tz *zone, TimestampTz *at)
+{
+	const char *fault = "is not an array of year, month, day, hour, minute, second and nanosecond";
+	int parts[7] = {0};
+
+	if (array->length < 5 || array->length > lengthof(parts))
+		return fault;
+	for (uint32 i = 0; i < array->length; i++)
+	{
+		const JsonNode *part = array + 1 + i;
+		Decimal number;
+
+		if ((part->kind != JSON_INTEGER && part->kind != JSON_STRING) ||
+		    !decimal_read((Text){part->text, (int) part->length}, &number) || number.negative ||
+		    number.exponent != 0 || number.digits > (i == 6 ? 9 : 4))
+			return fault;
+		parts[i] = (int) number.coefficient;
+	}
+
+	Clock clock = {parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6] / 1000};
+
+	return instant_of(&clock, zone, 0, at);
+}
+
+const char *
+time_read(const JsonNode *node, pg_tz *zone, TimestampTz *at)
+{
+	Text text = {node->text, (int) node->length};
+
+	if (node->kind == JSON_STRING)
+		return read_string(text_trim(text), zone, at);
+	if (node->kind == JSON_INTEGER || node->kind == JSON_NUMBER)
+		return read_epoch(text, at);
+	return node->kind == JSON_ARRAY ? read_array(node, zone, at) : UNREADABLE;
+}
+
+static int
+compare_names(const void *a, const void *b)
+{
+	return pg_strcasecmp(*(const char *const *) a, *(const char *const *) b);
+}
+
+/* Sorted. Names that begin in lower case, such as localtime, are the machine's own. */
+static List *
+list_zone_names(void)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	pg_tzenum *zones = pg_tzenumerate_start();
+	List *names = NIL;
+
+	for (pg_tz *zone; (zone = pg_tzenumerate_next(zones)) != NULL;)
+		if (isupper((unsigned char) *pg_get_timezone_name(zone)))
+			names = lappend(names, pstrdup(pg_get_timezone_name(zone)));
+	pg_tzenumerate_end(zones);
+	MemoryContextSwitchTo(caller);
+	qsort(list_head(names), list_length(names), sizeof(ListCell), compare_names);
+	return names;
+}
+
+/*
+ * Left to itself, pg_tzset would take "UTC+9" as a POSIX rule, west of Greenwich, cache each such
+ * rule for good, and write a line to the log for each "Asia/Seoul/x".
+ */
+pg_tz *
+iana_zone(Text name)
+{
+	static List *names;
+	char string[TZ_STRLEN_MAX + 1];
+	const char *wanted = string;
+
+	if (name.length > TZ_STRLEN_MAX || memchr(name.data, 0, name.length))
+		return NULL;
+	memcpy(string, name.data, name.length);
+	string[name.length] = '\0';
+	if (names == NIL)
+		names = list_zone_names();
+	return bsearch(&wanted, list_head(names), list_length(names), sizeof(ListCell), compare_names)
+	           ? pg_tzset(string)
+	           : NULL;
+}

@@ -1,0 +1,283 @@
+/*
+ * Queues commands, hands them to the right connection, and sends again those that a server turns
+ * back. While any is turned back nothing new is sent, so that none is overtaken by a later one.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "common/redis/routing.h"
+#include "common/redis/waiter.h"
+#include "common/base/settings.h"
+
+/* Before a command that was turned back more than once is sent again. */
+#define RETRY_MS 20
+
+struct RedisClient
+{
+	RedisRole role;
+	int timeout_ms;
+	char *url; /* the settings that routing was configured by */
+	char *password_file;
+	char *ca_file;
+
+	Routing routing;
+	Waiter waiter;
+
+	dlist_head queued;
+	dlist_head turned_back;
+	TimestampTz retry_at;
+	int unanswered;
+	int in_flight;
+	Request *answering; /* so that an ERROR in its callback does not leak it */
+};
+
+RedisClient *
+redis_create(RedisRole role, int timeout_ms)
+{
+	RedisClient *client = MemoryContextAllocZero(TopMemoryContext, sizeof(RedisClient));
+
+	client->role = role;
+	client->timeout_ms = timeout_ms;
+	return client;
+}
+
+/* Keeps a copy of a setting, and returns whether it has changed. */
+static bool
+track(char **copy, const char *value)
+{
+	char *old = *copy;
+
+	if (old && strcmp(old, value) == 0)
+		return false;
+	*copy = MemoryContextStrdup(TopMemoryContext, value);
+	if (old)
+		pfree(old);
+	return true;
+}
+
+static void
+follow_settings(RedisClient *client)
+{
+	bool use_read_url = client->role == REDIS_READER && *ranking_redis_read_url;
+	bool changed = use_read_url != client->routing.target.prefers_replicas;
+
+	changed |= track(&client->url, use_read_url ? ranking_redis_read_url : ranking_redis_url);
+	changed |= track(&client->password_file, ranking_redis_password_file);
+	changed |= track(&client->ca_file, ranking_redis_ca_file);
+	if (!changed)
+		return;
+
+	Target target = {
+		.setting = use_read_url ? "ranking.redis_read_url" : "ranking.redis_url",
+		.writes = client->role == REDIS_WRITER,
+		.prefers_replicas = use_read_url,
+		.timeout_ms = client->timeout_ms,
+	};
+
+	/* The check hook lets only the empty string fail here, and that names no server. */
+	(void) redis_url_parse(client->url, &target.url);
+	routing_configure(&client->routing, &target);
+}
+
+void
+redis_send(RedisClient *client, const RedisCommand *command, RedisCallback callback, void *context)
+{
+	if (client->unanswered == 0)
+		follow_settings(client);
+
+	Request *request = request_from_command(command);
+
+	request->callback = callback;
+	request->context = context;
+	dlist_push_tail(&client->queued, &request->link);
+	client->unanswered++;
+}
+
+/* From "ASK 3999 host:6381". With no host, the server is on the same one as the sender. */
+static Address *
+parse_redirection(const char *error, const Address *sender)
+{
+	const char *host = strrchr(error, ' ') + 1;
+	const char *colon = strrchr(host, ':');
+	Address *address = MemoryContextAlloc(TopMemoryContext, sizeof(Address));
+
+	*address = *sender;
+	if (colon && colon > host)
+		strlcpy(address->host, host, Min(colon - host + 1, URL_NAME_BYTES));
+	if (colon && strtol(colon + 1, NULL, 10) > 0)
+		address->port = (uint16) strtol(colon + 1, NULL, 10);
+	return address;
+}
+
+/* Learns from an error that asks for the command to be sent again; false for any other reply. */
+static bool
+heed(RedisClient *client, Connection *connection, Request *request, const redisReply *reply)
+{
+	if (reply_is_error(reply, "MOVED"))
+		routing_doubt(&client->routing, connection);
+	else if (reply_is_error(reply, "ASK"))
+		request->ask = parse_redirection(reply->str, &connection->address);
+	else if (reply_is_error(reply, "NOSCRIPT"))
+		connection_forget_scripts(connection);
+	else
+		return reply_is_error(reply, "TRYAGAIN");
+	return true;
+}
+
+static void
+turn_back(RedisClient *client, Connection *connection, Request *request, const redisReply *reply)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	dlist_push_tail(&client->turned_back, &request->link);
+	if (request->refused_at == 0)
+		request->refused_at = now;
+	else if (TimestampDifferenceExceeds(request->refused_at, now, client->timeout_ms))
+		connection_fail(connection, "still answers \"%.160s\"; finish any resharding", reply->str);
+	else
+		client->retry_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
+}
+
+/* Errors about the server rather than the command. Starting again may find a better server. */
+static bool
+is_unfit(const redisReply *reply)
+{
+	static const char *const codes[] = {"READONLY", "MASTERDOWN", "CLUSTERDOWN", "LOADING",
+	                                    "BUSY",     "NOAUTH",     "NOPERM"};
+
+	for (size_t i = 0; i < lengthof(codes); i++)
+		if (reply_is_error(reply, codes[i]))
+			return true;
+	return false;
+}
+
+static void
+answer(Connection *connection, Request *request, const redisReply *reply, void *context)
+{
+	RedisClient *client = context;
+	bool is_error = reply->type == REDIS_REPLY_ERROR;
+
+	client->in_flight--;
+	if (request->ask)
+		pfree(request->ask);
+	request->ask = NULL;
+	if (is_error && heed(client, connection, request, reply))
+	{
+		turn_back(client, connection, request, reply);
+		return;
+	}
+
+	client->unanswered--;
+	client->answering = request;
+	if (is_error && is_unfit(reply))
+		connection_refused(connection, reply);
+	else if (request->callback)
+		request->callback(reply, request->context);
+	client->answering = NULL;
+	request_free(request);
+}
+
+/* In how many milliseconds dispatch will have work, or -1 if that depends on a server. */
+static long
+dispatch_due(RedisClient *client)
+{
+	if (!client->routing.is_known && (client->routing.is_asking || client->in_flight > 0))
+		return -1;
+	if (dlist_is_empty(&client->turned_back))
+		return dlist_is_empty(&client->queued) ? -1 : 0;
+	if (client->in_flight > 0)
+		return -1;
+	return TimestampDifferenceMilliseconds(GetCurrentTimestamp(), client->retry_at);
+}
+
+static void
+dispatch(RedisClient *client)
+{
+	routing_prepare(&client->routing);
+	if (!client->routing.is_known)
+		return;
+	requests_put_back(&client->turned_back, &client->queued);
+	for (; !dlist_is_empty(&client->queued); client->in_flight++)
+	{
+		Request *request = requests_pop(&client->queued);
+
+		connection_send(routing_pick(&client->routing, request), request);
+	}
+}
+
+bool
+redis_pump(RedisClient *client)
+{
+	bool is_sound = client->unanswered == 0 || client->routing.guide != NULL;
+
+	if (!is_sound)
+		strlcpy(client->routing.failure, "ranking.redis_url is empty; set it", FAILURE_BYTES);
+	for (bool again = is_sound; again; again = is_sound && dispatch_due(client) == 0)
+	{
+		if (dispatch_due(client) == 0)
+			dispatch(client);
+		is_sound = routing_pump(&client->routing, answer, client);
+	}
+	if (!is_sound)
+		redis_reset(client);
+	return is_sound;
+}
+
+const char *
+redis_failure(const RedisClient *client)
+{
+	return client->routing.failure;
+}
+
+int
+redis_unanswered(const RedisClient *client)
+{
+	return client->unanswered;
+}
+
+void
+redis_reset(RedisClient *client)
+{
+	routing_reset(&client->routing);
+	requests_free(&client->queued);
+	requests_free(&client->turned_back);
+	if (client->answering)
+		request_free(client->answering);
+	client->answering = NULL;
+	client->unanswered = client->in_flight = 0;
+}
+
+void
+redis_sleep(RedisClient *client, pgsocket other, long timeout_ms)
+{
+	long due = dispatch_due(client);
+
+	if (due >= 0 && (timeout_ms < 0 || due < timeout_ms))
+		timeout_ms = due;
+	waiter_sleep(&client->waiter, &client->routing.connections, other, timeout_ms);
+
+	/* The caller has no reason to pump, and a socket that was closed would end every sleep. */
+	if (client->unanswered == 0)
+		(void) redis_pump(client);
+}
+
+bool
+redis_finish(RedisClient *client)
+{
+	volatile bool is_sound = false;
+
+	PG_TRY();
+	{
+		while ((is_sound = redis_pump(client)) && client->unanswered > 0)
+			redis_sleep(client, PGINVALID_SOCKET, -1);
+	}
+	PG_CATCH();
+	{
+		redis_reset(client);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return is_sound;
+}

@@ -1,0 +1,76 @@
+/* A pipeline to one server. It opens when there is something to send, and logs in by itself. */
+#ifndef RANKING_REDIS_CONNECTION_H
+#define RANKING_REDIS_CONNECTION_H
+
+#include "nodes/pg_list.h"
+
+#include "common/redis/request.h"
+#include "common/redis/stream.h"
+
+#define FAILURE_BYTES 448
+
+/* What all of a client's connections share. */
+typedef struct Target
+{
+	RedisUrl url;
+	const char *setting; /* the name of the one that gave the URL */
+	bool writes;
+	bool prefers_replicas;
+	int timeout_ms;
+} Target;
+
+typedef struct Connection
+{
+	dlist_node link;
+	const Target *target;
+	Address address;
+	bool is_sentinel;
+	bool is_listed;  /* in the URL or the latest topology */
+	bool in_cluster; /* known once it has been greeted */
+
+	Stream stream;
+	redisReader *parser;
+	redisReply *reply; /* the one being handled, so that an ERROR does not leak it */
+	StringInfoData output;
+	List *scripts; /* those loaded */
+
+	dlist_head unsent;
+	dlist_head sent;
+	bool wanted;      /* open it even with nothing to send */
+	int greetings;    /* replies due before anything else is sent */
+	bool maybe_stale; /* it has been idle, and nothing has been read since */
+	bool readable;    /* the last sleep found so */
+	TimestampTz deadline;
+
+	char failure[FAILURE_BYTES]; /* empty until it fails; see connection_close */
+} Connection;
+
+/* Takes over the request. It may fail the connection, but must not close or free any. */
+typedef void (*AnswerHandler)(Connection *connection, Request *request, const redisReply *reply,
+                              void *context);
+
+extern Connection *connection_create(const Target *target, const Address *address);
+extern void connection_free(Connection *connection);
+
+/* Drops its requests and its failure. It can be used again. */
+extern void connection_close(Connection *connection);
+
+/* Takes over the request. */
+extern void connection_send(Connection *connection, Request *request);
+
+/* Does what needs no waiting. Returns false if the connection has failed. */
+extern bool connection_pump(Connection *connection, AnswerHandler handler, void *context);
+
+/* Whether it is opening or owes a reply, and so has a deadline. */
+extern bool connection_is_busy(const Connection *connection);
+
+/* The message goes on from "Redis at host:port ". Only the first failure is kept. */
+extern void connection_fail(Connection *connection, const char *format, ...)
+	pg_attribute_printf(2, 3);
+
+/* Fails it with an error reply, and the cure for that. */
+extern void connection_refused(Connection *connection, const redisReply *error);
+
+extern void connection_forget_scripts(Connection *connection);
+
+#endif

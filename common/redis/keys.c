@@ -1,0 +1,135 @@
+/* Spells the names of Redis keys. */
+#include "postgres.h"
+
+#include "catalog/pg_collation_d.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+
+#include "common/redis/keys.h"
+#include "common/base/clock.h"
+
+/* Whether the clock was put back, and has shown this time before. */
+static bool
+time_repeats(pg_tz *zone, TimestampTz at, int offset)
+{
+	struct pg_tm tm;
+	int earlier = local_time(zone, at - 3 * USECS_PER_HOUR, &tm);
+
+	return earlier > offset &&
+	       local_time(zone, at - (earlier - offset) * USECS_PER_SEC, &tm) == earlier;
+}
+
+static void
+append_date(StringInfo key, DateADT date, const char *format)
+{
+	Datum formatted = DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID,
+	                                          TimestampGetDatum(date * USECS_PER_DAY),
+	                                          CStringGetTextDatum(format));
+
+	appendStringInfoString(key, TextDatumGetCString(formatted));
+}
+
+static void
+append_hour(StringInfo key, pg_tz *zone, TimestampTz start)
+{
+	struct pg_tm tm;
+	int offset = local_time(zone, start, &tm);
+	int minutes = abs(offset) / SECS_PER_MINUTE;
+
+	appendStringInfo(key, "%04d%02d%02d%02d", tm.tm_year, tm.tm_mon, tm.tm_mday, tm.tm_hour);
+	if (time_repeats(zone, start, offset))
+		appendStringInfo(key, "%c%02d%02d", offset < 0 ? '-' : '+', minutes / MINS_PER_HOUR,
+		                 minutes % MINS_PER_HOUR);
+}
+
+static void
+append_window(StringInfo key, const Board *board, Window window)
+{
+	if (period_rolls(window.period))
+		appendStringInfoString(key, period_name(window.period));
+	else if (window.period == PERIOD_HOUR)
+		append_hour(key, board->zone, window.start);
+	else
+		append_date(key, window_date(board->zone, window),
+		            window.period == PERIOD_DAY    ? board->day_format
+		            : window.period == PERIOD_WEEK ? "IYYY\"W\"IW"
+		                                           : "YYYYMM");
+}
+
+/* Braces would choose the Cluster slot, so they are percent-encoded, as is the percent sign. */
+static void
+append_segment(StringInfo key, Text segment, bool disguise)
+{
+	for (int i = 0; i < segment.length; i++)
+	{
+		char c = segment.data[i];
+
+		if (c == '{' || c == '}' || c == '%' || (disguise && i == 0))
+			appendStringInfo(key, "%%%02X", (unsigned char) c);
+		else
+			appendStringInfoChar(key, c);
+	}
+}
+
+static void
+append_segment_prefix(StringInfo key, const Board *board, Text segment)
+{
+	appendStringInfo(key, "%s:", board->segment_prefix);
+
+	int prefix_length = key->len;
+
+	append_segment(key, segment, false);
+
+	/* Under the prefix "ranking", a segment named "all" would take the key of the board "all". */
+	if (strcmp(key->data, board->key_prefix) == 0)
+	{
+		key->len = prefix_length;
+		append_segment(key, segment, true);
+	}
+}
+
+char *
+set_key(const Board *board, Window window, Text segment)
+{
+	StringInfoData key;
+
+	initStringInfo(&key);
+	if (segment.data == NULL)
+		appendStringInfoString(&key, board->key_prefix);
+	else
+		append_segment_prefix(&key, board, segment);
+	appendStringInfoChar(&key, ':');
+	append_window(&key, board, window);
+	return key.data;
+}
+
+char *
+stamp_key(const char *set)
+{
+	/* A staging key has its slot's braces already. */
+	return psprintf(set[0] == '{' ? "%s:stamp" : "{%s}:stamp", set);
+}
+
+char *
+fresh_key(const Board *board, Window window)
+{
+	return psprintf("{%s}:fresh", set_key(board, window, (Text){0}));
+}
+
+char *
+lease_key(const Board *board)
+{
+	return psprintf("{%s}:lease", board->key_prefix);
+}
+
+char *
+staging_key(const char *set, Window window)
+{
+	return psprintf("{%s}:new:" INT64_FORMAT, set, window_stamp(window));
+}
+
+int64
+window_stamp(Window window)
+{
+	return timestamp_to_unix_ms(window.start) / 1000;
+}

@@ -1,0 +1,33 @@
+/* What follows from a board's settings. */
+#include "postgres.h"
+
+#include "common/base/clock.h"
+#include "common/scoring/board.h"
+
+const Signal *
+board_signal(const Board *board, int id)
+{
+	for (int i = 0; i < board->signal_count; i++)
+		if (board->signals[i].id == id)
+			return &board->signals[i];
+	return NULL;
+}
+
+TimestampTz
+board_counts_from(const Board *board, TimestampTz now)
+{
+	TimestampTz oldest = timestamp_minus(now, &board->retention);
+
+	return Max(oldest, board->daily_floor);
+}
+
+TimestampTz
+board_retains_from(const Board *board, Period unit, TimestampTz now)
+{
+	bool hourly = unit == PERIOD_HOUR;
+	TimestampTz oldest =
+		timestamp_minus(now, hourly ? &board->hourly_retention : &board->retention);
+	TimestampTz floor = hourly ? board->hourly_floor : board->daily_floor;
+
+	return window_at(board->zone, unit, Max(oldest, floor)).start;
+}

@@ -1,0 +1,68 @@
+/* A board's settings and signals, as C reads them. */
+#ifndef RANKING_BOARD_H
+#define RANKING_BOARD_H
+
+#include "common/scoring/calendar.h"
+#include "utils/timestamp.h"
+
+/* Weights, carry, scale and line values are whole numbers of millionths. */
+#define MILLION INT64CONST(1000000)
+
+typedef enum LineValue
+{
+	VALUE_COUNT,
+	VALUE_QUANTITY,
+	VALUE_AMOUNT,
+	VALUE_LOG_AMOUNT
+} LineValue;
+
+typedef struct Signal
+{
+	int id;           /* 1 to 32767, never reused within a board */
+	const char *name; /* lower case, trimmed */
+	int64 weight;
+	LineValue value;
+	int64 scale;
+	bool reversal; /* takes abs(quantity) */
+} Signal;
+
+typedef struct Board
+{
+	int32 id;
+	const char *name;
+	int64 revision; /* moves with every change to the board, its signals or its sources */
+	bool active;    /* neither paused nor a copy that has yet to be resumed */
+	pg_tz *zone;
+	uint32 periods; /* a bit for each live Period */
+	int64 carry;
+	int carry_top; /* 0 for all items */
+	Interval retention;
+	Interval hourly_retention;
+	TimestampTz daily_floor; /* expiry has passed these, whatever the retention is now */
+	TimestampTz hourly_floor;
+	const char *key_prefix; /* these three are UTF-8 */
+	const char *segment_prefix;
+	const char *day_format;
+	const char *owner; /* how stamps in Redis name this board of this database */
+	uint64 id_seed;
+	Interval id_retention;
+	int64 id_limit;
+	int signal_count;
+	Signal *signals;
+} Board;
+
+extern const Signal *board_signal(const Board *board, int id); /* NULL once dropped */
+
+/* Events before this are too old to count. */
+extern TimestampTz board_counts_from(const Board *board, TimestampTz now);
+
+/* The start of the oldest hour or day that is within retention at that time. */
+extern TimestampTz board_retains_from(const Board *board, Period unit, TimestampTz now);
+
+static inline bool
+board_is_live(const Board *board, Period period)
+{
+	return (board->periods & (1U << period)) != 0;
+}
+
+#endif

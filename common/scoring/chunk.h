@@ -1,0 +1,43 @@
+/* Totals by item and signal, and the packed chunks in which they are stored. */
+#ifndef RANKING_CHUNK_H
+#define RANKING_CHUNK_H
+
+#include "lib/stringinfo.h"
+
+#include "common/base/items.h"
+
+typedef struct Total
+{
+	int128 sum; /* of line values, in millionths */
+	int64 lines;
+} Total;
+
+typedef struct ChunkEntry
+{
+	Text item;
+	uint16 signal;
+	Total total;
+} ChunkEntry;
+
+typedef struct ChunkReader
+{
+	const uint8 *next;
+	const uint8 *end;
+} ChunkReader;
+
+/* A chunk that is damaged, or of an unknown version, raises an ERROR. */
+extern ChunkReader chunk_open(Text chunk);
+extern bool chunk_next(ChunkReader *reader, ChunkEntry *entry);
+
+/* Initialises the buffer. */
+extern void chunk_begin(StringInfo chunk);
+extern void chunk_append(StringInfo chunk, const ChunkEntry *entry);
+
+/* Totals are an ItemTable whose tags are signals and whose values are of type Total. */
+extern void totals_init(ItemTable *totals);
+extern void totals_add(ItemTable *totals, const ChunkEntry *entry, uint64 hash);
+extern void totals_add_chunk(ItemTable *totals, Text chunk);
+extern ChunkEntry totals_entry(const ItemTable *totals, uint32 number);
+extern Text totals_pack(const ItemTable *totals);
+
+#endif

@@ -1,0 +1,50 @@
+/* The terms of the score formula, for each period. */
+#include "postgres.h"
+
+#include "common/scoring/formula.h"
+
+static void
+add_carry(const Board *board, Window window, Formula *formula)
+{
+	uint128 power = 1; /* carry^k, below 10^36 */
+	uint128 divisor = 1;
+
+	for (int k = 1; k <= CARRY_DEPTH; k++)
+	{
+		power *= board->carry;
+		window = window_before(board->zone, window);
+
+		int64 factor = (int64) ((power + divisor / 2) / divisor);
+
+		if (factor == 0)
+			return;
+		formula->terms[formula->count++] = (Term){window, factor, true, board->carry_top > 0};
+		divisor *= MILLION;
+	}
+}
+
+/* How many hours or days make up the window, at most. */
+static int
+units_in(Period period)
+{
+	return period == PERIOD_24H   ? 24
+	       : period == PERIOD_7D  ? 7
+	       : period == PERIOD_30D ? 30
+	                              : MAX_TERMS;
+}
+
+void
+formula_for(const Board *board, Window window, Formula *formula)
+{
+	Window unit = window_at(board->zone, period_unit(window.period), window.end - 1);
+
+	formula->count = 0;
+	while (formula->count < units_in(window.period) &&
+	       (period_rolls(window.period) || unit.start >= window.start))
+	{
+		formula->terms[formula->count++] = (Term){.stored = unit, .factor = MILLION};
+		unit = window_before(board->zone, unit);
+	}
+	if (period_carries(window.period))
+		add_carry(board, window, formula);
+}

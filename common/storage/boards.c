@@ -1,0 +1,234 @@
+/* Loads boards, and caches them in each backend until one changes. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "common/storage/boards.h"
+#include "common/storage/query.h"
+#include "common/base/clock.h"
+
+static MemoryContext cache_context;
+static List *cached_boards;
+static Oid board_table;
+static bool cache_is_stale;
+
+static char *
+database_identity(void)
+{
+	return psprintf(UINT64_FORMAT ".%u", GetSystemIdentifier(), MyDatabaseId);
+}
+
+static char *
+utf8_column(Rows rows, int column)
+{
+	Text value = text_from_datum(rows_datum(rows, 0, column));
+
+	return pnstrdup(value.data, value.length);
+}
+
+static uint32
+load_periods(int32 id)
+{
+	Rows rows =
+		query_read("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
+	uint32 periods = 0;
+
+	for (int i = 0; i < rows.count; i++)
+		periods |= 1U << period_named(rows_string(rows, i, 0));
+	return periods;
+}
+
+static void
+load_signals(Board *board)
+{
+	Rows rows = query_read("SELECT id::int, name, (weight * 1000000)::bigint,"
+	                       "       array_position('{count,quantity,amount,log_amount}', value) - 1,"
+	                       "       (scale * 1000000)::bigint, reversal"
+	                       "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
+	                       ARG_INT32(board->id));
+
+	board->signal_count = (int) rows.count;
+	board->signals = palloc(rows.count * sizeof(Signal));
+	for (int i = 0; i < rows.count; i++)
+		board->signals[i] = (Signal){
+			.id = rows_int32(rows, i, 0),
+			.name = rows_string(rows, i, 1),
+			.weight = rows_int64(rows, i, 2),
+			.value = rows_int32(rows, i, 3),
+			.scale = rows_int64(rows, i, 4),
+			.reversal = rows_bool(rows, i, 5),
+		};
+}
+
+Board *
+board_load(int32 id)
+{
+	char *database = database_identity();
+	Rows rows =
+		query_read("SELECT name, revision, NOT paused AND c.database = $2, timezone,"
+	               "       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
+	               "       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
+	               "       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit"
+	               "  FROM ranking._board b"
+	               "  LEFT JOIN ranking._claim c ON c.board_id = b.id"
+	               "  LEFT JOIN ranking._progress p ON p.board_id = b.id"
+	               " WHERE b.id = $1",
+	               ARG_INT32(id), ARG_STRING(database));
+
+	if (rows.count == 0)
+		return NULL;
+
+	Board *board = palloc(sizeof(Board));
+
+	*board = (Board){
+		.id = id,
+		.name = rows_string(rows, 0, 0),
+		.revision = rows_int64(rows, 0, 1),
+		.active = rows_bool(rows, 0, 2),
+		.zone = zone_named(rows_string(rows, 0, 3)),
+		.periods = load_periods(id),
+		.carry = rows_int64(rows, 0, 4),
+		.carry_top = rows_int32(rows, 0, 5),
+		.retention = *DatumGetIntervalP(rows_datum(rows, 0, 6)),
+		.hourly_retention = *DatumGetIntervalP(rows_datum(rows, 0, 7)),
+		.daily_floor = rows_time(rows, 0, 8),
+		.hourly_floor = rows_time(rows, 0, 9),
+		.key_prefix = utf8_column(rows, 10),
+		.segment_prefix = utf8_column(rows, 11),
+		.day_format = utf8_column(rows, 12),
+		.id_seed = rows_int64(rows, 0, 13),
+		.id_retention = *DatumGetIntervalP(rows_datum(rows, 0, 14)),
+		.id_limit = rows_int64(rows, 0, 15),
+	};
+	board->owner = psprintf("%s.%s", database, board->name);
+	load_signals(board);
+	return board;
+}
+
+static void
+note_invalidation(Datum argument, Oid relation)
+{
+	if (relation == InvalidOid || relation == board_table)
+		cache_is_stale = true;
+}
+
+/* Boards that were handed out stay where they are until the transaction ends. */
+static void
+refresh_cache(void)
+{
+	AcceptInvalidationMessages();
+	if (cache_context != NULL && !cache_is_stale && OidIsValid(board_table))
+		return;
+
+	MemoryContext old = cache_context;
+
+	cache_context = AllocSetContextCreate(TopMemoryContext, "ranking boards", ALLOCSET_SMALL_SIZES);
+	if (old == NULL)
+		CacheRegisterRelcacheCallback(note_invalidation, (Datum) 0);
+	else
+		MemoryContextSetParent(old, TopTransactionContext);
+	cached_boards = NIL;
+	cache_is_stale = false;
+	board_table = InvalidOid;
+	board_table = extension_table("_board");
+}
+
+/* Like a catalog, this reads what is committed now: an old snapshot's board would stay cached. */
+static const Board *
+load_into_cache(const char *name, int32 id)
+{
+	QueryScope scope = query_begin();
+	Board *board = NULL;
+
+	PushActiveSnapshot(GetCatalogSnapshot(board_table));
+
+	Rows rows = query_read("SELECT id FROM ranking._board WHERE name = $1 OR id = $2",
+	                       ARG_STRING(name), ARG_INT32(id));
+
+	if (rows.count > 0)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(cache_context);
+
+		board = board_load(rows_int32(rows, 0, 0));
+		cached_boards = lappend(cached_boards, board);
+		MemoryContextSwitchTo(caller);
+	}
+	PopActiveSnapshot();
+	query_end(scope);
+	return board;
+}
+
+/* No board has an empty name or the id 0, so either may be left out that way. */
+static const Board *
+find_board(const char *name, int32 id)
+{
+	ListCell *cell;
+
+	refresh_cache();
+	foreach (cell, cached_boards)
+	{
+		const Board *board = lfirst(cell);
+
+		if (board->id == id || strcmp(board->name, name) == 0)
+			return board;
+	}
+	return load_into_cache(name, id);
+}
+
+const Board *
+board_named(const char *name)
+{
+	const Board *board = find_board(name, 0);
+
+	if (board == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("board \"%s\" does not exist", name),
+		        errhint("ranking.boards lists the boards, and ranking.create_board makes one."));
+	return board;
+}
+
+const Board *
+board_argument(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"),
+		        errhint("ranking.boards lists the boards."));
+	return board_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+}
+
+const Board *
+board_with_id(int32 id)
+{
+	const Board *board = find_board("", id);
+
+	if (board == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("board %d does not exist", id));
+	return board;
+}
+
+PG_FUNCTION_INFO_V1(ranking_database_identity);
+Datum
+ranking_database_identity(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(database_identity());
+}
+
+PG_FUNCTION_INFO_V1(ranking_board_id);
+Datum
+ranking_board_id(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(board_argument(fcinfo)->id);
+}
+
+PG_FUNCTION_INFO_V1(ranking_retains_from);
+Datum
+ranking_retains_from(PG_FUNCTION_ARGS)
+{
+	Period unit = period_unit(period_named(text_to_cstring(PG_GETARG_TEXT_PP(1))));
+
+	PG_RETURN_TIMESTAMPTZ(board_retains_from(board_with_id(PG_GETARG_INT32(0)), unit, clock_now()));
+}

@@ -1,0 +1,89 @@
+/*
+ * SQL from C, with typed arguments and plans that are kept.
+ *
+ *     query_read("SELECT name FROM ranking._board WHERE id = $1", ARG_INT32(id));
+ *
+ * The SQL must be a string constant: its address is the key to its plan.
+ */
+#ifndef RANKING_QUERY_H
+#define RANKING_QUERY_H
+
+#include "catalog/pg_type_d.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "common/base/text.h"
+
+typedef struct Argument
+{
+	Oid type;
+	Datum value;
+	bool isnull;
+} Argument;
+
+#define ARG(type, datum) ((Argument){(type), (datum), false})
+#define ARG_NULL(type) ((Argument){(type), 0, true})
+#define ARG_BOOL(value) ARG(BOOLOID, BoolGetDatum(value))
+#define ARG_INT32(value) ARG(INT4OID, Int32GetDatum(value))
+#define ARG_INT64(value) ARG(INT8OID, Int64GetDatum(value))
+#define ARG_TIME(value) ARG(TIMESTAMPTZOID, TimestampTzGetDatum(value))
+#define ARG_STRING(value) ARG(TEXTOID, CStringGetTextDatum(value))
+#define ARG_TEXT(value) ARG(TEXTOID, text_to_datum(value))
+#define ARG_BYTES(value) ARG(BYTEAOID, bytes_to_datum(value))
+
+/* What query_end must put back. */
+typedef struct QueryScope
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} QueryScope;
+
+/*
+ * Queries run between these two calls, as the extension's owner and under a pinned search_path.
+ * Scopes nest. The current memory context is never changed, and rows last until the scope ends or
+ * rows_free is called. A worker's transactions are already inside a scope.
+ */
+extern QueryScope query_begin(void);
+extern void query_end(QueryScope scope);
+
+/*
+ * To the end of the scope, plans use indexes. A plan that was made for a small table is kept until
+ * the table is next analyzed, and would read all of it for each row wanted after a bulk load.
+ */
+extern void query_insist_on_indexes(void);
+
+typedef struct Rows
+{
+	SPITupleTable *table; /* NULL if the statement returns none */
+	int64 count;          /* rows returned or changed */
+} Rows;
+
+extern Rows query_run(const char *sql, bool read_only, const Argument *arguments, int count);
+
+#define QUERY_ARGUMENTS(...)                                                                       \
+	(Argument[]){__VA_ARGS__}, (int) (sizeof((Argument[]){__VA_ARGS__}) / sizeof(Argument))
+
+/* Reads share the active snapshot, so they agree with each other and miss later writes. */
+#define query_read(sql, ...) query_run("" sql, true, QUERY_ARGUMENTS(__VA_ARGS__))
+
+/* Any statement, under a new snapshot that sees this transaction's writes. */
+#define query_write(sql, ...) query_run("" sql, false, QUERY_ARGUMENTS(__VA_ARGS__))
+
+extern void rows_free(Rows rows);
+
+/* Rows and columns count from 0. A null reads as 0, or as NULL from rows_string. */
+extern bool rows_null(Rows rows, int64 row, int column);
+extern Datum rows_datum(Rows rows, int64 row, int column);
+extern char *rows_string(Rows rows, int64 row, int column);
+
+#define rows_bool(rows, row, column) DatumGetBool(rows_datum(rows, row, column))
+#define rows_int32(rows, row, column) DatumGetInt32(rows_datum(rows, row, column))
+#define rows_int64(rows, row, column) DatumGetInt64(rows_datum(rows, row, column))
+#define rows_time(rows, row, column) DatumGetTimestampTz(rows_datum(rows, row, column))
+
+/* A table of schema ranking, or InvalidOid if the extension is not installed. */
+extern Oid extension_table(const char *name);
+
+#endif

@@ -1,0 +1,272 @@
+/* The table of board slots in shared memory. */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+
+#include "common/storage/shared.h"
+
+typedef struct SharedState
+{
+	LWLock *lock;
+	Latch *launcher;
+	Oid scouted;
+	int slots_in_use;
+	BoardSlot slots[MAX_BOARDS];
+} SharedState;
+
+static SharedState *shared;
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
+
+static void
+request_memory(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	RequestAddinShmemSpace(sizeof(SharedState));
+	RequestNamedLWLockTranche("ranking", 1);
+}
+
+static void
+init_slot(BoardSlot *slot)
+{
+	pg_atomic_init_u64(&slot->generation, 0);
+	pg_atomic_init_u64(&slot->synced_sequence, 0);
+	pg_atomic_init_u64(&slot->revision, 0);
+	pg_atomic_init_u64(&slot->feeds, 0);
+	pg_atomic_init_u32(&slot->must_reload, false);
+	pg_atomic_init_u64(&slot->sync_requested, 0);
+	pg_atomic_init_u64(&slot->sync_answered, 0);
+	pg_atomic_init_u64(&slot->sync_awaited_at, 0);
+	ConditionVariableInit(&slot->sync_changed);
+	SpinLockInit(&slot->mutex);
+}
+
+static void
+attach_memory(void)
+{
+	bool found;
+
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct("ranking", sizeof(SharedState), &found);
+	if (!found)
+	{
+		memset(shared, 0, sizeof(SharedState));
+		shared->lock = &GetNamedLWLockTranche("ranking")->lock;
+		for (int i = 0; i < MAX_BOARDS; i++)
+			init_slot(&shared->slots[i]);
+	}
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+shared_install(void)
+{
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_memory;
+}
+
+bool
+shared_is_installed(void)
+{
+	return shared != NULL;
+}
+
+void
+shared_require(void)
+{
+	if (shared == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg(NOT_PRELOADED),
+			errhint(
+				"Add ranking to shared_preload_libraries in postgresql.conf, and restart the server."));
+}
+
+static BoardSlot *
+search_slots(Oid database, int32 board_id)
+{
+	for (int i = 0; i < shared->slots_in_use; i++)
+		if (shared->slots[i].database == database && shared->slots[i].board_id == board_id)
+			return &shared->slots[i];
+	return NULL;
+}
+
+BoardSlot *
+slot_find(int32 board_id)
+{
+	shared_require();
+	LWLockAcquire(shared->lock, LW_SHARED);
+
+	BoardSlot *slot = search_slots(MyDatabaseId, board_id);
+
+	LWLockRelease(shared->lock);
+	return slot;
+}
+
+BoardSlot *
+slot_at(int index)
+{
+	return &shared->slots[index];
+}
+
+int
+slots_in_use(void)
+{
+	return shared->slots_in_use;
+}
+
+static BoardSlot *
+take_free_slot(int32 board_id)
+{
+	BoardSlot *slot = search_slots(InvalidOid, 0);
+
+	if (slot == NULL && shared->slots_in_use < MAX_BOARDS)
+		slot = &shared->slots[shared->slots_in_use++];
+	if (slot == NULL)
+		return NULL;
+
+	slot->database = MyDatabaseId;
+	slot->board_id = board_id;
+	pg_atomic_write_u64(&slot->synced_sequence, 0);
+	for (int kind = 0; kind < TROUBLE_COUNT; kind++)
+		slot_set_trouble(slot, kind, NULL);
+	return slot;
+}
+
+/* This runs after a commit, so it can't fail. If all slots are taken, status says so. */
+void
+slot_request(int32 board_id)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+
+	BoardSlot *slot = search_slots(MyDatabaseId, board_id);
+
+	if (slot == NULL)
+		slot = take_free_slot(board_id);
+	if (slot != NULL)
+	{
+		slot->requests++;
+		pg_atomic_write_u64(&slot->generation, 0);
+		slot_wake(slot);
+	}
+	LWLockRelease(shared->lock);
+	launcher_wake();
+}
+
+void
+slot_release(BoardSlot *slot, uint64 requests_seen)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (slot->requests == requests_seen)
+	{
+		slot->database = InvalidOid;
+		slot->board_id = 0;
+	}
+	LWLockRelease(shared->lock);
+	ConditionVariableBroadcast(&slot->sync_changed);
+}
+
+void
+slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint64 *requests)
+{
+	LWLockAcquire(shared->lock, LW_SHARED);
+	*database = slot->database;
+	*board_id = slot->board_id;
+	*requests = slot->requests;
+	LWLockRelease(shared->lock);
+}
+
+void
+slot_wake(BoardSlot *slot)
+{
+	SpinLockAcquire(&slot->mutex);
+
+	Latch *latch = slot->latch;
+
+	SpinLockRelease(&slot->mutex);
+	if (latch != NULL)
+		SetLatch(latch);
+}
+
+void
+slot_fit_message(char fitted[TROUBLE_BYTES], const char *message)
+{
+	int length = message == NULL ? 0 : (int) strnlen(message, TROUBLE_BYTES - 1);
+
+	memset(fitted, 0, TROUBLE_BYTES);
+	for (int done = 0; done < length;)
+	{
+		int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), message + done, length - done);
+
+		memcpy(fitted + done, message + done, valid);
+		done += valid;
+		if (done < length)
+			fitted[done++] = '?';
+	}
+}
+
+bool
+slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message)
+{
+	char fitted[TROUBLE_BYTES];
+
+	slot_fit_message(fitted, message);
+	SpinLockAcquire(&slot->mutex);
+
+	bool news = strcmp(slot->troubles[kind], fitted) != 0;
+
+	memcpy(slot->troubles[kind], fitted, TROUBLE_BYTES);
+	SpinLockRelease(&slot->mutex);
+	return news;
+}
+
+char *
+slot_trouble(BoardSlot *slot, Trouble *kind)
+{
+	char message[TROUBLE_BYTES] = "";
+
+	SpinLockAcquire(&slot->mutex);
+	for (int i = 0; i < TROUBLE_COUNT && message[0] == '\0'; i++)
+	{
+		strlcpy(message, slot->troubles[i], TROUBLE_BYTES);
+		*kind = i;
+	}
+	SpinLockRelease(&slot->mutex);
+	return message[0] != '\0' ? pstrdup(message) : NULL;
+}
+
+void
+launcher_announce(Latch *latch)
+{
+	shared->launcher = latch;
+}
+
+void
+launcher_wake(void)
+{
+	Latch *latch = shared->launcher;
+
+	if (latch != NULL)
+		SetLatch(latch);
+}
+
+void
+scout_announce(Oid database)
+{
+	shared->scouted = database;
+}
+
+Oid
+scout_last_database(void)
+{
+	return shared->scouted;
+}

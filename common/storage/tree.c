@@ -1,0 +1,141 @@
+/* Finds and reads the chunks of a stored window. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "common/storage/query.h"
+#include "common/storage/tree.h"
+
+int
+tree_depth(int32 node)
+{
+	int depth = 0;
+
+	for (; node != TREE_ROOT; node = (node - 1) / TREE_FANOUT)
+		depth++;
+	return depth;
+}
+
+/* By the top of the hash, as the item table goes by its bottom. */
+int32
+tree_child(int32 node, int depth, uint64 hash)
+{
+	return node * TREE_FANOUT + 1 + (int32) (hash << (4 * depth) >> 60);
+}
+
+int64
+tree_find(const Board *board, Window window)
+{
+	Rows rows = query_read(
+		"SELECT id FROM ranking._window WHERE board_id = $1 AND period = $2 AND start = $3",
+		ARG_INT32(board->id), ARG_STRING(period_name(window.period)), ARG_TIME(window.start));
+	int64 id = rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
+
+	rows_free(rows);
+	return id;
+}
+
+/* Large chunks are fetched from TOAST one at a time, so memory holds only one. */
+static void
+visit_rows(Rows rows, ChunkVisitor visit, void *context)
+{
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		bytea *chunk = DatumGetByteaPCopy(rows_datum(rows, i, 0));
+
+		CHECK_FOR_INTERRUPTS();
+		visit(bytes_from_datum(PointerGetDatum(chunk)), context);
+		pfree(chunk);
+	}
+	rows_free(rows);
+}
+
+void
+tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
+{
+	/* Leaves first: they bring most items, in an order that every window shares. */
+	visit_rows(
+		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
+	               ARG_INT64(window_id)),
+		visit, context);
+}
+
+static void
+add_chunk(Text chunk, void *totals)
+{
+	totals_add_chunk(totals, chunk);
+}
+
+void
+tree_totals(int64 window_id, ItemTable *totals)
+{
+	tree_visit_all(window_id, add_chunk, totals);
+}
+
+typedef struct ItemSearch
+{
+	Text item;
+	uint64 hash;
+	ItemTable *totals;
+} ItemSearch;
+
+static void
+add_matches(Text chunk, void *context)
+{
+	const ItemSearch *search = context;
+	ChunkReader reader = chunk_open(chunk);
+	ChunkEntry entry;
+
+	while (chunk_next(&reader, &entry))
+		if (text_equal(entry.item, search->item))
+			totals_add(search->totals, &entry, search->hash);
+}
+
+void
+tree_item_totals(int64 window_id, Text item, ItemTable *totals)
+{
+	ItemSearch search = {item, item_hash(item), totals};
+	Datum path[TREE_MAX_DEPTH + 1] = {Int32GetDatum(TREE_ROOT)};
+
+	for (int depth = 0; depth < TREE_MAX_DEPTH; depth++)
+		path[depth + 1] = Int32GetDatum(tree_child(DatumGetInt32(path[depth]), depth, search.hash));
+
+	ArrayType *nodes = construct_array(path, lengthof(path), INT4OID, 4, true, TYPALIGN_INT);
+
+	visit_rows(
+		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = ANY ($2)",
+	               ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
+		add_matches, &search);
+}
+
+List *
+tree_list(int64 window_id)
+{
+	Rows rows =
+		query_read("SELECT node, id FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
+	               ARG_INT64(window_id));
+	List *addresses = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		ChunkAddress *address = palloc(sizeof(ChunkAddress));
+
+		*address = (ChunkAddress){window_id, rows_int32(rows, i, 0), rows_int64(rows, i, 1)};
+		addresses = lappend(addresses, address);
+	}
+	rows_free(rows);
+	return addresses;
+}
+
+void
+tree_visit(const ChunkAddress *address, ChunkVisitor visit, void *context)
+{
+	Rows rows = query_read(
+		"SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = $2 AND id = $3",
+		ARG_INT64(address->window_id), ARG_INT32(address->node), ARG_INT64(address->id));
+
+	if (rows.count == 0)
+		elog(ERROR, "chunk " INT64_FORMAT " was deleted while it was being read", address->id);
+	visit_rows(rows, visit, context);
+}

@@ -1,0 +1,47 @@
+/*
+ * Reads a stored window's totals.
+ *
+ * They are the sum of its chunks, which hang in a tree. A commit appends to the root; compaction
+ * merges a node's chunks and, once they are large, deals them among its sixteen children by item
+ * hash. So writing is an append, and one item is found by reading one path. Nodes are numbered as
+ * in a heap. All of this needs a query scope, and reads under the active snapshot.
+ */
+#ifndef RANKING_TREE_H
+#define RANKING_TREE_H
+
+#include "nodes/pg_list.h"
+
+#include "common/scoring/board.h"
+#include "common/scoring/chunk.h"
+
+#define TREE_ROOT 0
+#define TREE_FANOUT 16
+#define TREE_MAX_DEPTH 6
+
+/* The id in ranking._window of an hour or a day, or 0 if nothing is stored for it. */
+extern int64 tree_find(const Board *board, Window window);
+
+/* Chunks may hold entries of dropped signals, and several entries for one item and signal. */
+typedef void (*ChunkVisitor)(Text chunk, void *context);
+
+extern void tree_visit_all(int64 window_id, ChunkVisitor visit, void *context);
+
+/* Adds one item's totals, or every item's, to a table made by totals_init. */
+extern void tree_item_totals(int64 window_id, Text item, ItemTable *totals);
+extern void tree_totals(int64 window_id, ItemTable *totals);
+
+typedef struct ChunkAddress
+{
+	int64 window_id;
+	int32 node;
+	int64 id;
+} ChunkAddress;
+
+/* For reading a window a piece at a time. The list holds ChunkAddress pointers. */
+extern List *tree_list(int64 window_id);
+extern void tree_visit(const ChunkAddress *address, ChunkVisitor visit, void *context);
+
+extern int tree_depth(int32 node);
+extern int32 tree_child(int32 node, int depth, uint64 hash);
+
+#endif

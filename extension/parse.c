@@ -1,0 +1,190 @@
+/* The decoder's SQL functions: the dry run, the check of a mapping, and bytes as readable text. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/tuplestore.h"
+
+#include "common/storage/boards.h"
+#include "common/base/decimal.h"
+#include "common/decode/decoder.h"
+#include "common/decode/encoding.h"
+
+#define SHOWN_TYPE_BYTES 60
+
+PG_FUNCTION_INFO_V1(ranking_parse);
+PG_FUNCTION_INFO_V1(ranking_check_mapping);
+PG_FUNCTION_INFO_V1(ranking_readable);
+
+enum
+{
+	COLUMN_OUTCOME,
+	COLUMN_REASON,
+	COLUMN_ID,
+	COLUMN_SIGNAL,
+	COLUMN_AT,
+	COLUMN_USER,
+	COLUMN_ITEM,
+	COLUMN_PRICE,
+	COLUMN_QUANTITY,
+	COLUMN_COUNT
+};
+
+typedef struct Row
+{
+	Datum values[COLUMN_COUNT];
+	bool nulls[COLUMN_COUNT];
+} Row;
+
+typedef struct Headers
+{
+	Header *all;
+	int count;
+} Headers;
+
+static Text
+header_text(JsonbValue *value)
+{
+	if (value->type == jbvNull)
+		return (Text){0};
+	if (value->type == jbvString)
+		return text_from_datum(PointerGetDatum(
+			cstring_to_text_with_len(value->val.string.val, value->val.string.len)));
+	return text_from_datum(
+		CStringGetTextDatum(JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0)));
+}
+
+static Headers
+headers_from(Jsonb *object)
+{
+	if (!JB_ROOT_IS_OBJECT(object))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("headers must be a JSON object"),
+		        errhint("For example: {\"ce_type\": \"view\"}."));
+
+	Headers headers = {palloc(JB_ROOT_COUNT(object) * sizeof(Header)), 0};
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			headers.all[headers.count].name = header_text(&value);
+		else if (token == WJB_VALUE)
+			headers.all[headers.count++].value = header_text(&value);
+	}
+	return headers;
+}
+
+static int
+get_headers(void *context, const Header **headers)
+{
+	*headers = ((Headers *) context)->all;
+	return ((Headers *) context)->count;
+}
+
+static void
+set(Row *row, int column, Datum value)
+{
+	row->values[column] = value;
+	row->nulls[column] = false;
+}
+
+static void
+set_text(Row *row, int column, Text value)
+{
+	if (value.data != NULL)
+		set(row, column, CStringGetTextDatum(readable(value, value.length)));
+}
+
+static void
+set_number(Row *row, int column, Text value)
+{
+	row->nulls[column] = true;
+	if (value.data != NULL)
+		set(row, column, NumericGetDatum(decimal_numeric(value)));
+}
+
+static Row
+event_row(const Event *event)
+{
+	static const char *const outcomes[] = {[OUTCOME_COUNTED] = "counted",
+	                                       [OUTCOME_IGNORED] = "ignored",
+	                                       [OUTCOME_REJECTED] = "rejected"};
+	const char *reason = event->reason;
+	Row row = {0};
+
+	memset(row.nulls, true, sizeof(row.nulls));
+	set(&row, COLUMN_OUTCOME, CStringGetTextDatum(outcomes[event->outcome]));
+	if (event->outcome == OUTCOME_IGNORED && event->type.data != NULL)
+		reason = psprintf("%s (type \"%s\")", reason, readable(event->type, SHOWN_TYPE_BYTES));
+	if (reason != NULL)
+		set(&row, COLUMN_REASON, CStringGetTextDatum(reason));
+	if (event->signal != NULL)
+		set(&row, COLUMN_SIGNAL, CStringGetTextDatum(event->signal->name));
+	if (event->has_time)
+		set(&row, COLUMN_AT, TimestampTzGetDatum(event->at));
+	set_text(&row, COLUMN_ID, event->id);
+	set_text(&row, COLUMN_USER, event->user);
+	return row;
+}
+
+static void
+return_event(ReturnSetInfo *result, const Event *event)
+{
+	Row row = event_row(event);
+
+	for (int i = 0; i < Max(event->line_count, 1); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (i < event->line_count)
+		{
+			set(&row, COLUMN_ITEM, text_to_datum(event->lines[i].item));
+			set_number(&row, COLUMN_PRICE, event->lines[i].price);
+			set_number(&row, COLUMN_QUANTITY, event->lines[i].quantity);
+		}
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+	}
+}
+
+/* parse(board, message, mapping, key, headers). A null message is a tombstone. */
+Datum
+ranking_parse(PG_FUNCTION_ARGS)
+{
+	Decoder *decoder = decoder_create_checked(board_argument(fcinfo),
+	                                          PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
+	Headers headers = PG_ARGISNULL(4) ? (Headers){0} : headers_from(PG_GETARG_JSONB_P(4));
+	Message message = {.get_headers = get_headers, .context = &headers};
+	Event *events;
+
+	if (!PG_ARGISNULL(1))
+		message.payload = text_from_datum(PG_GETARG_DATUM(1));
+	if (!PG_ARGISNULL(3))
+		message.key = text_from_datum(PG_GETARG_DATUM(3));
+	InitMaterializedSRF(fcinfo, 0);
+
+	int count = decoder_decode(decoder, &message, &events);
+
+	for (int i = 0; i < count; i++)
+		return_event((ReturnSetInfo *) fcinfo->resultinfo, &events[i]);
+	return (Datum) 0;
+}
+
+Datum
+ranking_check_mapping(PG_FUNCTION_ARGS)
+{
+	decoder_create_checked(board_argument(fcinfo), PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
+	PG_RETURN_VOID();
+}
+
+Datum
+ranking_readable(PG_FUNCTION_ARGS)
+{
+	Text bytes = bytes_from_datum(PG_GETARG_DATUM(0));
+
+	encoding_prepare();
+	PG_RETURN_TEXT_P(cstring_to_text(readable(bytes, bytes.length)));
+}

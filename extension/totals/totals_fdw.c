@@ -1,0 +1,191 @@
+/* Plans scans of ranking._totals, so that a query reads only the windows and items it names. */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
+
+#include "extension/totals/totals_scan.h"
+
+/*
+ * Chunks have no statistics, so these describe a middling window. They make some hundreds of
+ * lookups cost as much as reading it whole, and reading every window the last resort.
+ */
+#define WINDOW_ROWS 10000.0
+#define WINDOW_COST 2000.0
+#define ITEM_ROWS 2.0
+#define ITEM_COST 4.0
+#define ITEMS_IN_ARRAY 10.0
+#define ALL_WINDOWS 1000000.0
+
+/* A condition that the scan can apply itself, and the value that it compares a column with. */
+typedef struct Lookup
+{
+	RestrictInfo *condition;
+	Expr *value;
+} Lookup;
+
+static bool
+is_column(Expr *expression, const RelOptInfo *table, TotalsColumn column)
+{
+	return planning_column(table, expression) == (AttrNumber) column;
+}
+
+static bool
+is_equality(Oid operator, Oid collation)
+{
+	Oid function = get_opcode(operator);
+
+	return function == F_INT8EQ || (function == F_TEXTEQ && OidIsValid(collation) &&
+	                                get_collation_isdeterministic(collation));
+}
+
+/* The other side of "column = value" or "item = ANY (value)", or NULL. */
+static Node *
+compared_value(Expr *clause, const RelOptInfo *table, TotalsColumn column)
+{
+	if (IsA(clause, OpExpr))
+	{
+		OpExpr *test = (OpExpr *) clause;
+
+		if (!is_equality(test->opno, test->inputcollid))
+			return NULL;
+		if (is_column(linitial(test->args), table, column))
+			return lsecond(test->args);
+		if (is_column(lsecond(test->args), table, column))
+			return linitial(test->args);
+	}
+	else if (IsA(clause, ScalarArrayOpExpr) && column == TOTALS_ITEM)
+	{
+		ScalarArrayOpExpr *test = (ScalarArrayOpExpr *) clause;
+
+		if (test->useOr && is_equality(test->opno, test->inputcollid) &&
+		    is_column(linitial(test->args), table, column))
+			return lsecond(test->args);
+	}
+	return NULL;
+}
+
+static Lookup
+find_lookup(PlannerInfo *root, const RelOptInfo *table, List *conditions, TotalsColumn column)
+{
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
+		Node *value = compared_value(condition->clause, table, column);
+
+		if (value != NULL && !bms_is_member((int) table->relid, pull_varnos(root, value)) &&
+		    !contain_volatile_functions(value))
+			return (Lookup){condition, (Expr *) value};
+	}
+	return (Lookup){NULL, NULL};
+}
+
+/* The sets of other relations that could supply a value for the column, the empty one included. */
+static List *
+find_suppliers(PlannerInfo *root, RelOptInfo *table, TotalsColumn column)
+{
+	List *conditions = planning_join_clauses(root, table, (AttrNumber) column);
+	List *suppliers = list_make1(NULL);
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		RestrictInfo *condition = lfirst_node(RestrictInfo, cell);
+
+		if (find_lookup(root, table, list_make1(condition), column).value != NULL)
+			suppliers = lappend(suppliers, bms_difference(condition->clause_relids, table->relids));
+	}
+	return suppliers;
+}
+
+static void
+add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
+{
+	ParamPathInfo *parameters = get_baserel_parampathinfo(root, table, outer);
+	List *conditions =
+		list_concat_copy(table->baserestrictinfo, parameters ? parameters->ppi_clauses : NIL);
+	Lookup item = find_lookup(root, table, conditions, TOTALS_ITEM);
+	double rows = WINDOW_ROWS;
+	Cost cost = WINDOW_COST;
+
+	if (find_lookup(root, table, conditions, TOTALS_WINDOW_ID).value == NULL)
+		cost *= ALL_WINDOWS;
+	else if (item.value != NULL)
+	{
+		double items = IsA(item.condition->clause, OpExpr) ? 1 : ITEMS_IN_ARRAY;
+
+		rows = items * ITEM_ROWS;
+		cost = items * ITEM_COST;
+	}
+
+	planning_add_way(root, table, (Way){.rows = rows, .startup = cost, .outer = outer});
+}
+
+static void
+estimate_size(PlannerInfo *root, RelOptInfo *table, Oid relation)
+{
+	/* With no statistics, the planner expects a join on window_id to keep one row in 200. */
+	table->tuples = WINDOW_ROWS / DEFAULT_EQ_SEL;
+	table->rows = clamp_row_est(
+		table->tuples * clauselist_selectivity(root, table->baserestrictinfo, 0, JOIN_INNER, NULL));
+}
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *table, Oid relation)
+{
+	List *item_suppliers = find_suppliers(root, table, TOTALS_ITEM);
+	ListCell *window;
+	ListCell *item;
+
+	foreach (window, find_suppliers(root, table, TOTALS_WINDOW_ID))
+		foreach (item, item_suppliers)
+			add_scan_path(
+				root, table,
+				bms_union(table->lateral_relids, bms_union(lfirst(window), lfirst(item))));
+}
+
+static ForeignScan *
+make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path, List *targets,
+          List *conditions, Plan *outer_plan)
+{
+	List *filters = list_copy(conditions);
+	List *values = NIL;
+
+	for (TotalsColumn column = TOTALS_WINDOW_ID; column <= TOTALS_ITEM; column++)
+	{
+		Lookup lookup = find_lookup(root, table, conditions, column);
+
+		if (lookup.value == NULL)
+			break;
+		values = lappend(values, lookup.value);
+		filters = list_delete_ptr(filters, lookup.condition);
+	}
+	return make_foreignscan(targets, extract_actual_clauses(filters, false), table->relid, values,
+	                        NIL, NIL, NIL, outer_plan);
+}
+
+PG_FUNCTION_INFO_V1(ranking_totals_handler);
+
+Datum
+ranking_totals_handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routine = makeNode(FdwRoutine);
+
+	routine->GetForeignRelSize = estimate_size;
+	routine->GetForeignPaths = add_paths;
+	routine->GetForeignPlan = make_plan;
+	routine->BeginForeignScan = totals_begin_scan;
+	routine->IterateForeignScan = totals_iterate;
+	routine->ReScanForeignScan = totals_rescan;
+	routine->EndForeignScan = totals_end_scan;
+	routine->ExplainForeignScan = totals_explain;
+	PG_RETURN_POINTER(routine);
+}

@@ -1,0 +1,206 @@
+/* Scans ranking._totals: unpacks stored windows, one at a time, into rows. */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+
+#include "common/storage/query.h"
+#include "extension/totals/totals_scan.h"
+#include "common/storage/tree.h"
+
+typedef struct TotalsScan
+{
+	List *values; /* an ExprState for each of the plan's fdw_exprs */
+	bool started;
+
+	/* What to read, known once the scan has started. */
+	MemoryContext start_context;
+	int64 *windows;
+	int64 windows_left;
+	ItemTable *items; /* NULL for all */
+
+	/* The window being returned. */
+	MemoryContext window_context;
+	int64 window_id;
+	ItemTable totals;
+	uint32 rows_left;
+} TotalsScan;
+
+void
+totals_begin_scan(ForeignScanState *node, int flags)
+{
+	TotalsScan *scan = palloc0(sizeof(TotalsScan));
+	ForeignScan *plan = castNode(ForeignScan, node->ss.ps.plan);
+
+	scan->values = ExecInitExprList(plan->fdw_exprs, &node->ss.ps);
+	scan->start_context =
+		AllocSetContextCreate(CurrentMemoryContext, "ranking lookups", ALLOCSET_DEFAULT_SIZES);
+	scan->window_context =
+		AllocSetContextCreate(CurrentMemoryContext, "ranking totals", ALLOCSET_DEFAULT_SIZES);
+	node->fdw_state = scan;
+}
+
+static void
+want_item(ItemTable *items, Datum value)
+{
+	Text item = text_from_datum(value);
+
+	if (item.length <= MAX_ITEM_BYTES)
+		items_number(items, item);
+}
+
+/* A hash table, since an array may name an item twice. */
+static ItemTable *
+wanted_items(ExprState *expression, ExprContext *context)
+{
+	ItemTable *items = palloc(sizeof(ItemTable));
+	bool isnull;
+	Datum value = ExecEvalExpr(expression, context, &isnull);
+
+	items_init(items, 0);
+	if (isnull)
+		return items;
+
+	if (OidIsValid(get_base_element_type(exprType((Node *) expression->expr))))
+	{
+		ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+
+		while (array_iterate(elements, &value, &isnull))
+			if (!isnull)
+				want_item(items, value);
+	}
+	else
+		want_item(items, value);
+	return items;
+}
+
+static void
+want_every_window(TotalsScan *scan)
+{
+	QueryScope scope = query_begin();
+	Rows rows = query_run("SELECT id FROM ranking._window", true, NULL, 0);
+
+	scan->windows = palloc(rows.count * sizeof(int64));
+	scan->windows_left = rows.count;
+	for (int64 row = 0; row < rows.count; row++)
+		scan->windows[row] = rows_int64(rows, row, 0);
+	query_end(scope);
+}
+
+static void
+want_window(TotalsScan *scan, ExprState *expression, ExprContext *context)
+{
+	bool isnull;
+
+	scan->window_id = DatumGetInt64(ExecEvalExpr(expression, context, &isnull));
+	scan->windows = &scan->window_id;
+	scan->windows_left = isnull ? 0 : 1;
+}
+
+static void
+start_scan(TotalsScan *scan, ExprContext *context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->start_context);
+
+	MemoryContextReset(scan->start_context);
+	if (scan->values == NIL)
+		want_every_window(scan);
+	else
+		want_window(scan, linitial(scan->values), context);
+	if (list_length(scan->values) > 1)
+		scan->items = wanted_items(lsecond(scan->values), context);
+	scan->rows_left = 0;
+	scan->started = true;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_next_window(TotalsScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->window_context);
+	QueryScope scope;
+
+	MemoryContextReset(scan->window_context);
+	scan->window_id = scan->windows[--scan->windows_left];
+	totals_init(&scan->totals);
+
+	scope = query_begin();
+	if (scan->items == NULL)
+		tree_totals(scan->window_id, &scan->totals);
+	else
+		for (uint32 number = 0; number < scan->items->count; number++)
+			tree_item_totals(scan->window_id, items_text(scan->items, number), &scan->totals);
+	query_end(scope);
+
+	scan->rows_left = scan->totals.count;
+	MemoryContextSwitchTo(caller);
+}
+
+/* With no trailing zeros, since most totals are whole. */
+static Datum
+millionths_to_numeric(int128 value)
+{
+	const int64 split = MILLION * MILLION * MILLION;
+	Datum result;
+
+	if (value == (int64) value && (int64) value % MILLION == 0)
+		return NumericGetDatum(int64_to_numeric((int64) value / MILLION));
+
+	result = DirectFunctionCall2(numeric_mul, NumericGetDatum(int64_to_numeric(value / split)),
+	                             NumericGetDatum(int64_to_numeric(split / MILLION)));
+	result = DirectFunctionCall2(numeric_add, result,
+	                             NumericGetDatum(int64_div_fast_to_numeric(value % split, 6)));
+	return DirectFunctionCall1(numeric_trim_scale, result);
+}
+
+TupleTableSlot *
+totals_iterate(ForeignScanState *node)
+{
+	TotalsScan *scan = node->fdw_state;
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	ChunkEntry entry;
+
+	if (!scan->started)
+		start_scan(scan, node->ss.ps.ps_ExprContext);
+	while (scan->rows_left == 0)
+	{
+		if (scan->windows_left == 0)
+			return slot;
+		CHECK_FOR_INTERRUPTS();
+		read_next_window(scan);
+	}
+
+	entry = totals_entry(&scan->totals, --scan->rows_left);
+	memset(slot->tts_isnull, false, TOTALS_TOTAL * sizeof(bool));
+	slot->tts_values[TOTALS_WINDOW_ID - 1] = Int64GetDatum(scan->window_id);
+	slot->tts_values[TOTALS_ITEM - 1] = text_to_datum(entry.item);
+	slot->tts_values[TOTALS_SIGNAL_ID - 1] = Int16GetDatum((int16) entry.signal);
+	slot->tts_values[TOTALS_LINES - 1] = Int64GetDatum(entry.total.lines);
+	slot->tts_values[TOTALS_TOTAL - 1] = millionths_to_numeric(entry.total.sum);
+	return ExecStoreVirtualTuple(slot);
+}
+
+void
+totals_rescan(ForeignScanState *node)
+{
+	((TotalsScan *) node->fdw_state)->started = false;
+}
+
+/* All that a scan holds is memory, which goes with the executor's. */
+void
+totals_end_scan(ForeignScanState *node)
+{
+}
+
+void
+totals_explain(ForeignScanState *node, ExplainState *explain)
+{
+	static const char *const reads[] = {"every window", "whole windows", "chosen items"};
+	TotalsScan *scan = node->fdw_state;
+
+	ExplainPropertyText("Reads", reads[list_length(scan->values)], explain);
+}

@@ -1,0 +1,86 @@
+
+-- A board's settings. Whatever changes a board, its signals or its sources moves its revision
+-- first, which waits for the worker's batch and makes the worker start afresh.
+CREATE TABLE ranking._board (
+    id serial PRIMARY KEY,
+    name text NOT NULL UNIQUE,
+    revision bigint NOT NULL DEFAULT 1,
+    paused boolean NOT NULL DEFAULT false,
+    timezone text NOT NULL,
+    periods text[] NOT NULL,
+    carry numeric NOT NULL,
+    carry_top integer,
+    retention interval NOT NULL,
+    hourly_retention interval NOT NULL,
+    history_top integer NOT NULL,
+    history_percent numeric,
+    key_prefix text NOT NULL,
+    segment_prefix text NOT NULL,
+    day_format text NOT NULL,
+    id_retention interval NOT NULL,
+    id_limit bigint NOT NULL,
+    id_seed bigint NOT NULL,
+    last_signal_id smallint NOT NULL DEFAULT 0
+);
+
+CREATE TABLE ranking._signal (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    id smallint NOT NULL,
+    name text NOT NULL,
+    weight numeric NOT NULL,
+    value text NOT NULL,
+    scale numeric NOT NULL,
+    -- The sign of the last weight other than 0, so that muting a signal leaves its totals alike.
+    reversal boolean NOT NULL,
+    PRIMARY KEY (board_id, id),
+    UNIQUE (board_id, name)
+);
+
+-- A dropped source keeps its row and offsets, so that it resumes if it is added again.
+CREATE TABLE ranking._source (
+    id serial PRIMARY KEY,
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    topic text NOT NULL,
+    mapping jsonb NOT NULL,
+    start text NOT NULL CHECK (start IN ('earliest', 'latest', 'time')),
+    start_time timestamptz NOT NULL, -- for latest, when that was asked for
+    dropped boolean NOT NULL DEFAULT false,
+    UNIQUE (board_id, topic)
+);
+
+-- What the worker has done. sequence numbers the commits that changed any ranking.
+CREATE TABLE ranking._progress (
+    board_id integer PRIMARY KEY REFERENCES ranking._board ON DELETE CASCADE,
+    sequence bigint NOT NULL DEFAULT 0,
+    items_sequence bigint NOT NULL DEFAULT 0, -- the last that took changes to ranking.items
+    counted bigint NOT NULL DEFAULT 0,
+    duplicates bigint NOT NULL DEFAULT 0,
+    ignored bigint NOT NULL DEFAULT 0,
+    rejected bigint NOT NULL DEFAULT 0,
+    committed_at timestamptz,
+    used_signals smallint[] NOT NULL DEFAULT '{}',
+    remembered_ids bigint NOT NULL DEFAULT 0,
+    id_horizon timestamptz, -- ids counted before this may be forgotten
+    -- The oldest windows that can still be read and counted in, whatever the retention is now.
+    hourly_floor timestamptz NOT NULL DEFAULT '-infinity',
+    daily_floor timestamptz NOT NULL DEFAULT '-infinity',
+    -- Until the worker has caught up, it leaves Redis alone and no history is written.
+    replaying boolean NOT NULL DEFAULT false
+) WITH (fillfactor = 10);
+
+-- A board runs only in the database that claimed it. This table is not dumped, and a TEMPLATE clone
+-- has another OID, so copies are paused until resume claims them.
+CREATE TABLE ranking._claim (
+    board_id integer PRIMARY KEY REFERENCES ranking._board ON DELETE CASCADE,
+    database text NOT NULL, -- ranking._database_identity()
+    yielded text, -- why the board keeps out of Redis, until rebuild
+    take_over boolean NOT NULL DEFAULT false
+);
+
+-- The sets that this database has put in Redis. Not dumped either.
+CREATE TABLE ranking._redis_key (
+    board_id integer NOT NULL REFERENCES ranking._claim ON DELETE CASCADE,
+    key bytea NOT NULL,
+    url text NOT NULL, -- of that Redis; in any other, a key of this name may be someone else's
+    PRIMARY KEY (board_id, key)
+);

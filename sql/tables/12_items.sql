@@ -1,0 +1,32 @@
+
+CREATE TABLE ranking.items (
+    board text NOT NULL,
+    item text NOT NULL,
+    name text,
+    segments text[] DEFAULT '{}',
+    hidden boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (board, item)
+);
+
+-- Items whose segments or hiding may have changed, at most 10,000 a row, for the worker to look up.
+CREATE TABLE ranking._item_change (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    id bigserial,
+    items text[] NOT NULL,
+    PRIMARY KEY (board_id, id)
+);
+
+-- The segments that the worker publishes: those with at least one item.
+CREATE TABLE ranking._segment (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    name text NOT NULL,
+    PRIMARY KEY (board_id, name)
+);
+
+COMMENT ON TABLE ranking.items IS 'Names, segments and hiding of items. Fill it with ordinary SQL.';
+COMMENT ON COLUMN ranking.items.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.items.item IS 'The item, as events name it.';
+COMMENT ON COLUMN ranking.items.name IS 'What chart and movers call it.';
+COMMENT ON COLUMN ranking.items.segments IS 'The segments it belongs to; each has its own ranking.';
+COMMENT ON COLUMN ranking.items.hidden IS
+    'Whether it is left out of Redis and the readers. It still counts.';

@@ -1,0 +1,24 @@
+
+-- How a source's events have fared under its present mapping.
+CREATE TABLE ranking._source_tally (
+    source_id integer PRIMARY KEY REFERENCES ranking._source ON DELETE CASCADE,
+    counted bigint NOT NULL,
+    ignored bigint NOT NULL,
+    rejected bigint NOT NULL,
+    misses bigint NOT NULL, -- events since the last that counted
+    last_reason text NOT NULL,
+    absent jsonb NOT NULL
+) WITH (fillfactor = 20);
+
+-- The commonest ignored types of each source, in a fixed number of slots.
+CREATE TABLE ranking._ignored (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    source_id integer NOT NULL, -- 0 for record()
+    slot integer NOT NULL,
+    type bytea NOT NULL,
+    reason text NOT NULL,
+    events bigint NOT NULL,
+    weight bigint NOT NULL, -- events, and those of the types that had the slot before
+    last_seen_at timestamptz NOT NULL,
+    PRIMARY KEY (board_id, source_id, slot)
+) WITH (fillfactor = 50);

@@ -1,0 +1,59 @@
+
+-- History: the first places of every closed hour and day, in plain tables.
+
+CREATE TABLE ranking.hourly_top (
+    board text NOT NULL,
+    window_start timestamptz NOT NULL,
+    place bigint NOT NULL,
+    rank bigint NOT NULL,
+    item text NOT NULL,
+    score float8 NOT NULL,
+    PRIMARY KEY (board, window_start, place)
+);
+CREATE INDEX hourly_top_item ON ranking.hourly_top (board, item, window_start);
+COMMENT ON TABLE ranking.hourly_top IS 'The first places of each closed hour, kept for good.';
+COMMENT ON COLUMN ranking.hourly_top.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.hourly_top.window_start IS 'When the hour began.';
+COMMENT ON COLUMN ranking.hourly_top.place IS 'The position in the list: 1, 2, 3, 4.';
+COMMENT ON COLUMN ranking.hourly_top.rank IS 'The rank, which equal scores share: 1, 2, 2, 4.';
+COMMENT ON COLUMN ranking.hourly_top.item IS 'The item, hidden or not.';
+COMMENT ON COLUMN ranking.hourly_top.score IS
+    'Its score, by the weights in force when this was written.';
+
+CREATE TABLE ranking.daily_top (
+    board text NOT NULL,
+    day date NOT NULL,
+    place bigint NOT NULL,
+    rank bigint NOT NULL,
+    item text NOT NULL,
+    score float8 NOT NULL,
+    PRIMARY KEY (board, day, place)
+);
+CREATE INDEX daily_top_item ON ranking.daily_top (board, item, day);
+COMMENT ON TABLE ranking.daily_top IS 'The first places of each closed day, kept for good.';
+COMMENT ON COLUMN ranking.daily_top.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.daily_top.day IS 'The date in the board''s time zone.';
+COMMENT ON COLUMN ranking.daily_top.place IS 'The position in the list: 1, 2, 3, 4.';
+COMMENT ON COLUMN ranking.daily_top.rank IS 'The rank, which equal scores share: 1, 2, 2, 4.';
+COMMENT ON COLUMN ranking.daily_top.item IS 'The item, hidden or not.';
+COMMENT ON COLUMN ranking.daily_top.score IS
+    'Its score, by the weights in force when this was written.';
+
+-- For each window that history has, the revisions of the stored windows it was made from: its own,
+-- then the six that may carry into it, with 0 for any that had no totals.
+CREATE TABLE ranking._backup (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    period text NOT NULL,
+    start timestamptz NOT NULL,
+    revisions bigint[] NOT NULL,
+    rests_until timestamptz NOT NULL, -- the worker does not rewrite it sooner
+    PRIMARY KEY (board_id, period, start)
+);
+
+-- Whoever writes a board's history locks this row. It also says when there was last nothing to do.
+CREATE TABLE ranking._backup_state (
+    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    period text NOT NULL,
+    complete_for text, -- ranking._closed_digest()
+    PRIMARY KEY (board_id, period)
+);
