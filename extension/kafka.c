@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "common/kafka/surveyor.h"
+#include "common/kafka/metadata_thread.h"
 #include "common/base/clock.h"
 
 PG_FUNCTION_INFO_V1(ranking_survey);
@@ -27,33 +27,33 @@ time_to_ask(Datum time, bool isnull)
 }
 
 static void
-pose_questions(TopicSurvey *survey, ArrayType *times, ArrayType *offsets)
+pose_questions(TopicMetadata *metadata, ArrayType *times, ArrayType *offsets)
 {
 	ArrayIterator time_iterator = array_create_iterator(times, 0, NULL);
 	ArrayIterator offset_iterator = array_create_iterator(offsets, 0, NULL);
 	Datum value;
 	bool isnull;
 
-	survey->questions =
+	metadata->questions =
 		calloc(ArrayGetNItems(ARR_NDIM(offsets), ARR_DIMS(offsets)) + 1, sizeof(Question));
-	if (survey->questions == NULL)
+	if (metadata->questions == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 
 	while (array_iterate(offset_iterator, &value, &isnull))
 	{
-		Question *question = &survey->questions[survey->question_count++];
+		Question *question = &metadata->questions[metadata->question_count++];
 
 		question->offset = isnull ? NOT_ASKED : DatumGetInt64(value);
 		question->time_ms = array_iterate(time_iterator, &value, &isnull)
 		                        ? time_to_ask(value, isnull)
-		                        : survey->time_ms;
+		                        : metadata->time_ms;
 	}
 }
 
 static void
-await_answer(Surveyor *surveyor, int wake_fd)
+await_answer(MetadataThread *thread, int wake_fd)
 {
-	while (!surveyor_is_idle(surveyor))
+	while (!metadata_thread_is_idle(thread))
 	{
 		(void) WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
 		                         wake_fd, -1, PG_WAIT_EXTENSION);
@@ -63,40 +63,40 @@ await_answer(Surveyor *surveyor, int wake_fd)
 }
 
 static void
-return_extents(const TopicSurvey *survey, ReturnSetInfo *result)
+return_bounds(const TopicMetadata *metadata, ReturnSetInfo *result)
 {
-	for (int id = 0; id < survey->partition_count; id++)
+	for (int id = 0; id < metadata->partition_count; id++)
 	{
-		const Extent *extent = &survey->extents[id];
+		const PartitionBounds *bounds = &metadata->partitions[id];
 		Datum values[] = {Int32GetDatum(id),
-		                  Int64GetDatum(extent->low),
-		                  Int64GetDatum(extent->high),
-		                  Int64GetDatum(extent->at_time),
-		                  Int64GetDatum(extent->fingerprint),
-		                  BoolGetDatum(survey->may_compact)};
-		bool nulls[] = {false, false, false, false, !extent->has_record, false};
+		                  Int64GetDatum(bounds->low),
+		                  Int64GetDatum(bounds->high),
+		                  Int64GetDatum(bounds->at_time),
+		                  Int64GetDatum(bounds->fingerprint),
+		                  BoolGetDatum(metadata->may_compact)};
+		bool nulls[] = {false, false, false, false, !bounds->has_record, false};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 }
 
 static void
-run_survey(Surveyor *surveyor, int wake_fd, FunctionCallInfo fcinfo)
+fetch_and_return(MetadataThread *thread, int wake_fd, FunctionCallInfo fcinfo)
 {
-	TopicSurvey *survey = surveyor_topic(surveyor, 0);
+	TopicMetadata *metadata = metadata_thread_topic(thread, 0);
 
-	survey->time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1));
-	survey->ask_policy = true;
+	metadata->time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1));
+	metadata->ask_policy = true;
 	if (!PG_ARGISNULL(2) && !PG_ARGISNULL(3))
-		pose_questions(survey, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
-	surveyor_ask(surveyor);
-	await_answer(surveyor, wake_fd);
+		pose_questions(metadata, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
+	metadata_thread_ask(thread);
+	await_answer(thread, wake_fd);
 
-	const char *failure = surveyor_failure(surveyor, 0);
+	const char *failure = metadata_thread_failure(thread, 0);
 
-	if (failure != NULL && !topic_is_missing(survey))
+	if (failure != NULL && !topic_is_missing(metadata))
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("%s", failure));
-	return_extents(survey, (ReturnSetInfo *) fcinfo->resultinfo);
+	return_bounds(metadata, (ReturnSetInfo *) fcinfo->resultinfo);
 }
 
 Datum
@@ -113,19 +113,19 @@ ranking_survey(PG_FUNCTION_ARGS)
 
 	kafka_pipe(wake);
 
-	Surveyor *surveyor = surveyor_create(topics, NULL, wake[1], &failure);
+	MetadataThread *thread = metadata_thread_create(topics, NULL, wake[1], &failure);
 
 	close(wake[1]);
 	PG_TRY();
 	{
-		if (surveyor == NULL)
+		if (thread == NULL)
 			ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR), errmsg("%s", failure));
-		run_survey(surveyor, wake[0], fcinfo);
+		fetch_and_return(thread, wake[0], fcinfo);
 	}
 	PG_FINALLY();
 	{
-		if (surveyor != NULL)
-			surveyor_abandon(surveyor);
+		if (thread != NULL)
+			metadata_thread_abandon(thread);
 		close(wake[0]);
 	}
 	PG_END_TRY();

@@ -8,7 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "common/redis/routing.h"
-#include "common/redis/waiter.h"
+#include "common/redis/wait_set.h"
 #include "common/base/settings.h"
 
 /* Before a command that was turned back more than once is sent again. */
@@ -23,7 +23,7 @@ struct RedisClient
 	char *ca_file;
 
 	Routing routing;
-	Waiter waiter;
+	WaitSet wait_set;
 
 	dlist_head queued;
 	dlist_head turned_back;
@@ -256,7 +256,7 @@ redis_sleep(RedisClient *client, pgsocket other, long timeout_ms)
 
 	if (due >= 0 && (timeout_ms < 0 || due < timeout_ms))
 		timeout_ms = due;
-	waiter_sleep(&client->waiter, &client->routing.connections, other, timeout_ms);
+	wait_set_sleep(&client->wait_set, &client->routing.connections, other, timeout_ms);
 
 	/* The caller has no reason to pump, and a socket that was closed would end every sleep. */
 	if (client->unanswered == 0)

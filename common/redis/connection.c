@@ -5,7 +5,7 @@
 #include "utils/timestamp.h"
 
 #include "common/redis/connection.h"
-#include "common/redis/greeting.h"
+#include "common/redis/handshake.h"
 
 /* Requests are gathered into writes of about this size, so no backlog is ever moved in memory. */
 #define WRITE_BYTES (128 * 1024)
@@ -50,7 +50,7 @@ hang_up(Connection *connection)
 	connection_forget_scripts(connection);
 	resetStringInfo(&connection->output);
 	requests_put_back(&connection->sent, &connection->unsent);
-	connection->greetings = 0;
+	connection->handshakes = 0;
 	connection->maybe_stale = false;
 }
 
@@ -151,9 +151,9 @@ stage(Connection *connection, Request *request)
 }
 
 static void
-stage_greetings(Connection *connection, dlist_head *requests)
+stage_handshakes(Connection *connection, dlist_head *requests)
 {
-	for (; !dlist_is_empty(requests); connection->greetings++)
+	for (; !dlist_is_empty(requests); connection->handshakes++)
 		stage(connection, requests_pop(requests));
 }
 
@@ -191,7 +191,7 @@ write_requests(Connection *connection)
 	while (is_open(connection))
 	{
 		if (output->len == 0)
-			while (connection->greetings == 0 && output->len < WRITE_BYTES &&
+			while (connection->handshakes == 0 && output->len < WRITE_BYTES &&
 			       !dlist_is_empty(&connection->unsent))
 				stage_next(connection);
 		if (output->len == 0)
@@ -231,10 +231,10 @@ take_reply(Connection *connection, AnswerHandler handler, void *context)
 
 	dlist_head next = {0};
 
-	greeting_continue(connection, request->kind, connection->reply, &next);
+	handshake_continue(connection, request->kind, connection->reply, &next);
 	request_free(request);
-	stage_greetings(connection, &next);
-	if (connection->greetings > 0 && --connection->greetings == 0)
+	stage_handshakes(connection, &next);
+	if (connection->handshakes > 0 && --connection->handshakes == 0)
 		connection->wanted = false;
 }
 
@@ -275,13 +275,13 @@ read_replies(Connection *connection, AnswerHandler handler, void *context)
 static void
 dial(Connection *connection)
 {
-	dlist_head greetings = {0};
+	dlist_head handshakes = {0};
 
 	connection->parser = redisReaderCreate();
 	if (connection->parser == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	greeting_begin(connection, &greetings);
-	stage_greetings(connection, &greetings);
+	handshake_begin(connection, &handshakes);
+	stage_handshakes(connection, &handshakes);
 	if (!has_failed(connection))
 		stream_open(&connection->stream, &connection->address, connection->target->url.tls);
 }

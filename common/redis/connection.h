@@ -37,7 +37,7 @@ typedef struct Connection
 	dlist_head unsent;
 	dlist_head sent;
 	bool wanted;      /* open it even with nothing to send */
-	int greetings;    /* replies due before anything else is sent */
+	int handshakes;   /* replies due before anything else is sent */
 	bool maybe_stale; /* it has been idle, and nothing has been read since */
 	bool readable;    /* the last sleep found so */
 	TimestampTz deadline;

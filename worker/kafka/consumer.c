@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "common/kafka/surveyor.h"
+#include "common/kafka/metadata_thread.h"
 #include "worker/kafka/consumer.h"
 #include "worker/kafka/fetcher.h"
 #include "worker/kafka/position.h"
@@ -23,7 +23,7 @@
 static MemoryContext scratch;
 static int wake[2] = {PGINVALID_SOCKET, PGINVALID_SOCKET};
 static const char *group;
-static Surveyor *surveyor; /* NULL until the clients can be made */
+static MetadataThread *surveyor; /* NULL until the clients can be made */
 
 static bool surveying;
 static bool survey_serves_sync; /* it began after the last consumer_mark_ends */
@@ -67,7 +67,7 @@ open_clients(TimestampTz now)
 	foreach (cell, all_topics)
 		names = lappend(names, (char *) ((Topic *) lfirst(cell))->source->topic);
 	if (fetcher_open(wake[1], &failure))
-		surveyor = surveyor_create(names, group, wake[1], &failure);
+		surveyor = metadata_thread_create(names, group, wake[1], &failure);
 	if (surveyor != NULL)
 		return;
 	surveyed_at = now;
@@ -82,8 +82,8 @@ begin_survey(void)
 
 	foreach (cell, all_topics)
 		position_prepare_survey(lfirst(cell),
-		                        surveyor_topic(surveyor, foreach_current_index(cell)));
-	surveyor_ask(surveyor);
+		                        metadata_thread_topic(surveyor, foreach_current_index(cell)));
+	metadata_thread_ask(surveyor);
 	surveying = survey_serves_sync = true;
 }
 
@@ -95,13 +95,13 @@ end_survey(TimestampTz now)
 
 	foreach (cell, all_topics)
 	{
-		const TopicSurvey *survey = surveyor_topic(surveyor, foreach_current_index(cell));
+		const TopicMetadata *survey = metadata_thread_topic(surveyor, foreach_current_index(cell));
 
 		position_surveyed(lfirst(cell), survey);
 		if (survey_serves_sync)
 			progress_take_ends(lfirst(cell), survey);
 		if (failure == NULL)
-			failure = surveyor_failure(surveyor, foreach_current_index(cell));
+			failure = metadata_thread_failure(surveyor, foreach_current_index(cell));
 	}
 	surveying = false;
 	surveyed_at = now;
@@ -112,7 +112,7 @@ end_survey(TimestampTz now)
 static void
 tend_survey(TimestampTz now)
 {
-	if (surveying && surveyor_is_idle(surveyor))
+	if (surveying && metadata_thread_is_idle(surveyor))
 		end_survey(now);
 	if (surveying)
 		return;
@@ -140,7 +140,7 @@ mirror_offsets(void)
 				->offset = partition->stored_offset;
 	}
 	if (list->cnt > 0)
-		rd_kafka_commit(surveyor_client(surveyor), list, true);
+		rd_kafka_commit(metadata_thread_client(surveyor), list, true);
 	rd_kafka_topic_partition_list_destroy(list);
 }
 

@@ -76,7 +76,7 @@ position_wants_survey(void)
 }
 
 void
-position_prepare_survey(Topic *topic, TopicSurvey *survey)
+position_prepare_survey(Topic *topic, TopicMetadata *survey)
 {
 	ListCell *cell;
 
@@ -105,9 +105,9 @@ explain_gone_record(Partition *partition, bool may_compact)
 }
 
 static void
-take_extent(Partition *partition, const TopicSurvey *survey)
+take_extent(Partition *partition, const TopicMetadata *survey)
 {
-	const Extent *extent = &survey->extents[partition->id];
+	const PartitionBounds *extent = &survey->partitions[partition->id];
 
 	if (partition->last_is_gone && survey->ask_policy)
 		explain_gone_record(partition, survey->may_compact);
@@ -128,21 +128,21 @@ take_extent(Partition *partition, const TopicSurvey *survey)
 
 /* A source's start applies to the partitions that it first finds. Later ones are read whole. */
 static void
-add_partitions(Topic *topic, const TopicSurvey *survey)
+add_partitions(Topic *topic, const TopicMetadata *survey)
 {
 	bool first_sight = topic->partitions == NIL;
 
 	for (int id = 0; first_sight && id < survey->partition_count; id++)
-		if (survey->extents[id].error)
+		if (survey->partitions[id].error)
 			return;
 	if (list_length(topic->partitions) < survey->partition_count)
 		fetcher_refresh(topic);
 	for (int id = list_length(topic->partitions); id < survey->partition_count; id++)
-		partition_add(topic, first_sight ? survey->extents[id].at_time : 0);
+		partition_add(topic, first_sight ? survey->partitions[id].at_time : 0);
 }
 
 void
-position_surveyed(Topic *topic, const TopicSurvey *survey)
+position_surveyed(Topic *topic, const TopicMetadata *survey)
 {
 	ListCell *cell;
 
@@ -163,7 +163,7 @@ position_surveyed(Topic *topic, const TopicSurvey *survey)
 
 		if (partition->id >= survey->partition_count)
 			stop(partition, "the topic no longer has it");
-		else if (survey->extents[partition->id].error)
+		else if (survey->partitions[partition->id].error)
 			topic->found = false;
 		else
 			take_extent(partition, survey);

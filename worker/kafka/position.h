@@ -2,17 +2,17 @@
 #ifndef RANKING_POSITION_H
 #define RANKING_POSITION_H
 
-#include "common/kafka/survey.h"
+#include "common/kafka/metadata.h"
 #include "worker/kafka/topics.h"
 
 /* Whether a survey should come soon. */
 extern bool position_wants_survey(void);
 
 /* Sets a survey's questions, just before it begins. */
-extern void position_prepare_survey(Topic *topic, TopicSurvey *survey);
+extern void position_prepare_survey(Topic *topic, TopicMetadata *survey);
 
 /* Takes in a survey: adds partitions, and starts or stops them. */
-extern void position_surveyed(Topic *topic, const TopicSurvey *survey);
+extern void position_surveyed(Topic *topic, const TopicMetadata *survey);
 
 /* Stops fetching, so that the batch in hand is passed over, and then checks the logs again. */
 extern void position_doubt_all(void);

@@ -148,12 +148,12 @@ progress_forget_ends(void)
 }
 
 void
-progress_take_ends(Topic *topic, const TopicSurvey *survey)
+progress_take_ends(Topic *topic, const TopicMetadata *survey)
 {
 	if (topic->sync_listed)
 		return;
 	for (int id = 0; topic->found && id < survey->partition_count; id++)
-		((Partition *) list_nth(topic->partitions, id))->sync_end = survey->extents[id].high;
+		((Partition *) list_nth(topic->partitions, id))->sync_end = survey->partitions[id].high;
 	topic->sync_listed = topic->found || (topic->missing && topic->partitions == NIL);
 }
 

@@ -2,12 +2,12 @@
 #ifndef RANKING_KAFKA_PROGRESS_H
 #define RANKING_KAFKA_PROGRESS_H
 
-#include "common/kafka/survey.h"
+#include "common/kafka/metadata.h"
 #include "worker/kafka/topics.h"
 
 /* Forgets the ends that sync waits for, and takes new ones from a survey that began since. */
 extern void progress_forget_ends(void);
-extern void progress_take_ends(Topic *topic, const TopicSurvey *survey);
+extern void progress_take_ends(Topic *topic, const TopicMetadata *survey);
 extern bool progress_lacks_ends(void);
 
 /* Shows in status what keeps partitions from being read. */

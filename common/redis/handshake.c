@@ -4,7 +4,7 @@
 #include "common/string.h"
 #include "storage/fd.h"
 
-#include "common/redis/greeting.h"
+#include "common/redis/handshake.h"
 #include "common/base/settings.h"
 
 #define MAX_PASSWORD_BYTES 4096
@@ -35,7 +35,7 @@ read_password(Connection *connection, char *password)
 }
 
 void
-greeting_begin(Connection *connection, dlist_head *requests)
+handshake_begin(Connection *connection, dlist_head *requests)
 {
 	const char *user = connection->target->url.user;
 	char password[MAX_PASSWORD_BYTES] = "";
@@ -91,8 +91,8 @@ check_server(Connection *connection, const redisReply *hello, dlist_head *reques
 }
 
 void
-greeting_continue(Connection *connection, RequestKind answered, const redisReply *reply,
-                  dlist_head *requests)
+handshake_continue(Connection *connection, RequestKind answered, const redisReply *reply,
+                   dlist_head *requests)
 {
 	if (answered == REQUEST_AUTH)
 		check_login(connection, reply);

@@ -7,7 +7,7 @@
 #include "utils/wait_event.h"
 
 #include "common/redis/connection.h"
-#include "common/redis/waiter.h"
+#include "common/redis/wait_set.h"
 
 /* Either way, the set outlives transactions. */
 #if PG_VERSION_NUM >= 170000
@@ -26,33 +26,33 @@ has_socket(const Connection *connection)
 
 /* Connections come first, so that their positions in the set are their places in the list. */
 static void
-rebuild(Waiter *waiter, dlist_head *connections)
+rebuild(WaitSet *wait_set, dlist_head *connections)
 {
 	dlist_iter each;
 
-	if (waiter->set)
-		FreeWaitEventSet(waiter->set);
-	waiter->set = NULL;
-	waiter->set = CreateWaitEventSet(SET_OWNER, waiter->socket_count + MAX_OTHER_EVENTS);
+	if (wait_set->events)
+		FreeWaitEventSet(wait_set->events);
+	wait_set->events = NULL;
+	wait_set->events = CreateWaitEventSet(SET_OWNER, wait_set->socket_count + MAX_OTHER_EVENTS);
 	dlist_foreach (each, connections)
 	{
 		Connection *connection = dlist_container(Connection, link, each.cur);
 
 		if (has_socket(connection))
-			AddWaitEventToSet(waiter->set, WL_SOCKET_READABLE, connection->stream.socket, NULL,
+			AddWaitEventToSet(wait_set->events, WL_SOCKET_READABLE, connection->stream.socket, NULL,
 			                  connection);
 	}
-	AddWaitEventToSet(waiter->set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
-	AddWaitEventToSet(waiter->set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
-	if (waiter->other != PGINVALID_SOCKET)
-		AddWaitEventToSet(waiter->set, WL_SOCKET_READABLE, waiter->other, NULL, NULL);
+	AddWaitEventToSet(wait_set->events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	AddWaitEventToSet(wait_set->events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	if (wait_set->other != PGINVALID_SOCKET)
+		AddWaitEventToSet(wait_set->events, WL_SOCKET_READABLE, wait_set->other, NULL, NULL);
 }
 
 /* Serials only rise, so the sockets are the same if their number and the newest are. */
 static void
-follow_sockets(Waiter *waiter, dlist_head *connections, pgsocket other)
+follow_sockets(WaitSet *wait_set, dlist_head *connections, pgsocket other)
 {
-	Waiter now = {.set = waiter->set, .other = other};
+	WaitSet now = {.events = wait_set->events, .other = other};
 	dlist_iter each;
 
 	dlist_foreach (each, connections)
@@ -65,17 +65,17 @@ follow_sockets(Waiter *waiter, dlist_head *connections, pgsocket other)
 			now.newest_serial = Max(now.newest_serial, connection->stream.serial);
 		}
 	}
-	if (waiter->set == NULL || now.other != waiter->other ||
-	    now.socket_count != waiter->socket_count || now.newest_serial != waiter->newest_serial)
+	if (wait_set->events == NULL || now.other != wait_set->other ||
+	    now.socket_count != wait_set->socket_count || now.newest_serial != wait_set->newest_serial)
 	{
-		*waiter = now;
-		rebuild(waiter, connections);
+		*wait_set = now;
+		rebuild(wait_set, connections);
 	}
 }
 
 /* Says what each socket waits for, which is free if unchanged. Returns how long to sleep. */
 static long
-arm(Waiter *waiter, dlist_head *connections, long timeout_ms)
+arm(WaitSet *wait_set, dlist_head *connections, long timeout_ms)
 {
 	int position = 0;
 	dlist_iter each;
@@ -85,7 +85,7 @@ arm(Waiter *waiter, dlist_head *connections, long timeout_ms)
 		const Connection *connection = dlist_container(Connection, link, each.cur);
 
 		if (has_socket(connection))
-			ModifyWaitEvent(waiter->set, position++,
+			ModifyWaitEvent(wait_set->events, position++,
 			                WL_SOCKET_READABLE |
 			                    (connection->stream.wants_write ? WL_SOCKET_WRITEABLE : 0),
 			                NULL);
@@ -101,13 +101,13 @@ arm(Waiter *waiter, dlist_head *connections, long timeout_ms)
 }
 
 void
-waiter_sleep(Waiter *waiter, dlist_head *connections, pgsocket other, long timeout_ms)
+wait_set_sleep(WaitSet *wait_set, dlist_head *connections, pgsocket other, long timeout_ms)
 {
 	WaitEvent event;
 
-	follow_sockets(waiter, connections, other);
-	timeout_ms = arm(waiter, connections, timeout_ms);
-	if (WaitEventSetWait(waiter->set, timeout_ms, &event, 1, PG_WAIT_EXTENSION) > 0 &&
+	follow_sockets(wait_set, connections, other);
+	timeout_ms = arm(wait_set, connections, timeout_ms);
+	if (WaitEventSetWait(wait_set->events, timeout_ms, &event, 1, PG_WAIT_EXTENSION) > 0 &&
 	    event.user_data)
 		((Connection *) event.user_data)->readable = true;
 	ResetLatch(MyLatch);

@@ -1,11 +1,11 @@
 /* Asks Kafka for a topic's partitions and offsets. These calls block, and call no PostgreSQL code.
  */
-#ifndef RANKING_KAFKA_SURVEY_H
-#define RANKING_KAFKA_SURVEY_H
+#ifndef RANKING_KAFKA_METADATA_H
+#define RANKING_KAFKA_METADATA_H
 
 #include "common/kafka/client.h"
 
-#define SURVEY_TIMEOUT_MS 10000
+#define METADATA_TIMEOUT_MS 10000
 #define NOT_ASKED (-1)
 
 typedef struct Question
@@ -14,7 +14,7 @@ typedef struct Question
 	int64 offset;  /* which record is here? */
 } Question;
 
-typedef struct Extent
+typedef struct PartitionBounds
 {
 	rd_kafka_resp_err_t error; /* if set, the rest is unknown */
 	int64 low;
@@ -22,10 +22,10 @@ typedef struct Extent
 	int64 at_time; /* high if no record is that late; low if no time was asked for */
 	bool has_record;
 	int64 fingerprint;
-} Extent;
+} PartitionBounds;
 
 /* All that this points to is allocated with malloc. */
-typedef struct TopicSurvey
+typedef struct TopicMetadata
 {
 	rd_kafka_topic_t *topic;
 
@@ -36,18 +36,18 @@ typedef struct TopicSurvey
 	bool ask_policy;
 
 	rd_kafka_resp_err_t error;
-	Extent *extents;
+	PartitionBounds *partitions;
 	int partition_count;
 	bool may_compact; /* also if Kafka would not tell */
-} TopicSurvey;
+} TopicMetadata;
 
-/* Fills in the answers, waiting at most patience_ms for a broker to list the partitions. */
-extern void survey_topic(rd_kafka_t *client, TopicSurvey *survey, int patience_ms);
+/* Fills in the answers, waiting at most timeout_ms for a broker to list the partitions. */
+extern void metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms);
 
 static inline bool
-topic_is_missing(const TopicSurvey *survey)
+topic_is_missing(const TopicMetadata *metadata)
 {
-	return survey->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+	return metadata->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
 #endif

@@ -2,13 +2,13 @@
  */
 #include "postgres.h"
 
-#include "common/kafka/survey.h"
+#include "common/kafka/metadata.h"
 
 static Question
-question_for(const TopicSurvey *survey, int partition)
+question_for(const TopicMetadata *metadata, int partition)
 {
-	return partition < survey->question_count ? survey->questions[partition]
-	                                          : (Question){survey->time_ms, NOT_ASKED};
+	return partition < metadata->question_count ? metadata->questions[partition]
+	                                            : (Question){metadata->time_ms, NOT_ASKED};
 }
 
 typedef enum Bound
@@ -19,19 +19,19 @@ typedef enum Bound
 } Bound;
 
 static void
-note_bound(Extent *extent, Bound bound, int64 offset)
+note_bound(PartitionBounds *bounds, Bound bound, int64 offset)
 {
 	if (bound == BOUND_LOW)
-		extent->low = extent->at_time = offset;
+		bounds->low = bounds->at_time = offset;
 	else if (bound == BOUND_HIGH)
-		extent->high = offset;
+		bounds->high = offset;
 	else
-		extent->at_time = offset < 0 ? extent->high : offset;
+		bounds->at_time = offset < 0 ? bounds->high : offset;
 }
 
 /* One request to one leader, as a request to several fails whole if any of them is down. */
 static void
-ask_leader(rd_kafka_t *client, TopicSurvey *survey, const rd_kafka_metadata_topic_t *topic,
+ask_leader(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_topic_t *topic,
            int32 leader, Bound bound)
 {
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
@@ -40,25 +40,25 @@ ask_leader(rd_kafka_t *client, TopicSurvey *survey, const rd_kafka_metadata_topi
 	{
 		int32 id = topic->partitions[i].id;
 		int64 asked[] = {RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END,
-		                 question_for(survey, id).time_ms};
+		                 question_for(metadata, id).time_ms};
 
-		if (topic->partitions[i].leader == leader && !survey->extents[id].error &&
+		if (topic->partitions[i].leader == leader && !metadata->partitions[id].error &&
 		    (bound != BOUND_TIME || asked[bound] != NOT_ASKED))
 			rd_kafka_topic_partition_list_add(list, topic->topic, id)->offset = asked[bound];
 	}
 
 	rd_kafka_resp_err_t error = list->cnt > 0
-	                                ? rd_kafka_offsets_for_times(client, list, SURVEY_TIMEOUT_MS)
+	                                ? rd_kafka_offsets_for_times(client, list, METADATA_TIMEOUT_MS)
 	                                : RD_KAFKA_RESP_ERR_NO_ERROR;
 
 	for (int i = 0; i < list->cnt; i++)
 	{
-		Extent *extent = &survey->extents[list->elems[i].partition];
+		PartitionBounds *bounds = &metadata->partitions[list->elems[i].partition];
 
-		extent->error = error ? error : list->elems[i].err;
-		if (!extent->error && bound != BOUND_TIME && list->elems[i].offset < 0)
-			extent->error = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
-		note_bound(extent, bound, list->elems[i].offset);
+		bounds->error = error ? error : list->elems[i].err;
+		if (!bounds->error && bound != BOUND_TIME && list->elems[i].offset < 0)
+			bounds->error = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
+		note_bound(bounds, bound, list->elems[i].offset);
 	}
 	rd_kafka_topic_partition_list_destroy(list);
 }
@@ -73,7 +73,7 @@ is_first_of_leader(const rd_kafka_metadata_topic_t *topic, int index)
 }
 
 static rd_kafka_resp_err_t
-find_extents(rd_kafka_t *client, TopicSurvey *survey, const rd_kafka_metadata_topic_t *topic)
+find_bounds(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_topic_t *topic)
 {
 	if (topic->err || topic->partition_cnt == 0)
 		return topic->err ? topic->err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
@@ -81,45 +81,45 @@ find_extents(rd_kafka_t *client, TopicSurvey *survey, const rd_kafka_metadata_to
 		if (topic->partitions[i].id < 0 || topic->partitions[i].id >= topic->partition_cnt)
 			return RD_KAFKA_RESP_ERR__BAD_MSG;
 
-	survey->extents = calloc(topic->partition_cnt, sizeof(Extent));
-	if (survey->extents == NULL)
+	metadata->partitions = calloc(topic->partition_cnt, sizeof(PartitionBounds));
+	if (metadata->partitions == NULL)
 		return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
-	survey->partition_count = topic->partition_cnt;
+	metadata->partition_count = topic->partition_cnt;
 
 	for (int i = 0; i < topic->partition_cnt; i++)
 	{
 		const rd_kafka_metadata_partition_t *partition = &topic->partitions[i];
 
 		if (partition->leader < 0)
-			survey->extents[partition->id].error = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+			metadata->partitions[partition->id].error = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
 		else if (is_first_of_leader(topic, i))
 			for (Bound bound = BOUND_LOW; bound <= BOUND_TIME; bound++)
-				ask_leader(client, survey, topic, partition->leader, bound);
+				ask_leader(client, metadata, topic, partition->leader, bound);
 	}
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 static void
-find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, Extent *extent)
+find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, PartitionBounds *bounds)
 {
-	if (extent->error || offset < extent->low || offset >= extent->high)
+	if (bounds->error || offset < bounds->low || offset >= bounds->high)
 		return;
 	if (rd_kafka_consume_start(topic, partition, offset) != 0)
 	{
-		extent->error = rd_kafka_last_error();
+		bounds->error = rd_kafka_last_error();
 		return;
 	}
 
-	rd_kafka_message_t *record = rd_kafka_consume(topic, partition, SURVEY_TIMEOUT_MS);
+	rd_kafka_message_t *record = rd_kafka_consume(topic, partition, METADATA_TIMEOUT_MS);
 
 	if (record == NULL)
-		extent->error = RD_KAFKA_RESP_ERR__TIMED_OUT;
+		bounds->error = RD_KAFKA_RESP_ERR__TIMED_OUT;
 	else
 	{
 		if (record->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
-			extent->error = record->err;
-		extent->has_record = !record->err && record->offset == offset;
-		extent->fingerprint = kafka_fingerprint(record);
+			bounds->error = record->err;
+		bounds->has_record = !record->err && record->offset == offset;
+		bounds->fingerprint = kafka_fingerprint(record);
 		rd_kafka_message_destroy(record);
 	}
 	rd_kafka_consume_stop(topic, partition);
@@ -153,7 +153,7 @@ may_compact(rd_kafka_t *client, const char *topic)
 
 	rd_kafka_DescribeConfigs(client, &resource, 1, NULL, queue);
 
-	rd_kafka_event_t *event = rd_kafka_queue_poll(queue, SURVEY_TIMEOUT_MS);
+	rd_kafka_event_t *event = rd_kafka_queue_poll(queue, METADATA_TIMEOUT_MS);
 	bool result = event == NULL || rd_kafka_event_error(event) || policy_may_compact(event);
 
 	rd_kafka_event_destroy(event);
@@ -163,23 +163,24 @@ may_compact(rd_kafka_t *client, const char *topic)
 }
 
 void
-survey_topic(rd_kafka_t *client, TopicSurvey *survey, int patience_ms)
+metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms)
 {
-	const rd_kafka_metadata_t *metadata;
+	const rd_kafka_metadata_t *listing;
 
-	free(survey->extents);
-	survey->extents = NULL;
-	survey->partition_count = 0;
+	free(metadata->partitions);
+	metadata->partitions = NULL;
+	metadata->partition_count = 0;
 
-	survey->error = rd_kafka_metadata(client, false, survey->topic, &metadata, patience_ms);
-	if (survey->error)
+	metadata->error = rd_kafka_metadata(client, false, metadata->topic, &listing, timeout_ms);
+	if (metadata->error)
 		return;
-	survey->error = metadata->topic_cnt == 1 ? find_extents(client, survey, metadata->topics)
-	                                         : RD_KAFKA_RESP_ERR__BAD_MSG;
-	rd_kafka_metadata_destroy(metadata);
+	metadata->error = listing->topic_cnt == 1 ? find_bounds(client, metadata, listing->topics)
+	                                          : RD_KAFKA_RESP_ERR__BAD_MSG;
+	rd_kafka_metadata_destroy(listing);
 
-	for (int id = 0; id < survey->partition_count; id++)
-		find_record(survey->topic, id, question_for(survey, id).offset, &survey->extents[id]);
-	if (survey->ask_policy && !survey->error)
-		survey->may_compact = may_compact(client, rd_kafka_topic_name(survey->topic));
+	for (int id = 0; id < metadata->partition_count; id++)
+		find_record(metadata->topic, id, question_for(metadata, id).offset,
+		            &metadata->partitions[id]);
+	if (metadata->ask_policy && !metadata->error)
+		metadata->may_compact = may_compact(client, rd_kafka_topic_name(metadata->topic));
 }

@@ -1,20 +1,21 @@
 /* Sleeps on the latch and a client's sockets. */
-#ifndef RANKING_REDIS_WAITER_H
-#define RANKING_REDIS_WAITER_H
+#ifndef RANKING_REDIS_WAIT_SET_H
+#define RANKING_REDIS_WAIT_SET_H
 
 #include "lib/ilist.h"
 #include "storage/latch.h"
 
 /* A zeroed one is ready. It keeps its event set for as long as the sockets stay the same. */
-typedef struct Waiter
+typedef struct WaitSet
 {
-	WaitEventSet *set;
+	WaitEventSet *events;
 	pgsocket other;
 	int socket_count;
 	uint64 newest_serial;
-} Waiter;
+} WaitSet;
 
 /* As redis_sleep, and no later than any connection's deadline. Marks a connection readable. */
-extern void waiter_sleep(Waiter *waiter, dlist_head *connections, pgsocket other, long timeout_ms);
+extern void wait_set_sleep(WaitSet *wait_set, dlist_head *connections, pgsocket other,
+                           long timeout_ms);
 
 #endif

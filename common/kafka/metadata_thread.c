@@ -1,0 +1,286 @@
+/* Runs surveys on a thread with its own client, so that no PostgreSQL process waits for Kafka. */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "common/kafka/metadata_thread.h"
+#include "common/base/settings.h"
+#include "common/base/thread.h"
+
+/* How long to wait for a broker before looking whether all have refused. */
+#define FIRST_TRY_MS 500
+
+/* Older versions send a nonce that Kafka 4 takes for a wrong password. */
+#define SCRAM_MENDED_VERSION 0x020601ff
+
+struct MetadataThread
+{
+	pthread_mutex_t mutex;
+	pthread_cond_t changed;
+	bool busy;
+	bool abandoned;
+
+	/* The rest is the thread's while it is busy. */
+	rd_kafka_t *client;
+	int wake_fd;
+	bool all_down;
+	rd_kafka_resp_err_t cause; /* why connections have failed since the last answer */
+	char cause_text[256];
+	int topic_count;
+	TopicMetadata topics[FLEXIBLE_ARRAY_MEMBER];
+};
+
+static bool
+is_refusal(rd_kafka_resp_err_t error)
+{
+	return error == RD_KAFKA_RESP_ERR__AUTHENTICATION || error == RD_KAFKA_RESP_ERR__SSL;
+}
+
+static bool
+is_silence(rd_kafka_resp_err_t error)
+{
+	return error == RD_KAFKA_RESP_ERR__TRANSPORT || error == RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+/* Keeps an outage's first cause, without its timings, so that the outage is logged once. */
+static void
+note_error(rd_kafka_t *client, int error, const char *text, void *context)
+{
+	MetadataThread *thread = context;
+
+	if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+		thread->all_down = true;
+	else if (!thread->cause || (is_refusal(error) && !is_refusal(thread->cause)))
+	{
+		const char *timings = strstr(text, " (after ");
+
+		thread->cause = error;
+		snprintf(thread->cause_text, sizeof(thread->cause_text), "%.*s",
+		         (int) (timings ? (size_t) (timings - text) : strlen(text)), text);
+	}
+}
+
+static void
+fetch_topic(MetadataThread *thread, TopicMetadata *topic)
+{
+	metadata_fetch(thread->client, topic, FIRST_TRY_MS);
+	rd_kafka_poll(thread->client, 0);
+	if (is_silence(topic->error) &&
+	    !(topic->error == RD_KAFKA_RESP_ERR__TRANSPORT && thread->all_down))
+	{
+		metadata_fetch(thread->client, topic, METADATA_TIMEOUT_MS);
+		rd_kafka_poll(thread->client, 0);
+	}
+	if (!is_silence(topic->error))
+	{
+		thread->all_down = false;
+		thread->cause = RD_KAFKA_RESP_ERR_NO_ERROR;
+	}
+}
+
+static void
+fetch_all(MetadataThread *thread)
+{
+	for (int i = 0; i < thread->topic_count; i++)
+	{
+		TopicMetadata *topic = &thread->topics[i];
+
+		if (i > 0 && is_silence(topic[-1].error))
+			topic->error = topic[-1].error;
+		else
+			fetch_topic(thread, topic);
+	}
+}
+
+static void
+destroy(MetadataThread *thread)
+{
+	for (int i = 0; i < thread->topic_count; i++)
+	{
+		rd_kafka_topic_destroy(thread->topics[i].topic);
+		free(thread->topics[i].questions);
+		free(thread->topics[i].partitions);
+	}
+	if (thread->client != NULL)
+		rd_kafka_destroy(thread->client);
+	close(thread->wake_fd);
+	free(thread);
+}
+
+/* False once the thread is abandoned. */
+static bool
+await_work(MetadataThread *thread)
+{
+	pthread_mutex_lock(&thread->mutex);
+	while (!thread->busy && !thread->abandoned)
+		pthread_cond_wait(&thread->changed, &thread->mutex);
+
+	bool wanted = !thread->abandoned;
+
+	pthread_mutex_unlock(&thread->mutex);
+	return wanted;
+}
+
+static void
+set_flag(MetadataThread *thread, bool *flag, bool value)
+{
+	pthread_mutex_lock(&thread->mutex);
+	*flag = value;
+	pthread_cond_signal(&thread->changed);
+	pthread_mutex_unlock(&thread->mutex);
+}
+
+static void *
+run(void *context)
+{
+	MetadataThread *thread = context;
+
+	while (await_work(thread))
+	{
+		fetch_all(thread);
+		set_flag(thread, &thread->busy, false);
+
+		/* If the pipe is full, its reader will wake anyway. */
+		(void) !write(thread->wake_fd, "", 1);
+	}
+	destroy(thread);
+	return NULL;
+}
+
+static bool
+open_client(MetadataThread *thread, const char *group, char **failure)
+{
+	rd_kafka_conf_t *conf = kafka_configure(failure);
+
+	if (conf == NULL)
+		return false;
+
+	/* A read_committed client is not told of the records behind an open transaction. */
+	kafka_set(conf, "isolation.level", "read_uncommitted");
+
+	/* It fetches single records, and asks its next question on the same connection. */
+	kafka_set(conf, "fetch.wait.max.ms", "1");
+	kafka_set(conf, "max.partition.fetch.bytes", "1");
+	kafka_set(conf, "queued.min.messages", "10");
+	if (group != NULL)
+		kafka_set(conf, "group.id", group);
+	rd_kafka_conf_set_opaque(conf, thread);
+	rd_kafka_conf_set_error_cb(conf, note_error);
+	thread->client = kafka_open(conf, failure);
+	return thread->client != NULL;
+}
+
+static bool
+open_topics(MetadataThread *thread, const List *topics)
+{
+	while (thread->topic_count < list_length(topics))
+	{
+		const char *name = list_nth(topics, thread->topic_count);
+		rd_kafka_topic_t *topic = rd_kafka_topic_new(thread->client, name, NULL);
+
+		if (topic == NULL)
+			return false;
+		thread->topics[thread->topic_count++] =
+			(TopicMetadata){.topic = topic, .time_ms = NOT_ASKED};
+	}
+	return true;
+}
+
+MetadataThread *
+metadata_thread_create(const List *topics, const char *group, int wake_fd, char **failure)
+{
+	MetadataThread *thread =
+		calloc(1, sizeof(MetadataThread) + list_length(topics) * sizeof(TopicMetadata));
+
+	if (thread == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	pthread_mutex_init(&thread->mutex, NULL);
+	pthread_cond_init(&thread->changed, NULL);
+	thread->wake_fd = fcntl(wake_fd, F_DUPFD_CLOEXEC, 0);
+
+	if (open_client(thread, group, failure))
+	{
+		if (thread->wake_fd >= 0 && open_topics(thread, topics) && thread_start(run, thread))
+			return thread;
+		*failure = psprintf("could not start a Kafka client: %m");
+	}
+	destroy(thread);
+	return NULL;
+}
+
+void
+metadata_thread_abandon(MetadataThread *thread)
+{
+	set_flag(thread, &thread->abandoned, true);
+}
+
+void
+metadata_thread_ask(MetadataThread *thread)
+{
+	set_flag(thread, &thread->busy, true);
+}
+
+bool
+metadata_thread_is_idle(MetadataThread *thread)
+{
+	pthread_mutex_lock(&thread->mutex);
+
+	bool idle = !thread->busy;
+
+	pthread_mutex_unlock(&thread->mutex);
+	return idle;
+}
+
+TopicMetadata *
+metadata_thread_topic(MetadataThread *thread, int index)
+{
+	return &thread->topics[index];
+}
+
+rd_kafka_t *
+metadata_thread_client(MetadataThread *thread)
+{
+	return thread->client;
+}
+
+static char *
+describe_silence(MetadataThread *thread)
+{
+	const char *mechanism = kafka_get(rd_kafka_conf(thread->client), "sasl.mechanisms");
+	const char *cure = "check that it runs, ranking.kafka_brokers and ranking.kafka_config_file";
+
+	if (thread->cause == RD_KAFKA_RESP_ERR__AUTHENTICATION && strncmp(mechanism, "SCRAM", 5) == 0 &&
+	    rd_kafka_version() < SCRAM_MENDED_VERSION)
+		cure = psprintf("SCRAM with Kafka 4 needs librdkafka 2.6.1, and %s is installed; with an "
+		                "older Kafka, check the password in ranking.kafka_config_file",
+		                rd_kafka_version_str());
+	else if (is_refusal(thread->cause))
+		cure = "check ranking.kafka_config_file";
+	return psprintf("could not reach Kafka at \"%s\" (%s); %s", ranking_kafka_brokers,
+	                thread->cause ? thread->cause_text : "no answer", cure);
+}
+
+char *
+metadata_thread_failure(MetadataThread *thread, int index)
+{
+	const TopicMetadata *metadata = &thread->topics[index];
+	const char *topic = rd_kafka_topic_name(metadata->topic);
+
+	if (is_silence(metadata->error))
+		return describe_silence(thread);
+	if (topic_is_missing(metadata))
+		return psprintf("Kafka has no topic \"%s\"; create it, or call ranking.drop_source", topic);
+	if (metadata->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+		return psprintf("Kafka denies access to topic \"%s\"; grant Read on it", topic);
+	if (metadata->error)
+		return psprintf("could not look up topic \"%s\" (%s); check Kafka's health", topic,
+		                rd_kafka_err2str(metadata->error));
+	for (int id = 0; id < metadata->partition_count; id++)
+		if (metadata->partitions[id].error)
+			return psprintf("partition %d of topic \"%s\" is unavailable in Kafka; check that its "
+			                "leader is up and can be reached at its advertised address",
+			                id, topic);
+	return NULL;
+}
