@@ -107,6 +107,7 @@ commit_batch(void)
 	/* Read before the snapshot is taken, so that rows which it misses are noticed later. */
 	uint64 feeds = pg_atomic_read_u64(&MyWorker->slot->feeds);
 	bool items_changed = false;
+	bool was_replaying = replaying;
 
 	transaction_begin(MyWorker);
 	if (commit_has_rows())
@@ -119,8 +120,14 @@ commit_batch(void)
 	if (replaying && consumer_caught_up() && inbox.oldest == PG_INT64_MAX)
 		replaying = false;
 
-	save_progress(ingest_save(sequence + 1), items_changed);
+	OutcomeCounts counts = ingest_save(sequence + 1);
+	int64 events = counts.counted + counts.duplicates + counts.ignored + counts.rejected;
+
+	save_progress(counts, items_changed);
 	consumer_save();
-	transaction_commit(MyWorker);
+	if (events > 0 || items_changed || replaying != was_replaying)
+		transaction_commit(MyWorker);
+	else
+		transaction_commit_async(MyWorker);
 	consumer_committed();
 }

@@ -160,13 +160,10 @@ compaction_step(bool backlog)
 		return false;
 
 	transaction_begin(MyWorker);
-
-	/* Losing a step in a crash loses nothing, so it need not wait for the disk or a standby. */
-	query_write("SET LOCAL synchronous_commit = off");
 	if (task_count == 0)
 		survey();
 	else
 		compact(&tasks[--task_count]);
-	transaction_commit(MyWorker);
+	transaction_commit_async(MyWorker);
 	return true;
 }

@@ -37,6 +37,7 @@ static bool catalog_loaded;
 static bool memory_is_short;
 static int64 consumed_ms;
 static int64 committed_ms;
+static int64 commit_took_ms;
 
 static void
 start_stages(void)
@@ -48,7 +49,7 @@ start_stages(void)
 	sources_load();
 	consumer_start();
 	publisher_start();
-	transaction_commit(MyWorker);
+	transaction_commit_async(MyWorker);
 	commit_mark_rows();
 }
 
@@ -101,7 +102,7 @@ load_step(void)
 		scoreboard_load_some();
 	else
 		ids_loaded = ids_load_some();
-	transaction_commit(MyWorker);
+	transaction_commit_async(MyWorker);
 	return true;
 }
 
@@ -128,6 +129,12 @@ commit_wait_ms(bool backlog)
 		return 0;
 	if (!can_count())
 		return MAX_SLEEP_MS;
+
+	/* Nothing is read during a commit, so after a slow one Kafka gets a turn of the same length. */
+	int64 turn_left = Min(commit_took_ms, BACKLOG_COMMIT_MS) - waited;
+
+	if (commit_took_ms > LIVE_COMMIT_MS && turn_left > 0 && consumer_is_reading())
+		return turn_left;
 	if (commit_has_rows())
 		return sync_is_waiting() || !commit_took_rows() ? 0 : LIVE_COMMIT_MS - waited;
 	if (ingest_pending() > 0)
@@ -155,8 +162,12 @@ count_step(bool backlog)
 
 	if (ingest_pending() > 0)
 		busy = true;
+
+	int64 began_ms = clock_ms();
+
 	commit_batch();
 	committed_ms = clock_ms();
+	commit_took_ms = committed_ms - began_ms;
 	if (busy)
 		trouble_clear(MyWorker, TROUBLE_WORKER);
 	return true;

@@ -6,6 +6,7 @@
 #include "commands/extension.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -90,6 +91,14 @@ transaction_commit(Worker *worker)
 	/* Without this, autovacuum would never hear of our writes. */
 	pgstat_report_stat(false);
 	pgstat_report_activity(STATE_IDLE, NULL);
+}
+
+void
+transaction_commit_async(Worker *worker)
+{
+	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
+	                         GUC_ACTION_LOCAL, true, ERROR, false);
+	transaction_commit(worker);
 }
 
 const Board *

@@ -76,7 +76,7 @@ keep_history(void)
 
 	bool more = try_to_maintain();
 
-	transaction_commit(MyWorker);
+	transaction_commit_async(MyWorker);
 	next_history_ms = clock_ms() + (more ? clock_ms() - started : HISTORY_MS);
 }
 
@@ -97,7 +97,7 @@ forget_ids(void)
 
 	bool more = ids_forget_some();
 
-	transaction_commit(MyWorker);
+	transaction_commit_async(MyWorker);
 	next_forget_ms = more ? 0 : clock_ms() + FORGET_MS;
 }
 

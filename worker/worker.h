@@ -27,7 +27,13 @@ extern Worker *const MyWorker;
 extern void transaction_begin(Worker *worker);
 extern void transaction_commit(Worker *worker);
 
-/* The same, for reading only: it holds no row, so an idle board writes nothing. */
+/*
+ * Commits without waiting for the disk or a standby. It is for work that no user was promised, and
+ * that the next worker would do again if a crash or a failover lost it.
+ */
+extern void transaction_commit_async(Worker *worker);
+
+/* Like transaction_begin, for reading only: it holds no row, so an idle board writes nothing. */
 extern void transaction_begin_reading(Worker *worker);
 
 /* Shows in ranking.status, and in the log when it is news. Say the cause and the cure. */

@@ -57,6 +57,12 @@ def test_the_harness_makes_commits_slow(stack, db):
         assert time.monotonic() - started >= 0.45
 
 
+def test_a_worker_that_counts_nothing_waits_for_no_standby(stack, board):
+    with slow_commits(stack.postgres, 3600):
+        board.restart_worker()
+        wait_until(lambda: board.status().redis, "the new worker to load and reach Redis", 20)
+
+
 def check_counting(stack, board, delay, traffic):
     write, recorded = traffic(board)
     read = "SELECT sum(next_offset) FROM ranking.partitions WHERE board = %s"

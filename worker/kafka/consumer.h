@@ -27,6 +27,9 @@ extern void consumer_committed(void);
 /* Messages known to be waiting in Kafka. */
 extern int64 consumer_lag(void);
 
+/* Whether some partition is being fetched and has not reached its end. */
+extern bool consumer_is_reading(void);
+
 /* Whether every partition has been found and was, lately, read to its end. */
 extern bool consumer_caught_up(void);
 

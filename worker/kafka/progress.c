@@ -29,6 +29,21 @@ consumer_lag(void)
 	return lag;
 }
 
+bool
+consumer_is_reading(void)
+{
+	ListCell *cell;
+
+	foreach (cell, all_partitions)
+	{
+		const Partition *partition = lfirst(cell);
+
+		if (partition->fetch != FETCH_NONE && !partition->at_end)
+			return true;
+	}
+	return false;
+}
+
 static bool
 is_caught_up(const Partition *partition)
 {
