@@ -5,7 +5,7 @@ MODULE_big = ranking
 SOURCES := $(wildcard common/*/*.c common/*/*.cpp extension/*.c extension/*/*.c worker/*.c worker/*/*.c)
 OBJS = $(addsuffix .o,$(basename $(SOURCES)))
 
-DATA = $(wildcard sql/updates/*.sql)
+DATA = $(wildcard sql/updates/$(EXTENSION)--*.sql)
 FRESH_SQL = $(EXTENSION)--$(EXTVERSION).sql
 UPDATE_SQL = $(EXTENSION)--0.1.0--$(EXTVERSION).sql
 DATA_built = $(FRESH_SQL) $(UPDATE_SQL)
@@ -50,7 +50,8 @@ $(BUILT_FOR):
 REPLACEABLE = $(sort $(wildcard sql/[0-9]*.sql))
 $(FRESH_SQL): sql/prologue.sql $(sort $(wildcard sql/tables/*.sql)) $(REPLACEABLE)
 	cat $^ > $@
-$(UPDATE_SQL): sql/prologue.sql $(sort $(wildcard sql/updates/$(EXTVERSION)/*.sql)) $(REPLACEABLE)
-	sed -E 's/^CREATE (FUNCTION|VIEW|TRIGGER) /CREATE OR REPLACE \1 /' $^ > $@
+$(UPDATE_SQL): sql/prologue.sql sql/updates/before.sql \
+		$(sort $(wildcard sql/updates/$(EXTVERSION)/*.sql)) $(REPLACEABLE) sql/updates/after.sql
+	sed -E 's/^CREATE (FUNCTION|PROCEDURE|AGGREGATE|VIEW|TRIGGER) /CREATE OR REPLACE \1 /' $^ > $@
 
 include scripts/tasks.mk

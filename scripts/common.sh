@@ -2,6 +2,8 @@
 # shellcheck shell=bash disable=SC2034
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Scripts that run in a copy of the sources inherit this, and so find the Git history.
+export RANKING_REPOSITORY=${RANKING_REPOSITORY:-$ROOT}
 CACHE=${RANKING_CACHE:-$HOME/.cache/ranking}
 VENV=$CACHE/venv
 export PG_CONFIG=${PG_CONFIG:-pg_config}

@@ -5,7 +5,7 @@ SELECT c.oid::pg_catalog.regclass AS relation, c.relname AS name, c.relkind AS k
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_depend d ON d.classid = c.tableoid AND d.objid = c.oid AND d.deptype = 'e'
 JOIN pg_catalog.pg_extension e ON e.tableoid = d.refclassid AND e.oid = d.refobjid
-WHERE e.extname = 'ranking';
+WHERE e.extname = 'ranking' AND c.relnamespace = e.extnamespace;
 
 -- pg_dump takes everything but the claims, so that a restored board waits for resume.
 DO $$

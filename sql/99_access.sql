@@ -74,6 +74,25 @@ $$;
 COMMENT ON FUNCTION ranking.grant_access IS
     'Sets a role''s level: read, record (which adds record and sync) or admin.';
 
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA ranking FROM PUBLIC;
-REVOKE ALL ON ALL TABLES IN SCHEMA ranking FROM PUBLIC;
-REVOKE ALL ON ALL SEQUENCES IN SCHEMA ranking FROM PUBLIC;
+-- A REVOKE here records all of an object's grants as initial ones, which pg_dump leaves out. So an
+-- update must pass over the objects that have such a record already, and may have users' grants.
+DO $$
+DECLARE
+    object text;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOR object IN
+        SELECT name
+        FROM (SELECT tableoid, oid, format('ROUTINE %s', oid::regprocedure) FROM pg_proc
+              WHERE pronamespace = 'ranking'::regnamespace
+              UNION ALL
+              SELECT tableoid, oid, format('TABLE %s', oid::regclass) FROM pg_class
+              WHERE relnamespace = 'ranking'::regnamespace AND relkind NOT IN ('i', 'I', 'c')
+             ) o (catalogue, id, name)
+        JOIN pg_depend d ON d.classid = o.catalogue AND d.objid = o.id AND d.deptype = 'e'
+        WHERE NOT EXISTS (SELECT FROM pg_init_privs WHERE classoid = o.catalogue AND objoid = o.id)
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM PUBLIC', object);
+    END LOOP;
+END
+$$;

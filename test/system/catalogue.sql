@@ -10,10 +10,12 @@ SELECT oid::regprocedure::text, concat(pg_get_functiondef(oid), proacl)
 FROM pg_proc WHERE pronamespace = 'ranking'::regnamespace
 UNION ALL
 SELECT relname, concat_ws(' ', relkind, relpersistence, reloptions, relacl, pg_get_viewdef(oid),
-                          pg_get_indexdef(oid),
-                          (SELECT relations.oid = ANY (extconfig)
-                           FROM pg_extension WHERE extname = 'ranking'))
+                          pg_get_indexdef(oid), relreplident)
 FROM relations
+UNION ALL
+SELECT 'dump of ' || dumped::regclass, condition
+FROM pg_extension, unnest(extconfig, extcondition) config (dumped, condition)
+WHERE extname = 'ranking'
 UNION ALL
 SELECT relname || '.' || attname,
        concat_ws(' ', rank() OVER (PARTITION BY attrelid ORDER BY attnum),
@@ -25,6 +27,6 @@ UNION ALL
 SELECT conname, pg_get_constraintdef(oid)
 FROM pg_constraint WHERE connamespace = 'ranking'::regnamespace
 UNION ALL
-SELECT tgname, pg_get_triggerdef(t.oid)
+SELECT tgname, concat_ws(' ', pg_get_triggerdef(t.oid), tgenabled)
 FROM pg_trigger t JOIN relations r ON r.oid = tgrelid WHERE NOT tgisinternal
 ORDER BY 1, 2

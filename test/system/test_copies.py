@@ -12,7 +12,7 @@ from harness import ROOT, Board, assert_exact, unique_name, wait_until
 from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
-EARLIER_VERSIONS = sorted({p.name.split("--")[1] for p in ROOT.glob("sql/updates/*--*--*.sql")})
+EARLIER_VERSIONS = sorted(path.stem.split("--")[1] for path in ROOT.glob("sql/updates/*--*.sql"))
 
 
 def output_of(*command):
@@ -160,10 +160,13 @@ def installed(make_database, version=None):
     return database
 
 
-def updates_to_a_fresh_catalogue(make_database, version):
+def catalogue_differences(make_database, version):
+    """The rows that only an updated extension has, or only a fresh one."""
     updated = installed(make_database, version)
     updated.execute("ALTER EXTENSION ranking UPDATE")
-    return updated.rows(CATALOGUE) == installed(make_database).rows(CATALOGUE)
+    return sorted(
+        set(updated.rows(CATALOGUE)) ^ set(installed(make_database).rows(CATALOGUE)), key=str
+    )
 
 
 def test_a_restored_catalogue_equals_a_fresh_one(make_database, tmp_path):
@@ -174,7 +177,7 @@ def test_a_restored_catalogue_equals_a_fresh_one(make_database, tmp_path):
 
 @pytest.mark.parametrize("version", EARLIER_VERSIONS)
 def test_an_updated_catalogue_equals_a_fresh_one(make_database, version):
-    assert updates_to_a_fresh_catalogue(make_database, version)
+    assert catalogue_differences(make_database, version) == []
 
 
 @pytest.mark.parametrize("complete", [True, False])
@@ -192,7 +195,7 @@ def test_the_check_of_updates_tells_whether_one_is_complete(make_database, db, c
     try:
         install.write_text((directory / f"ranking--{current}.sql").read_text() + lacks)
         update.write_text("".join(mends))
-        assert updates_to_a_fresh_catalogue(make_database, earlier) == complete
+        assert (catalogue_differences(make_database, earlier) == []) == complete
     finally:
         install.unlink(missing_ok=True)
         update.unlink(missing_ok=True)
