@@ -116,7 +116,7 @@ line_worth(const Signal *signal, const Decimal *price, const Decimal *quantity, 
 {
 	int64 units = product(quantity, &one);
 	int64 amount = price != NULL ? product(price, quantity) : 0;
-	bool negative = quantity->negative && !signal->reversal;
+	bool negative = quantity->negative;
 
 	if (units < 0)
 		return "quantity is past the limit of 10^12";
@@ -131,7 +131,7 @@ line_worth(const Signal *signal, const Decimal *price, const Decimal *quantity, 
 		*worth = signal->value == VALUE_AMOUNT ? amount : logarithm(price, quantity, signal->scale);
 		negative ^= price->negative;
 	}
-	if (negative)
+	if (negative && !signal->reversal)
 		*worth = -*worth;
 	return NULL;
 }

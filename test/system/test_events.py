@@ -205,3 +205,18 @@ def test_large_rejects_are_capped_in_bytes(make_board):
     size, newest = board.db.row(kept, board.name)
     assert 250 << 20 < size <= 256 << 20
     assert newest == 319
+
+
+@pytest.mark.parametrize("preset", ["counts", "revenue", "log_sales"])
+def test_a_reversal_never_adds_points(make_board, preset):
+    board = make_board(preset=preset)
+    signs = [(40, 1), (-40, 1), (40, -1), (-40, -1)]
+    for item, (price, quantity) in enumerate(signs):
+        order = {"type": "order", "item": item, "price": 40}
+        cancel = {"type": "cancel", "item": item, "price": price, "quantity": quantity}
+        board.send([order, cancel, {"type": "like", "item": item}])
+    board.send([{"type": "like", "item": "only liked"}])
+    board.sync()
+    scores = [row.score for row in board.top()]
+    assert scores == [scores[0]] * 5
+    assert_exact(board)

@@ -75,6 +75,8 @@ def line_value(signal, line):
     if signal.value == "quantity":
         return round6(quantity)
     amount = number(first(line, "price")) * quantity
+    if signal.weight < 0:
+        amount = abs(amount)
     if abs(amount) > VALUE_LIMIT:
         raise Rejected
     if signal.value == "amount":
