@@ -38,6 +38,13 @@ text_compare(Text a, Text b)
 	return order != 0 ? order : a.length - b.length;
 }
 
+/* Changes only the letters A to Z, whatever the locale. */
+static inline char
+lower_case(char c)
+{
+	return (char) (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
 /* Between UTF-8 and SQL text in the database's encoding. */
 extern Text text_from_datum(Datum datum);
 extern Datum text_to_datum(Text value);

@@ -6,7 +6,7 @@
 
 #include "common/base/decimal.h"
 #include "common/decode/mapping.h"
-#include "common/decode/times.h"
+#include "common/scoring/zone_data.h"
 
 #define MAX_PATHS 32
 #define MAX_TYPES 1000
@@ -82,12 +82,6 @@ static Text
 in_utf8(const char *string)
 {
 	return text_of(pg_server_to_any(string, (int) strlen(string), PG_UTF8));
-}
-
-static inline char
-lower_case(char c)
-{
-	return (char) (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
 static inline const TypeName *
@@ -279,12 +273,12 @@ compile_conditions(Mapping *mapping, const Member *where)
 	}
 }
 
-static pg_tz *
+static const Zone *
 compile_zone(const Member *member)
 {
 	const char *hint = "Use an IANA name, such as Asia/Seoul or UTC.";
 	char *name = string_of(&member->value, "timezone", hint);
-	pg_tz *zone = iana_zone(text_of(name));
+	const Zone *zone = iana_zone(text_of(name));
 
 	if (zone == NULL)
 		refuse(hint, "unknown time zone \"%s\" in a mapping", name);

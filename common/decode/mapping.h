@@ -75,7 +75,7 @@ typedef struct Mapping
 	TypeName *types;
 	int type_count;
 	Text signal; /* the type of every event, or absent */
-	pg_tz *zone;
+	const Zone *zone;
 	const char *unknown_signal; /* one that the mapping names and the board lacks */
 } Mapping;
 

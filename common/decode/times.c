@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "nodes/pg_list.h"
-#include "utils/datetime.h"
-#include "utils/memutils.h"
-
 #include "common/base/decimal.h"
 #include "common/decode/times.h"
+#include "common/scoring/dates.h"
+#include "common/scoring/zone_data.h"
 
 #define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
 #define UNIX_YEAR_10000 INT64CONST(253402300800)
@@ -138,53 +136,34 @@ clock_is_valid(const Clock *clock)
 
 	return clock->year >= 1 && clock->year <= 9999 && clock->month >= 1 && clock->month <= 12 &&
 	       clock->day >= 1 &&
-	       (clock->day <= 28 || clock->day <= day_tab[isleap(clock->year)][clock->month - 1]) &&
+	       (clock->day <= 28 || clock->day <= days_in_month(clock->year, clock->month)) &&
 	       (clock->hour < 24 || end_of_day) && clock->minute < 60 && clock->second <= 60;
-}
-
-/* The offset at a wall-clock time, which is given in seconds from 1970. */
-static const char *
-offset_in_zone(pg_tz *zone, int64 local, int *offset)
-{
-	pg_time_t day_before = local - SECS_PER_DAY;
-	pg_time_t change;
-	long before, after;
-	int is_dst;
-	int found = pg_next_dst_boundary(&day_before, &before, &is_dst, &change, &after, &is_dst, zone);
-
-	if (found < 0)
-		return OUT_OF_RANGE;
-
-	bool fits_before = found == 0 || local - before < change;
-	bool fits_after = found != 0 && local - after >= change;
-
-	if (fits_before && fits_after)
-		return "has no offset, and is ambiguous because the clocks went back over it";
-	if (!fits_before && !fits_after)
-		return "has no offset, and does not exist because the clocks went forward over it";
-	*offset = (int) (fits_before ? before : after);
-	return NULL;
 }
 
 /* By the zone if there is one, or else by the offset. */
 static inline const char *
-instant_of(const Clock *clock, pg_tz *zone, int offset, TimestampTz *at)
+instant_of(const Clock *clock, const Zone *zone, int offset, TimestampTz *at)
 {
 	if (!clock_is_valid(clock))
 		return "is not a real date and time";
 
-	int64 days = date2j(clock->year, clock->month, clock->day) - UNIX_EPOCH_JDATE;
+	int64 day = day_number((Date){clock->year, clock->month, clock->day});
 	int seconds = clock->hour * SECS_PER_HOUR + clock->minute * SECS_PER_MINUTE + clock->second;
-	int64 local = days * SECS_PER_DAY + seconds;
-	const char *fault = zone != NULL ? offset_in_zone(zone, local, &offset) : NULL;
+	int64 wall_time = day * SECS_PER_DAY + seconds;
+	WallTime kind =
+		zone != NULL ? zone_offset_of_wall_time(zone, wall_time, &offset) : WALL_TIME_UNIQUE;
 
-	*at = (local - offset + UNIX_EPOCH) * USECS_PER_SEC + clock->microsecond;
-	return fault;
+	if (kind == WALL_TIME_REPEATED)
+		return "has no offset, and is ambiguous because the clocks went back over it";
+	if (kind == WALL_TIME_SKIPPED)
+		return "has no offset, and does not exist because the clocks went forward over it";
+	*at = (wall_time - offset) * USECS_PER_SEC + clock->microsecond;
+	return NULL;
 }
 
 /* What follows the time of day: an offset, a zone in brackets, both or neither. */
 static inline const char *
-read_zone(Cursor *cursor, pg_tz **zone, int *offset)
+read_zone(Cursor *cursor, const Zone **zone, int *offset)
 {
 	take(cursor, ' ');
 	if (take_utc(cursor))
@@ -230,7 +209,7 @@ read_epoch(Text text, TimestampTz *at)
 }
 
 static const char *
-read_string(Text text, pg_tz *zone, TimestampTz *at)
+read_string(Text text, const Zone *zone, TimestampTz *at)
 {
 	Cursor cursor = {text.data, text.data + text.length};
 	Clock clock = {0};
@@ -248,7 +227,7 @@ read_string(Text text, pg_tz *zone, TimestampTz *at)
 }
 
 static const char *
-read_array(const JsonNode *array, pg_tz *zone, TimestampTz *at)
+read_array(const JsonNode *array, const Zone *zone, TimestampTz *at)
 {
 	const char *fault = "is not an array of year, month, day, hour, minute, second and nanosecond";
 	int parts[7] = {0};
@@ -273,7 +252,7 @@ read_array(const JsonNode *array, pg_tz *zone, TimestampTz *at)
 }
 
 const char *
-time_read(const JsonNode *node, pg_tz *zone, TimestampTz *at)
+time_read(const JsonNode *node, const Zone *zone, TimestampTz *at)
 {
 	Text text = {node->text, (int) node->length};
 
@@ -282,49 +261,4 @@ time_read(const JsonNode *node, pg_tz *zone, TimestampTz *at)
 	if (node->kind == JSON_INTEGER || node->kind == JSON_NUMBER)
 		return read_epoch(text, at);
 	return node->kind == JSON_ARRAY ? read_array(node, zone, at) : UNREADABLE;
-}
-
-static int
-compare_names(const void *a, const void *b)
-{
-	return pg_strcasecmp(*(const char *const *) a, *(const char *const *) b);
-}
-
-/* Sorted. Names that begin in lower case, such as localtime, are the machine's own. */
-static List *
-list_zone_names(void)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	pg_tzenum *zones = pg_tzenumerate_start();
-	List *names = NIL;
-
-	for (pg_tz *zone; (zone = pg_tzenumerate_next(zones)) != NULL;)
-		if (isupper((unsigned char) *pg_get_timezone_name(zone)))
-			names = lappend(names, pstrdup(pg_get_timezone_name(zone)));
-	pg_tzenumerate_end(zones);
-	MemoryContextSwitchTo(caller);
-	qsort(list_head(names), list_length(names), sizeof(ListCell), compare_names);
-	return names;
-}
-
-/*
- * Left to itself, pg_tzset would take "UTC+9" as a POSIX rule, west of Greenwich, cache each such
- * rule for good, and write a line to the log for each "Asia/Seoul/x".
- */
-pg_tz *
-iana_zone(Text name)
-{
-	static List *names;
-	char string[TZ_STRLEN_MAX + 1];
-	const char *wanted = string;
-
-	if (name.length > TZ_STRLEN_MAX || memchr(name.data, 0, name.length))
-		return NULL;
-	memcpy(string, name.data, name.length);
-	string[name.length] = '\0';
-	if (names == NIL)
-		names = list_zone_names();
-	return bsearch(&wanted, list_head(names), list_length(names), sizeof(ListCell), compare_names)
-	           ? pg_tzset(string)
-	           : NULL;
 }

@@ -2,16 +2,11 @@
 #ifndef RANKING_TIMES_H
 #define RANKING_TIMES_H
 
-#include "datatype/timestamp.h"
-#include "pgtime.h"
-
 #include "common/decode/json.h"
 #include "common/base/text.h"
+#include "common/scoring/zone.h"
 
 /* Sets the time, or returns what is wrong, as in "is ...". The zone is for times that name none. */
-extern const char *time_read(const JsonNode *node, pg_tz *zone, TimestampTz *at);
-
-/* An IANA zone, or NULL. */
-extern pg_tz *iana_zone(Text name);
+extern const char *time_read(const JsonNode *node, const Zone *zone, TimestampTz *at);
 
 #endif

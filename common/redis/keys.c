@@ -10,7 +10,7 @@
 
 /* Whether the clock was put back, and has shown this time before. */
 static bool
-time_repeats(pg_tz *zone, TimestampTz at, int offset)
+time_repeats(const Zone *zone, TimestampTz at, int offset)
 {
 	struct pg_tm tm;
 	int earlier = local_time(zone, at - 3 * USECS_PER_HOUR, &tm);
@@ -30,7 +30,7 @@ append_date(StringInfo key, DateADT date, const char *format)
 }
 
 static void
-append_hour(StringInfo key, pg_tz *zone, TimestampTz start)
+append_hour(StringInfo key, const Zone *zone, TimestampTz start)
 {
 	struct pg_tm tm;
 	int offset = local_time(zone, start, &tm);

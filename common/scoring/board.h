@@ -23,7 +23,7 @@ typedef struct Signal
 	int64 weight;
 	LineValue value;
 	int64 scale;
-	bool reversal; /* takes abs(quantity) */
+	bool reversal; /* takes the absolute value of quantity and amount */
 } Signal;
 
 typedef struct Board
@@ -32,7 +32,7 @@ typedef struct Board
 	const char *name;
 	int64 revision; /* moves with every change to the board, its signals or its sources */
 	bool active;    /* neither paused nor a copy that has yet to be resumed */
-	pg_tz *zone;
+	const Zone *zone;
 	uint32 periods; /* a bit for each live Period */
 	int64 carry;
 	int carry_top; /* 0 for all items */

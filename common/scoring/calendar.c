@@ -7,12 +7,8 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
-#include "utils/builtins.h"
-#include "utils/datetime.h"
-#include "utils/timestamp.h"
-
 #include "common/scoring/calendar.h"
+#include "common/scoring/dates.h"
 
 static const char *const period_names[PERIOD_COUNT] = {"hour", "day", "week", "month",
                                                        "24h",  "7d",  "30d"};
@@ -52,18 +48,6 @@ period_unit(Period period)
 	return period == PERIOD_HOUR || period == PERIOD_24H ? PERIOD_HOUR : PERIOD_DAY;
 }
 
-int
-local_time(pg_tz *zone, TimestampTz at, struct pg_tm *tm)
-{
-	int west;
-	fsec_t fraction;
-
-	if (TIMESTAMP_NOT_FINITE(at) || timestamp2tm(at, &west, tm, &fraction, NULL, zone) != 0)
-		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-		        errmsg("timestamp out of range"));
-	return -west;
-}
-
 typedef struct Position
 {
 	int64 label;
@@ -71,11 +55,11 @@ typedef struct Position
 } Position;
 
 static Position
-locate(pg_tz *zone, Period period, TimestampTz at)
+locate(const Zone *zone, Period period, TimestampTz at)
 {
 	struct pg_tm tm;
 	int64 offset = local_time(zone, at, &tm) * USECS_PER_SEC;
-	int64 day = date2j(tm.tm_year, tm.tm_mon, tm.tm_mday) - POSTGRES_EPOCH_JDATE;
+	int64 day = day_number((Date){tm.tm_year, tm.tm_mon, tm.tm_mday});
 	int days = 1;
 
 	if (period_unit(period) == PERIOD_HOUR)
@@ -86,13 +70,13 @@ locate(pg_tz *zone, Period period, TimestampTz at)
 	}
 	if (period == PERIOD_WEEK)
 	{
-		day -= (j2day((int) day + POSTGRES_EPOCH_JDATE) + 6) % 7;
+		day -= weekday((int) day);
 		days = 7;
 	}
 	else if (period == PERIOD_MONTH)
 	{
 		day -= tm.tm_mday - 1;
-		days = day_tab[isleap(tm.tm_year)][tm.tm_mon - 1];
+		days = days_in_month(tm.tm_year, tm.tm_mon);
 	}
 	return (Position){
 		day, {period, day * USECS_PER_DAY - offset, (day + days) * USECS_PER_DAY - offset}};
@@ -100,7 +84,7 @@ locate(pg_tz *zone, Period period, TimestampTz at)
 
 /* The first instant whose label is at least the one given. It lies within two days of the guess. */
 static TimestampTz
-first_instant(pg_tz *zone, Period period, int64 label, TimestampTz guess)
+first_instant(const Zone *zone, Period period, int64 label, TimestampTz guess)
 {
 	bool reached = locate(zone, period, guess).label >= label;
 
@@ -123,7 +107,7 @@ first_instant(pg_tz *zone, Period period, int64 label, TimestampTz guess)
 }
 
 Window
-window_at(pg_tz *zone, Period period, TimestampTz at)
+window_at(const Zone *zone, Period period, TimestampTz at)
 {
 	Position position = locate(zone, period, at);
 
@@ -132,45 +116,19 @@ window_at(pg_tz *zone, Period period, TimestampTz at)
 }
 
 Window
-window_before(pg_tz *zone, Window window)
+window_before(const Zone *zone, Window window)
 {
 	return window_at(zone, window.period, window.start - 1);
 }
 
 Window
-window_after(pg_tz *zone, Window window)
+window_after(const Zone *zone, Window window)
 {
 	return window_at(zone, window.period, window.end);
 }
 
 DateADT
-window_date(pg_tz *zone, Window window)
+window_date(const Zone *zone, Window window)
 {
 	return (DateADT) locate(zone, PERIOD_DAY, window.start).label;
-}
-
-pg_tz *
-zone_named(const char *name)
-{
-	pg_tz *zone = pg_tzset(name);
-
-	if (zone == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("time zone \"%s\" not recognized", name));
-	return zone;
-}
-
-PG_FUNCTION_INFO_V1(ranking_window_at);
-Datum
-ranking_window_at(PG_FUNCTION_ARGS)
-{
-	pg_tz *zone = zone_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	Window window = window_at(zone, period, PG_GETARG_TIMESTAMPTZ(2));
-	Datum values[] = {TimestampTzGetDatum(window.start), TimestampTzGetDatum(window.end)};
-	bool nulls[lengthof(values)] = {0};
-	TupleDesc columns;
-
-	get_call_result_type(fcinfo, NULL, &columns);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
 }

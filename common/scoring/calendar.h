@@ -1,9 +1,13 @@
-/* Periods, and the windows into which they cut a time zone's time. */
+/*
+ * Periods, and the windows into which they cut a time zone's time. All but period_named may be
+ * called on any thread.
+ */
 #ifndef RANKING_CALENDAR_H
 #define RANKING_CALENDAR_H
 
-#include "pgtime.h"
 #include "utils/date.h"
+
+#include "common/scoring/zone.h"
 
 typedef enum Period
 {
@@ -34,16 +38,11 @@ extern bool period_carries(Period period);
 /* PERIOD_HOUR or PERIOD_DAY: the stored totals that this period is made from. */
 extern Period period_unit(Period period);
 
-extern pg_tz *zone_named(const char *name);
-
-extern Window window_at(pg_tz *zone, Period period, TimestampTz at);
-extern Window window_before(pg_tz *zone, Window window);
-extern Window window_after(pg_tz *zone, Window window);
+extern Window window_at(const Zone *zone, Period period, TimestampTz at);
+extern Window window_before(const Zone *zone, Window window);
+extern Window window_after(const Zone *zone, Window window);
 
 /* The local date on which a window starts. */
-extern DateADT window_date(pg_tz *zone, Window window);
-
-/* The wall clock at an instant; returns seconds east of UTC. */
-extern int local_time(pg_tz *zone, TimestampTz at, struct pg_tm *tm);
+extern DateADT window_date(const Zone *zone, Window window);
 
 #endif

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/scoring/zone_data.h"
 #include "common/storage/boards.h"
 #include "common/storage/query.h"
 #include "common/base/clock.h"

@@ -14,7 +14,7 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 	/* Nearly every call is for the window of the call before. Zones are never freed. */
 	static struct
 	{
-		pg_tz *zone;
+		const Zone *zone;
 		Window window;
 	} recent[PERIOD_COUNT];
 	Window *window = &recent[period].window;

@@ -17,6 +17,7 @@
 #include "common/decode/decoder.h"
 #include "common/decode/document.h"
 #include "common/decode/encoding.h"
+#include "common/scoring/zone_data.h"
 
 PG_MODULE_MAGIC;
 
@@ -204,7 +205,7 @@ _PG_init(void)
 	     word = strtok(NULL, " "))
 		words[count++] = word;
 	ExitOnAnyError = true;
-	board.zone = pg_tzset("America/Chicago");
+	board.zone = zone_named("America/Chicago");
 	default_decoder = decoder_create(&board, NULL);
 	per_input = AllocSetContextCreate(TopMemoryContext, "input", ALLOCSET_DEFAULT_SIZES);
 

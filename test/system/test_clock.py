@@ -132,3 +132,17 @@ def test_a_board_that_slept_for_days_wakes_up_exact(make_board, clock):
     assert_exact(board)
     for period in ("hour", "day", "week", "month"):
         assert_expiry(board, clock, period, clock.now())
+
+
+def test_days_agree_with_postgresql_in_every_zone_and_century(db):
+    query = """
+        SELECT name, at
+        FROM (SELECT name FROM pg_timezone_names WHERE name ~ '^[A-Z].*/') zones,
+             unnest('{1,1890,1975,2026,2086,2128,2129,2400,2438,2777,9999}'::int[]) year,
+             generate_series(1, 12, 2) month,
+             make_timestamptz(year, month, 8 + (year + length(name)) % 21, 13, 0, 0, 'UTC') at,
+             ranking._window_at(name, 'day', at) w
+        WHERE timezone(name, w.start)::date <> timezone(name, at)::date
+           OR timezone(name, w.start - interval '1 microsecond')::date >= timezone(name, at)::date
+    """
+    assert db.rows(query.replace("%", "%%") + " LIMIT %s", 5) == []
