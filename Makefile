@@ -14,7 +14,9 @@ REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
 LIBRARIES = rdkafka hiredis libxxhash openssl
-PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(shell pkg-config --cflags $(LIBRARIES))
+# Silent, as targets like demo install the libraries only later. A build checks for them below.
+library_flags = $(shell pkg-config --$(1) $(LIBRARIES) 2> /dev/null)
+PG_CPPFLAGS = -DRANKING_VERSION='"$(EXTVERSION)"' $(call library_flags,cflags)
 PG_CFLAGS = -std=gnu11 -fno-semantic-interposition -Wno-declaration-after-statement -MMD -MP
 PG_CXXFLAGS = -std=c++17 -MMD -MP $(COPT)
 
@@ -23,8 +25,9 @@ LTO ?= -flto=auto
 PG_CFLAGS += $(LTO)
 PG_CXXFLAGS += $(LTO)
 
-SHLIB_LINK = $(shell pkg-config --libs $(LIBRARIES)) -lsimdjson -lstdc++ -lm -pthread -Wl,-Bsymbolic-functions
-EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-*
+SHLIB_LINK = $(call library_flags,libs) -lsimdjson -lstdc++ -lm -pthread
+SHLIB_EXPORTS = exports.txt
+EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-* $(SHLIB_EXPORTS)
 
 # Nothing here gains from being inlined by the JIT, so clang is not needed.
 override with_llvm = no
@@ -43,8 +46,16 @@ endif
 # Another PostgreSQL or another version of the extension needs every object built again.
 BUILT_FOR = .built-for-$(MAJORVERSION)-$(EXTVERSION)
 $(OBJS): $(BUILT_FOR)
+# PGXS marks all targets as secondary, and make does not miss a secondary file unless it is phony.
+.PHONY: $(if $(wildcard $(BUILT_FOR)),,$(BUILT_FOR))
 $(BUILT_FOR):
+	@pkg-config --print-errors --exists $(LIBRARIES)
 	@rm -f .built-for-* && touch $@
+
+# PostgreSQL loads libraries globally, so this one exports only the names that the server looks up.
+$(SHLIB_EXPORTS): $(SOURCES) Makefile
+	@sed -nE -e 's/^PG_MODULE_MAGIC.*/Pg_magic_func/p' -e 's/^PGDLLEXPORT void (\w+).*/\1/p' \
+		-e 's/^PG_FUNCTION_INFO_V1\((\w+)\).*/\1\npg_finfo_\1/p' $(SOURCES) > $@
 
 # Functions, views and triggers are written once: an update changes the tables and replaces them all.
 REPLACEABLE = $(sort $(wildcard sql/[0-9]*.sql))
