@@ -106,6 +106,7 @@ BEGIN
         'Give a positive number of items, or NULL to carry them all.');
     PERFORM ranking._check_span('retention', b.retention, '1 day');
     PERFORM ranking._check_span('hourly_retention', b.hourly_retention, '1 hour');
+    PERFORM ranking._check_span('rejected_retention', b.rejected_retention, '0 seconds');
     PERFORM ranking._check_value('history_top', b.history_top, b.history_top > 0,
         'Give a positive number of places.');
     PERFORM ranking._check_value('history_percent', b.history_percent,

@@ -11,7 +11,8 @@ CREATE FUNCTION ranking.create_board(
     history_top integer DEFAULT 100, history_percent float8 DEFAULT NULL,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL,
     day_format text DEFAULT 'YYYYMMDD', if_not_exists boolean DEFAULT false,
-    id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000)
+    id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000,
+    rejected_retention interval DEFAULT '30 days')
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b record := jsonb_populate_record(NULL::ranking._board, '{}');
@@ -32,15 +33,18 @@ BEGIN
     b.day_format := coalesce(day_format, 'YYYYMMDD');
     b.id_retention := id_retention;
     b.id_limit := id_limit;
+    b.rejected_retention := rejected_retention;
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> 'YYYYMMDD';
 
     INSERT INTO ranking._board (name, timezone, periods, carry, carry_top, retention,
                                 hourly_retention, history_top, history_percent, key_prefix,
-                                segment_prefix, day_format, id_retention, id_limit, id_seed)
+                                segment_prefix, day_format, id_retention, id_limit, id_seed,
+                                rejected_retention)
     VALUES (b.name, b.timezone, b.periods, b.carry, b.carry_top, b.retention, b.hourly_retention,
             b.history_top, b.history_percent, b.key_prefix, b.segment_prefix, b.day_format,
-            b.id_retention, b.id_limit, uuid_hash_extended(gen_random_uuid(), 0))
+            b.id_retention, b.id_limit, uuid_hash_extended(gen_random_uuid(), 0),
+            b.rejected_retention)
     ON CONFLICT (name) DO NOTHING RETURNING id INTO b.id;
 
     IF FOUND THEN
@@ -95,7 +99,8 @@ CREATE FUNCTION ranking.alter_board(
     retention interval DEFAULT NULL, hourly_retention interval DEFAULT NULL,
     history_top integer DEFAULT NULL, history_percent float8 DEFAULT -2147483648,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
-    id_retention interval DEFAULT NULL, id_limit bigint DEFAULT NULL)
+    id_retention interval DEFAULT NULL, id_limit bigint DEFAULT NULL,
+    rejected_retention interval DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     left_out constant integer := -2147483648;
@@ -119,6 +124,7 @@ BEGIN
     b.day_format := coalesce(day_format, was.day_format);
     b.id_retention := coalesce(id_retention, was.id_retention);
     b.id_limit := coalesce(id_limit, was.id_limit);
+    b.rejected_retention := coalesce(rejected_retention, was.rejected_retention);
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> was.day_format;
     PERFORM ranking._reconcile_totals(was, b);
@@ -128,8 +134,10 @@ BEGIN
         retention = b.retention, hourly_retention = b.hourly_retention,
         history_top = b.history_top, history_percent = b.history_percent,
         key_prefix = b.key_prefix, segment_prefix = b.segment_prefix, day_format = b.day_format,
-        id_retention = b.id_retention, id_limit = b.id_limit
+        id_retention = b.id_retention, id_limit = b.id_limit,
+        rejected_retention = b.rejected_retention
     WHERE id = b.id;
+    PERFORM ranking._expire_rejected(b.id);
 
     PERFORM ranking._check_keys(b)
     WHERE (b.key_prefix, b.segment_prefix) <> (was.key_prefix, was.segment_prefix);
@@ -172,6 +180,7 @@ DECLARE
     b ranking._board := ranking._edit_board(board);
     here text := ranking._database_identity();
 BEGIN
+    PERFORM ranking._advance_sequences();
     DELETE FROM ranking._claim WHERE board_id = b.id AND database <> here;
     INSERT INTO ranking._claim (board_id, database) VALUES (b.id, here) ON CONFLICT DO NOTHING;
     UPDATE ranking._board SET paused = false WHERE id = b.id;
@@ -184,7 +193,8 @@ CREATE VIEW ranking.boards AS
 SELECT b.name AS board, b.timezone, b.periods, b.carry, b.carry_top, b.retention,
        b.hourly_retention, b.history_top, b.history_percent, b.key_prefix, b.segment_prefix,
        b.day_format, b.id_retention, b.id_limit,
-       b.paused OR c.database IS DISTINCT FROM ranking._database_identity() AS paused
+       b.paused OR c.database IS DISTINCT FROM ranking._database_identity() AS paused,
+       b.rejected_retention
 FROM ranking._board b LEFT JOIN ranking._claim c ON c.board_id = b.id;
 COMMENT ON VIEW ranking.boards IS 'Each board''s settings.';
 COMMENT ON COLUMN ranking.boards.board IS 'The board''s name.';
@@ -207,5 +217,7 @@ COMMENT ON COLUMN ranking.boards.day_format IS 'The to_char format of the day in
 COMMENT ON COLUMN ranking.boards.id_retention IS
     'How long event ids are remembered, to drop duplicates.';
 COMMENT ON COLUMN ranking.boards.id_limit IS 'How many event ids are remembered at most.';
+COMMENT ON COLUMN ranking.boards.rejected_retention IS
+    'How long rejected events and their payloads are kept.';
 COMMENT ON COLUMN ranking.boards.paused IS
     'Whether it is paused, or is a copy that has yet to be resumed.';

@@ -13,6 +13,38 @@ SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS 
         FOR UPDATE SKIP LOCKED));
 $$;
 
+-- Deletes the messages that are past rejected_retention. Ids follow the time of rejection, so this
+-- reads only as far as the first message that stays. It waits for no one.
+CREATE FUNCTION ranking._expire_rejected(board integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    horizon timestamptz :=
+        (SELECT ranking._now() - rejected_retention FROM ranking._board WHERE id = board);
+BEGIN
+    DELETE FROM ranking._rejected WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM ranking._rejected
+        WHERE board_id = board AND id < coalesce(
+            (SELECT id FROM ranking._rejected WHERE board_id = board AND rejected_at > horizon
+             ORDER BY id LIMIT 1),
+            9223372036854775807)
+        FOR UPDATE SKIP LOCKED));
+END
+$$;
+
+-- The count of rejected events falls when they are read again. With retried, it never does.
+CREATE FUNCTION ranking._count_retried() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE ranking._progress SET retried = retried + OLD.rejected - NEW.rejected
+    WHERE board_id = NEW.board_id;
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER retried AFTER UPDATE OF rejected ON ranking._progress FOR EACH ROW
+    WHEN (NEW.rejected OPERATOR(pg_catalog.<) OLD.rejected)
+    EXECUTE FUNCTION ranking._count_retried();
+
 CREATE FUNCTION ranking.record(board text, event jsonb) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_record' LANGUAGE c;
 

@@ -133,6 +133,7 @@ BEGIN
     FOR b IN SELECT * FROM ranking._board WHERE id = coalesce(only_id, id) ORDER BY id FOR SHARE
     LOOP
         PERFORM FROM ranking._backup_state WHERE board_id = b.id ORDER BY period FOR NO KEY UPDATE;
+        PERFORM ranking._expire_rejected(b.id);
         total := total + (ranking._back_up(b, 'day', NULL)).written
                        + (ranking._back_up(b, 'hour', NULL)).written;
     END LOOP;

@@ -82,6 +82,11 @@ DECLARE
     unit text;
     step record;
 BEGIN
+    -- A paused board has no worker of its own to do this.
+    PERFORM ranking._expire_rejected(id)
+    FROM ranking._board JOIN ranking.boards shown ON shown.board = name
+    WHERE id = board_id OR shown.paused;
+
     IF b.id IS NULL THEN
         RETURN false;
     END IF;

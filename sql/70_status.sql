@@ -49,7 +49,8 @@ SELECT b.name AS board,
        p.remembered_ids,
        greatest(p.id_horizon, ranking._now() - b.id_retention) AS id_horizon,
        h.pid,
-       h.memory_bytes
+       h.memory_bytes,
+       p.retried
 FROM ranking._board b
 JOIN ranking._progress p ON p.board_id = b.id
 LEFT JOIN ranking._claim c ON c.board_id = b.id AND c.database = ranking._database_identity()
@@ -63,6 +64,7 @@ COMMENT ON COLUMN ranking.status.counted IS 'Events counted';
 COMMENT ON COLUMN ranking.status.duplicates IS 'Events dropped because they had been counted before';
 COMMENT ON COLUMN ranking.status.ignored IS 'Events that are not of a signal, or that a where excludes';
 COMMENT ON COLUMN ranking.status.rejected IS 'Events that were unreadable or past a limit';
+COMMENT ON COLUMN ranking.status.retried IS 'Events taken out of rejected, to be read again';
 COMMENT ON COLUMN ranking.status.last_error IS 'What is wrong now, and the cure; NULL if nothing is';
 COMMENT ON COLUMN ranking.status.gaps IS 'Ranges that Kafka deleted before they were read';
 COMMENT ON COLUMN ranking.status.redis IS 'Whether the worker is connected to Redis and may write';

@@ -20,7 +20,8 @@ CREATE TABLE ranking._board (
     id_retention interval NOT NULL,
     id_limit bigint NOT NULL,
     id_seed bigint NOT NULL,
-    last_signal_id smallint NOT NULL DEFAULT 0
+    last_signal_id smallint NOT NULL DEFAULT 0,
+    rejected_retention interval NOT NULL DEFAULT '30 days'
 );
 
 CREATE TABLE ranking._signal (
@@ -65,7 +66,8 @@ CREATE TABLE ranking._progress (
     hourly_floor timestamptz NOT NULL DEFAULT '-infinity',
     daily_floor timestamptz NOT NULL DEFAULT '-infinity',
     -- Until the worker has caught up, it leaves Redis alone and no history is written.
-    replaying boolean NOT NULL DEFAULT false
+    replaying boolean NOT NULL DEFAULT false,
+    retried bigint NOT NULL DEFAULT 0 -- how far rejected has fallen, all told
 ) WITH (fillfactor = 10);
 
 -- A board runs only in the database that claimed it. This table is not dumped, and a TEMPLATE clone

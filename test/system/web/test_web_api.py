@@ -157,3 +157,31 @@ def test_metrics_count_each_outcome_and_escape_their_labels(web, board):
         ("ranking_state", "paused"): 0,
     }
     assert {key: samples.get(key) for key in expected} == expected
+
+
+def test_no_counter_falls_when_events_are_read_again(web, board):
+    def counters():
+        board.sync()
+        return {
+            sample.name: sample.value
+            for family in text_string_to_metric_families(web.get("/metrics").text)
+            for sample in family.samples
+            if family.type == "counter" and sample.labels["board"] == board.name
+        }
+
+    view = {"event_id": "e1", "type": "view", "item": "mug"}
+    board.produce([view, view, {"type": "share", "item": "mug"}, b"{"])
+    board.produce([{"type": "view", "sku": "tea"}] * 3)
+    earlier = counters()
+    assert all(earlier.values())
+    for call in (
+        ("alter_source", board.topic, {"item": "$.sku"}),
+        ("retry_rejected",),
+        ("replay", board.db.now().date()),
+        ("drop_source", board.topic),
+    ):
+        board.call(*call)
+        later = counters()
+        assert all(later[name] >= value for name, value in earlier.items()), (call, earlier, later)
+        earlier = later
+    assert board.status().retried > 0
