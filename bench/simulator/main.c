@@ -11,7 +11,7 @@ typedef struct Output
 {
 	rd_kafka_t *producer; /* NULL for standard output */
 	rd_kafka_topic_t *topic;
-	bool keyed;
+	const Options *options;
 } Output;
 
 static double
@@ -33,7 +33,7 @@ on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaqu
 static Output
 open_output(const Options *options)
 {
-	Output output = {.keyed = options->keyed};
+	Output output = {.options = options};
 	char error[512];
 
 	if (options->topic == NULL)
@@ -51,14 +51,15 @@ open_output(const Options *options)
 static void
 produce(const Output *output, const Event *event, char *message, size_t length)
 {
-	char key[16];
-	size_t key_length = output->keyed ? sprintf(key, "%u", event->lines[0].item) : 0;
+	char key[MAX_KEY_SIZE];
+	size_t key_length = output->options->keyed ? format_key(output->options, event, key) : 0;
+	rd_kafka_headers_t *headers = format_headers(output->options, event);
 
 	for (;;)
 	{
 		rd_kafka_resp_err_t error = rd_kafka_producev(
 			output->producer, RD_KAFKA_V_RKT(output->topic), RD_KAFKA_V_VALUE(message, length),
-			RD_KAFKA_V_KEY(output->keyed ? key : NULL, key_length),
+			RD_KAFKA_V_KEY(key_length ? key : NULL, key_length), RD_KAFKA_V_HEADERS(headers),
 			RD_KAFKA_V_TIMESTAMP(event->at_ms), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
 			RD_KAFKA_V_END);
 

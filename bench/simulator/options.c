@@ -29,7 +29,8 @@ static const char usage[] =
 	"  --span SECONDS       spread the events' times over so long; else use the clock\n"
 	"  --start EPOCH        when the span begins (so that it ends now)\n"
 	"  --size BYTES         pad shorter messages to this size\n"
-	"  --format NAME        default, or envelope: nested, with ISO 8601 times\n"
+	"  --format NAME        default; envelope: nested, with ISO 8601 times; or shop: that with\n"
+	"                       UUIDs, context and headers, in about 600 bytes\n"
 	"  --print-mapping      print the format's mapping for add_source, and exit\n";
 
 static const struct option long_options[] = {
@@ -62,6 +63,17 @@ number(const char *name, double least, double most)
 	if (end == optarg || *end || isnan(value) || value < least || value > most)
 		errx(2, "--%s takes a number from %g to %g, not \"%s\"", name, least, most, optarg);
 	return value;
+}
+
+static Format
+format_named(const char *name)
+{
+	static const char *const names[] = {"default", "envelope", "shop"};
+
+	for (Format format = FORMAT_DEFAULT; format <= FORMAT_SHOP; format++)
+		if (strcmp(name, names[format]) == 0)
+			return format;
+	errx(2, "--format takes default, envelope or shop, not \"%s\"", name);
 }
 
 static void
@@ -144,9 +156,7 @@ apply(Options *options, int code, const char *name)
 			options->size = (size_t) number(name, 0, 15e6);
 			break;
 		case 'f':
-			options->envelope = strcmp(optarg, "envelope") == 0;
-			if (!options->envelope && strcmp(optarg, "default") != 0)
-				errx(2, "--format takes default or envelope, not \"%s\"", optarg);
+			options->format = format_named(optarg);
 			break;
 		case 'm':
 			options->print_mapping = true;

@@ -7,6 +7,13 @@
 
 #include <librdkafka/rdkafka.h>
 
+typedef enum Format
+{
+	FORMAT_DEFAULT,
+	FORMAT_ENVELOPE,
+	FORMAT_SHOP
+} Format;
+
 typedef struct Options
 {
 	uint64_t events;
@@ -20,7 +27,7 @@ typedef struct Options
 	double rate;
 	double start;
 	double span;
-	bool envelope;
+	Format format;
 	bool keyed;
 	bool print_mapping;
 	const char *topic; /* NULL for standard output */

@@ -31,8 +31,7 @@ struct Traffic
 	uint32_t by_popularity[];
 };
 
-/* SplitMix64's finaliser, a bijection. */
-static uint64_t
+uint64_t
 scramble(uint64_t x)
 {
 	x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;

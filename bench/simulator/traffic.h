@@ -36,6 +36,9 @@ typedef struct Event
 
 typedef struct Traffic Traffic;
 
+/* SplitMix64's finaliser: each number gives a different one, which looks random. */
+extern uint64_t scramble(uint64_t x);
+
 extern Traffic *traffic_create(const Options *options);
 extern Event traffic_next(Traffic *traffic, int64_t at_ms);
 extern void traffic_free(Traffic *traffic);

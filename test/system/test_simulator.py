@@ -1,7 +1,8 @@
-"""The simulator's traffic is what its options say, and the extension reads both of its formats."""
+"""The simulator's traffic is what its options say, and the extension reads each of its formats."""
 
 import json
 import time
+import uuid
 from collections import Counter
 
 import pytest
@@ -44,3 +45,20 @@ def test_the_extension_counts_it_exactly(stack, make_board, form):
         board.oracle.add(json.loads(message))
     assert_exact(board)
     assert board.status().duplicates == board.oracle.outcomes["duplicate"] > 0
+
+
+def test_the_shop_format_is_the_same_traffic_with_uuids(stack, make_board):
+    (mapping,) = simulate(format="shop", print_mapping=True)
+    board = make_board(preset="log_sales", mapping=json.loads(mapping))
+    traffic = {"events": 3000, "items": 300, "start": int(time.time()) - 7200, "span": 7200}
+    simulate(brokers=stack.kafka.address, topic=board.topic, format="shop", keyed=True, **traffic)
+    messages, uuids = simulate(format="shop", **traffic), {}
+    for plain, message in zip(simulate(**traffic), messages, strict=True):
+        event, shop_lines = json.loads(plain), json.loads(message)["data"]["lines"]
+        for line, shop_line in zip(event.get("items", [event]), shop_lines, strict=True):
+            line["item"] = uuids.setdefault(line["item"], shop_line["product"]["id"])
+        board.oracle.add(event)
+    assert_exact(board)
+    assert {uuid.UUID(item).version for item in uuids.values()} == {4}
+    assert len(set(uuids.values())) == len(uuids)
+    assert sum(map(len, messages)) / len(messages) == pytest.approx(600, rel=0.05)
