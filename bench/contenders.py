@@ -12,7 +12,18 @@ from functools import partial
 from typing import Any
 
 import fingerprints
-from kit import PATIENCE, ROOT, Bench, Board, Meter, cpu_seconds, memory_bytes, unique_name
+from kit import (
+    PATIENCE,
+    ROOT,
+    Bench,
+    Board,
+    Meter,
+    cpu_seconds,
+    main_thread_seconds,
+    memory_bytes,
+    simulate,
+    unique_name,
+)
 
 NO_IDS = {"id": "header:none"}
 JVM = [
@@ -31,12 +42,16 @@ JVM = [
 class Topic:
     name: str
     events: int
+    format: str = "default"  # the simulator's
+
+    def mapping(self) -> dict[str, Any]:
+        return json.loads(simulate(format=self.format, print_mapping=True)[0])
 
 
 @dataclass
 class Run:
     seconds: float
-    cpu: dict[str, float]  # seconds of "own", "redis" and "kafka"
+    cpu: dict[str, float]  # seconds of "own", "redis" and "kafka", and of a worker's "main" thread
     memory: int | None = None
     fingerprint: Callable[[], fingerprints.Fingerprint] = list  # reads the final ranking
 
@@ -61,7 +76,7 @@ def drain_bare(bench: Bench, topic: Topic) -> Iterator[Run]:
     yield Run(report["seconds"], meter.cpu() | {"own": own})
 
 
-def time_backlog(bench: Bench, board: Board, topic: Topic, mapping: dict[str, str]) -> Run:
+def time_backlog(bench: Bench, board: Board, topic: Topic, mapping: dict[str, Any]) -> Run:
     """Times a paused board from `resume` until `sync` returns, so the worker's start counts."""
     board.call("pause")
     board.call("add_source", topic.name, mapping)
@@ -69,7 +84,7 @@ def time_backlog(bench: Bench, board: Board, topic: Topic, mapping: dict[str, st
     board.call("resume")
     board.sync(PATIENCE)
     seconds, worker = meter.seconds(), board.worker_pid()
-    cpu = meter.cpu() | {"own": cpu_seconds(worker)}
+    cpu = meter.cpu() | {"main": main_thread_seconds(worker), "own": cpu_seconds(worker)}
     fingerprint = partial(fingerprints.of_redis, bench, board.key_prefix)
     return Run(seconds, cpu, memory_bytes(worker), fingerprint)
 
@@ -78,7 +93,7 @@ def time_backlog(bench: Bench, board: Board, topic: Topic, mapping: dict[str, st
 def drain_ranking(bench: Bench, topic: Topic, ids: bool, **settings: Any) -> Iterator[Run]:
     bench.enter_hour()
     with bench.board(**settings) as board:
-        yield time_backlog(bench, board, topic, {} if ids else NO_IDS)
+        yield time_backlog(bench, board, topic, topic.mapping() | ({} if ids else NO_IDS))
 
 
 class JavaPeer:
@@ -143,8 +158,9 @@ class Contender:
         elif self.program == "ranking":
             yield partial(drain_ranking, bench, ids=self.ids, **self.settings)
         else:
-            with self._jvm(bench, java) as peer:
-                with peer.drain(warm_up()):
+            topic = warm_up()
+            with self._jvm(bench, [f"-Dformat={topic.format}", *java]) as peer:
+                with peer.drain(topic):
                     pass
                 yield peer.drain
 

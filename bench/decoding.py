@@ -1,8 +1,7 @@
 """Ingest of a nested envelope beside the default format, and record() beside a plain INSERT."""
 
-import json
-
-from kit import Results, arguments, running, simulate, timed
+from contenders import Topic
+from kit import Results, arguments, running, timed
 from kit.bench import PATIENCE, Bench
 
 MESSAGE_BYTES = 256
@@ -12,7 +11,7 @@ ITEMS = 100_000
 def ingest_rate(bench: Bench, events: int, shape: str) -> float:
     """Messages a second, from adding the source until all of it is durable and in Redis."""
     topic = bench.topic(events, items=ITEMS, size=MESSAGE_BYTES, format=shape)
-    mapping = json.loads(simulate(format=shape, print_mapping=True)[0])
+    mapping = Topic(topic, events, shape).mapping()
     bench.enter_hour()
     with bench.board() as board:
 
@@ -70,8 +69,8 @@ def main() -> None:
     quick = arguments(__doc__).parse_args().quick
     results = Results("decoding")
     with running() as bench:
-        compare_formats(bench, results, *((50_000, 1) if quick else (3_000_000, 3)))
-        compare_loading(bench, results, *((20_000, 1) if quick else (500_000, 3)))
+        compare_formats(bench, results, *((50_000, 1) if quick else (3_000_000, 2)))
+        compare_loading(bench, results, *((20_000, 1) if quick else (500_000, 1)))
     results.print()
 
 

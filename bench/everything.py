@@ -1,38 +1,54 @@
-"""Runs every benchmark driver on one stack, then draws the chart."""
+"""Runs every benchmark driver on one stack, those that measure a target first."""
 
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-from kit import arguments, running, say
+from ingest import QUICK_WORKLOADS, WORKLOADS
+from kit import Table, arguments, forget_results, markdown, running, say
+from targets import print_targets
 
-DRIVERS = [
-    "ingest",
-    "latency",
-    "memory",
-    "segments",
-    "readers",
-    "live",
-    "history",
-    "recovery",
-    "decoding",
-    "web",
-]
+
+def steps(quick: bool) -> list[str]:
+    """Each is a process of its own, which saves its results as they come and can fail alone."""
+
+    def ingest(part: str) -> list[str]:
+        names = QUICK_WORKLOADS if quick else WORKLOADS
+        return [
+            f"ingest --workloads {name} --only {part}"
+            for name in names
+            if getattr(WORKLOADS[name], part)
+        ]
+
+    with_targets = [*ingest("major"), "latency", "costs", "readers", "memory", "idle"]
+    others = [*ingest("minor"), "segments", "decoding", "recovery", "live", "history", "web"]
+    return [step + " --quick" * quick for step in with_targets + others] + ["chart"]
+
+
+def succeeds(step: str, stack: Path) -> bool:
+    driver, *options = step.split()
+    command = [sys.executable, str(Path(__file__).with_name(f"{driver}.py")), *options]
+    return not subprocess.run(command, env=os.environ | {"RANKING_STACK": str(stack)}).returncode
 
 
 def main() -> None:
-    quick = ["--quick"] * arguments(__doc__).parse_args().quick
-    failed = []
-    with running() as bench:
-        environment = os.environ | {"RANKING_STACK": str(bench.stack.dir)}
-        for name, options in [*((driver, quick) for driver in DRIVERS), ("chart", [])]:
-            say(f"==> bench/{name}.py")
-            command = [sys.executable, str(Path(__file__).with_name(f"{name}.py")), *options]
-            if subprocess.run(command, env=environment).returncode:
-                failed.append(name)
-    if failed:
-        raise SystemExit(f"failed: {', '.join(failed)}")
+    quick = arguments(__doc__).parse_args().quick
+    forget_results()
+    report: Table = {}
+    try:
+        with running() as bench:
+            for step in steps(quick):
+                say(f"==> {step}")
+                start = time.monotonic()
+                outcome = "done" if succeeds(step, bench.stack.dir) else "FAILED"
+                report[step] = {"outcome": outcome, "seconds": time.monotonic() - start}
+    finally:
+        print(markdown("Step", report))
+        print_targets()
+    if any(row["outcome"] != "done" for row in report.values()):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """A short summary of every item's score in an hour and a day, to compare contenders by.
 
 It is the number of items and the sum of a hash of each item and its score. Scores are taken to a
-thousandth, because contenders that use ZINCRBY gather rounding errors.
+thousandth, because contenders that use ZINCRBY gather rounding errors. An item that is no
+number stands for the start of its SHA-1.
 """
 
 import time
@@ -16,7 +17,8 @@ local count, sum = redis.call('ZCARD', KEYS[1]), 0
 for first = 0, count - 1, 10000 do
   local page = redis.call('ZRANGE', KEYS[1], first, first + 9999, 'WITHSCORES')
   for i = 1, #page, 2 do
-    local mixed = (page[i] * 48271 + math.floor(page[i + 1] * 1000 + 0.5)) % 67108859
+    local item = tonumber(page[i]) or tonumber(string.sub(redis.sha1hex(page[i]), 1, 8), 16)
+    local mixed = (item * 48271 + math.floor(page[i + 1] * 1000 + 0.5)) % 67108859
     sum = sum + mixed * mixed % 67108837
   end
 end

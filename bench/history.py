@@ -64,7 +64,7 @@ def copy_into_the_past(board: Board) -> None:
     board.db.execute("ANALYZE ranking._window, ranking._chunk, ranking.daily_top")
 
 
-def measure_queries(bench: Bench, board: Board, items: int, seconds: int, results: Results) -> None:
+def measure_queries(bench: Bench, board: Board, items: int, results: Results) -> None:
     today = bench.db.now().date()
     metrics = f"""SELECT day, signal, lines, total FROM ranking.daily_metrics
                   WHERE board = '{board.name}' AND day > date '{today}' - {DAYS_OF_METRICS}
@@ -78,7 +78,7 @@ def measure_queries(bench: Bench, board: Board, items: int, seconds: int, result
     ):
         assert len(bench.db.rows(query.replace(":n", "7"))) >= least_rows
         script = f"\\set n random(1, {choices})\n{query}"
-        runs = [bench.pgbench(script, seconds, clients=1).mean_ms for _ in range(RUNS)]
+        runs = [bench.pgbench(script, 1, clients=1).mean_ms for _ in range(RUNS)]
         results.add("History", name, {"ms": runs})
 
 
@@ -103,7 +103,7 @@ def main() -> None:
         results.add("History", f"back up a window of {items:,} items", {"ms": runs})
         say("Making 30 days of totals and a year of history")
         copy_into_the_past(board)
-        measure_queries(bench, board, items, 1 if quick else 3, results)
+        measure_queries(bench, board, items, results)
         measure_history_rows(board, results)
     results.print()
 

@@ -2,8 +2,12 @@
 
 import argparse
 import json
+from collections.abc import Generator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from contenders import CONTENDERS, Contender, Run, Topic
 from fingerprints import Fingerprint
@@ -11,9 +15,11 @@ from kit import Bench, Cell, Results, arguments, running, say
 
 MILLION = 1_000_000
 WARM_UP_EVENTS = 2 * MILLION
+QUICK_WORKLOADS = ("zipf", "shop")
 
-FASTEST = ("bare", "ranking", "flink", "flink-no-ids", "streams", "streams-no-ids", "batches")
-QUICK = (*FASTEST, "lua", "postgres")
+# How many runs each contender has. Flink's ranking without ids is checked against ours without.
+RIVALS = {"ranking": 3, "flink": 3}
+WITHOUT_IDS = {"ranking-no-ids": 1, "flink-no-ids": 1}
 
 
 @dataclass(frozen=True)
@@ -21,23 +27,42 @@ class Workload:
     title: str
     events: int
     items: int
-    simulator: dict[str, object] = field(default_factory=dict)
-    contenders: tuple[str, ...] = FASTEST
+    options: dict[str, Any] = field(default_factory=dict)  # for Bench.topic
+    major: dict[str, int] = field(default_factory=lambda: RIVALS | WITHOUT_IDS)
+    minor: tuple[str, ...] = ()  # these run once each, afterwards
 
     def topic(self, bench: Bench, events: int) -> Topic:
-        return Topic(bench.topic(events, items=self.items, keyed=True, **self.simulator), events)
+        name = bench.topic(events, items=self.items, keyed=True, **self.options)
+        return Topic(name, events, self.options.get("format", "default"))
 
 
 WORKLOADS = {
     "zipf": Workload(
-        "Zipf over 1 million items", 20 * MILLION, MILLION, contenders=tuple(CONTENDERS)
+        "Zipf over 1 million items",
+        20 * MILLION,
+        MILLION,
+        major=RIVALS | WITHOUT_IDS | {"flink-no-ids": 3},
+        minor=("bare", "ranking-defaults", "streams", "batches", "lua", "postgres"),
+    ),
+    "shop": Workload(
+        "A shop's 600-byte messages",
+        5 * MILLION,
+        MILLION,
+        {
+            "format": "shop",
+            "partitions": 24,
+            "producer": ("compression.type=lz4", "batch.size=16384"),
+        },
+        minor=("bare", "streams"),
     ),
     "few": Workload("Zipf over 10,000 items", 10 * MILLION, 10_000),
     "uniform": Workload("Uniform over 1 million items", 10 * MILLION, MILLION, {"zipf": 0}),
     "large": Workload("1 KB messages", 4 * MILLION, MILLION, {"size": 1024}),
-    "growth": Workload("Zipf over 10 million items", 20 * MILLION, 10 * MILLION),
+    "growth": Workload(
+        "Zipf over 10 million items", 20 * MILLION, 10 * MILLION, major={"ranking": 2, "flink": 2}
+    ),
     "backlog": Workload(
-        "A backlog of 10 million events", 10 * MILLION, MILLION, contenders=("bare", "ranking")
+        "A backlog of 10 million events", 10 * MILLION, MILLION, major={}, minor=("bare", "ranking")
     ),
 }
 
@@ -76,32 +101,63 @@ def cells(topic: Topic, runs: list[Run]) -> dict[str, Cell]:
         "Redis CPU s": [run.cpu["redis"] for run in runs],
         "broker CPU s": [run.cpu["kafka"] for run in runs],
     }
+    if "main" in runs[0].cpu:
+        row["main thread %"] = [100 * run.cpu["main"] / run.cpu["own"] for run in runs]
     if peaks := [run.memory / 2**20 for run in runs if run.memory]:
         row["peak MiB"] = max(peaks)
     return row
 
 
-def measure(
+def turns(workload: Workload, options: argparse.Namespace) -> list[str]:
+    """The contenders in the order of their runs. They alternate, so that drift hits all alike."""
+    major, minor = workload.major, workload.minor
+    if options.contenders:
+        major, minor = dict.fromkeys(options.contenders, 3), ()
+    if options.repeats:
+        major = dict.fromkeys(major, options.repeats)
+    repeats = range(max(major.values(), default=0))
+    alternated = [name for repeat in repeats for name, runs in major.items() if repeat < runs]
+    return {"major": alternated, "minor": [*minor], None: [*alternated, *minor]}[options.only]
+
+
+def runs_of(
     referee: Referee, workload: Workload, contender: Contender, options: argparse.Namespace
-) -> dict[str, Cell]:
+) -> Generator[dict[str, Cell], None, None]:
+    """Makes one more run at each step, and gives the row so far. A peer keeps its JVM between."""
     bench = referee.bench
     events = options.events or workload.events
     topic = workload.topic(bench, events // contender.shortening)
-    warm_up_events = min(events, WARM_UP_EVENTS) // contender.shortening
+    warm_up = partial(workload.topic, bench, min(events, WARM_UP_EVENTS) // contender.shortening)
     runs: list[Run] = []
-    found = None
-    with contender.ready(
-        bench, lambda: workload.topic(bench, warm_up_events), options.java
-    ) as drain:
-        while len(runs) < options.repeats:
+    with contender.ready(bench, warm_up, options.java) as drain:
+        while True:
+            bench.cache(topic.name)
             with drain(topic) as run:
                 say(f"{contender.title}: {run.seconds:.2f} s")
-                if not runs and contender.ranks and options.check:
-                    found = run.fingerprint()
-                runs.append(run)
-    if found:
-        referee.check(contender, topic, found)
-    return cells(topic, runs)
+                checked = not runs and contender.ranks and options.check
+                found = run.fingerprint() if checked else None
+            if found:
+                referee.check(contender, topic, found)
+            runs.append(run)
+            yield cells(topic, runs)
+
+
+def measure(
+    referee: Referee, results: Results, workload: Workload, options: argparse.Namespace
+) -> None:
+    order = turns(workload, options)
+    with ExitStack() as cleanup:
+        rows = {
+            name: cleanup.enter_context(
+                closing(runs_of(referee, workload, CONTENDERS[name], options))
+            )
+            for name in set(order)
+        }
+        while order:
+            name = order.pop(0)
+            results.add(workload.title, CONTENDERS[name].title, next(rows[name]))
+            if name not in order:
+                rows[name].close()  # to free its JVM's memory
 
 
 def parse_options() -> argparse.Namespace:
@@ -113,7 +169,10 @@ def parse_options() -> argparse.Namespace:
         "--contenders", nargs="+", choices=CONTENDERS, metavar="NAME", help=", ".join(CONTENDERS)
     )
     parser.add_argument("--events", type=int, help="instead of each workload's own number")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, help="for each contender that takes turns")
+    parser.add_argument(
+        "--only", choices=("major", "minor"), help="those that take turns, or those that follow"
+    )
     parser.add_argument(
         "--java",
         action="append",
@@ -125,22 +184,19 @@ def parse_options() -> argparse.Namespace:
         "--no-check", dest="check", action="store_false", help="skip comparing the rankings"
     )
     if parser.parse_args().quick:
-        parser.set_defaults(workloads=["zipf"], contenders=QUICK, events=2 * MILLION, repeats=1)
+        parser.set_defaults(workloads=QUICK_WORKLOADS, events=MILLION, repeats=1)
     return parser.parse_args()
 
 
 def main() -> None:
     options = parse_options()
     results = Results("ingest")
+    names = options.workloads or WORKLOADS
     with running() as bench:
         referee = Referee(bench)
-        for name in options.workloads or WORKLOADS:
-            workload = WORKLOADS[name]
-            for contender in map(CONTENDERS.__getitem__, options.contenders or workload.contenders):
-                results.add(
-                    workload.title, contender.title, measure(referee, workload, contender, options)
-                )
-    results.print()
+        for name in names:
+            measure(referee, results, WORKLOADS[name], options)
+    results.print(*(WORKLOADS[name].title for name in names))
 
 
 if __name__ == "__main__":

@@ -59,8 +59,11 @@ def compare(bench: Bench, results: Results, board: Any, title: str, runs: int) -
 
 
 def main() -> None:
-    quick = arguments(__doc__).parse_args().quick
-    items, runs = (100_000, 1) if quick else (1_000_000, 3)
+    parser = arguments(__doc__)
+    parser.add_argument("--repeats", type=int, default=1)
+    options = parser.parse_args()
+    quick, runs = options.quick, options.repeats
+    items = 100_000 if quick else 1_000_000
     results = Results("live")
     with (
         running() as bench,

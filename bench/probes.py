@@ -6,15 +6,20 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from kit import HOUR, Bench, Board, Cell, percentile
 
 SIGNAL = "probe"
 SEND_EVERY = 0.04
-POLL_EVERY = 0.004
+POLL_EVERY = 0.002
 GIVE_UP_AFTER = 120
 LEADING_POINTS = 1_000_000
 TOP, ANY = "top 100", "any item"
+SENDING, POLLING = "until the broker acknowledged", "since the poll that missed it"
+
+# Under Nagle's algorithm, a pair's second probe could wait 40 ms for a TCP acknowledgement.
+PRODUCER = {"linger.ms": 0, "enable.idempotence": False, "socket.nagle.disable": True}
 
 
 @dataclass
@@ -40,13 +45,15 @@ class Prober:
 
     def __init__(self, bench: Bench, board: Board, topic: str) -> None:
         self.redis, self.board, self.topic = bench.redis, board, topic
-        self.producer = bench.kafka.new_producer(**{"linger.ms": 0, "enable.idempotence": False})
+        self.producer = bench.kafka.new_producer(**PRODUCER)
         self.producer.list_topics(topic)
         self.offset = bench.clock.offset
         self.scores: Counter[str] = Counter()
         self.random = random.Random(1)
         self.waiting: list[Probe] = []
         self.delays: dict[str, list[float]] = {TOP: [], ANY: []}
+        self.overheads: dict[str, list[float]] = {SENDING: [], POLLING: []}
+        self.polled = time.monotonic()
 
     def run(self, seconds: float) -> dict[str, list[float]]:
         """The delays in seconds, for an item that leads and for items seen for the first time."""
@@ -55,7 +62,8 @@ class Prober:
         while due < end or self.waiting:
             if due < end and time.monotonic() >= due:
                 self.send_pair()
-                due += SEND_EVERY
+                # An even pace could fall in step with the worker's commits.
+                due += SEND_EVERY * self.random.uniform(0.5, 1.5)
             if time.monotonic() > end + GIVE_UP_AFTER:
                 raise SystemExit(f"{len(self.waiting)} probes never arrived: {self.waiting[0]}")
             self.poll()
@@ -74,10 +82,18 @@ class Prober:
         keys = [self.board.key(period, at) for period in self.board.periods]
         self.waiting.append(Probe(kind, item, self.scores[item], time.monotonic(), keys))
         event = json.dumps({"type": SIGNAL, "item": item, "quantity": points})
-        self.producer.produce(self.topic, event, key=item, timestamp=int(now * 1000))
+        self.producer.produce(
+            self.topic, event, key=item, timestamp=int(now * 1000), on_delivery=self.note_delivery
+        )
+
+    def note_delivery(self, error: object, message: Any) -> None:
+        if error:
+            raise SystemExit(f"could not send a probe: {error}")
+        self.overheads[SENDING].append(message.latency())
 
     def poll(self) -> None:
         self.producer.poll(0)
+        previous, self.polled = self.polled, time.monotonic()
         for key in {key for probe in self.waiting for key in probe.keys}:
             probes = [probe for probe in self.waiting if key in probe.keys]
             scores = self.redis.zmscore(key, [probe.item for probe in probes])
@@ -86,4 +102,5 @@ class Prober:
                     probe.keys.remove(key)
                 if not probe.keys:
                     self.delays[probe.kind].append(time.monotonic() - probe.sent)
+                    self.overheads[POLLING].append(time.monotonic() - previous)
         self.waiting = [probe for probe in self.waiting if probe.keys]

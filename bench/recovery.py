@@ -126,7 +126,7 @@ def measure_outage(
 
 def main() -> None:
     quick = arguments(__doc__).parse_args().quick
-    items, runs, seconds = (10_000, 1, 1) if quick else (1_000_000, 3, 10)
+    items, runs, seconds = (10_000, 1, 1) if quick else (1_000_000, 3, 5)
     results = Results("recovery")
     with running() as bench, bench.filled_board(items, carry=0) as board:
         measure_flush(bench, board, items, runs, results)

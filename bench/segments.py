@@ -24,6 +24,7 @@ def ingest(bench: Bench, events: int, items: int, segments: int, repeats: int) -
             if segments:
                 bench.db.execute(FILL_ITEMS, board.name, items, segments)
                 board.sync(PATIENCE)
+            bench.cache(topic.name)
             runs.append(time_backlog(bench, board, topic, {}))
             if segments:
                 check_segment(bench, board)
@@ -57,14 +58,13 @@ def rolling_step(bench: Bench, items: int, seconds: int) -> dict[str, list[float
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--repeats", type=int, help="3, or 1 with --quick")
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
     events, items = (1_000_000, 100_000) if options.quick else (10_000_000, 1_000_000)
-    repeats = options.repeats or (1 if options.quick else 3)
     results = Results("segments")
     with running() as bench:
         for title, segments in (("none", 0), (f"{SEGMENTS:,}, two an item", SEGMENTS)):
-            results.add("Segments", title, ingest(bench, events, items, segments, repeats))
+            results.add("Segments", title, ingest(bench, events, items, segments, options.repeats))
         for kind, delays in rolling_step(bench, items, 6 if options.quick else 18).items():
             results.add("Across a step of 24h", kind, {"items": items, **probes.summary(delays)})
     results.print()

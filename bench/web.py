@@ -27,7 +27,7 @@ def compare(
     bench: Bench, url: str, board: str, clients: int, quick: bool
 ) -> dict[str, list[float]]:
     """The two take turns, so that a change in the machine's load falls on both."""
-    seconds, runs = (1, 1) if quick else (4, 3)
+    seconds, runs = (1, 1) if quick else (2, 2)
     query = f"SELECT * FROM ranking.top('{board}')"
     sql, json = [], []
     for _ in range(runs):
@@ -52,7 +52,7 @@ def main() -> None:
             rates = compare(bench, web.url, board.name, clients, quick)
             results.add("JSON top 20", f"{clients} clients", {**rates})
             shares.append(statistics.median(rates["share"]))
-        page = wrk(f"{web.url}/boards/{board.name}", 1 if quick else 4, 4)
+        page = wrk(f"{web.url}/boards/{board.name}", 1 if quick else 2, 4)
         results.add("Live page", "4 clients", {"wrk, requests/s": page})
     results.print()
     if not quick and min(shares) < LEAST_SHARE:

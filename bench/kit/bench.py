@@ -1,23 +1,24 @@
 """A stack to measure, and the topics and boards that the drivers put on it."""
 
 import argparse
+import copy
 import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from harness import Board, Clock, Settings, Stack, simulator
+from harness import Board, Clock, Server, Settings, Stack, simulator, unique_name, wait_until
 
 from . import measure
 from .results import say
 
 HOUR = 3600
 PARTITIONS = 4
-PATIENCE = "1 hour"
+PATIENCE = "10 minutes"
 
 # The tests' broker is tuned to start fast; this one, to run fast.
 BROKER_OPTIONS = "-XX:TieredStopAtLevel=4 -Xmx1g"
@@ -50,31 +51,72 @@ class Bench:
         """Puts the extension's clock just after the loaded events, with 30 minutes to run."""
         self.set_clock(self.hour + HOUR // 2)
 
-    def topic(self, events: int, **options: object) -> str:
-        """A topic of simulated events, loaded unless the stack has it. See enter_hour."""
+    def topic(
+        self,
+        events: int,
+        partitions: int = PARTITIONS,
+        producer: Sequence[str] = (),
+        **options: object,
+    ) -> str:
+        """A topic of simulated events, loaded unless the stack has it. See enter_hour.
+
+        `producer` has librdkafka properties, each as NAME=VALUE.
+        """
         options = {"events": events, "start": self.hour, "span": HOUR // 2} | options
-        topic = "bench-" + hashlib.sha256(repr(sorted(options.items())).encode()).hexdigest()[:12]
+        recipe = repr([partitions, *producer, *sorted(options.items())])
+        topic = "bench-" + hashlib.sha256(recipe.encode()).hexdigest()[:12]
         command = simulator.command(brokers=self.stack.kafka.address, topic=topic, **options)
-        return self._load_once(topic, events, lambda: subprocess.run(command, check=True))
+        command += [f"-X{setting}" for setting in producer]
+        return self._load_once(
+            topic, events, partitions, lambda: subprocess.run(command, check=True)
+        )
 
     def catalogue(self, items: int) -> str:
         """A topic with one view of every item."""
         topic = f"bench-catalogue-{items}"
         views = (f'{{"type":"view","item":{item}}}' for item in range(1, items + 1))
         return self._load_once(
-            topic, items, lambda: self.kafka.produce(topic, views, self.hour * 1000)
+            topic, items, PARTITIONS, lambda: self.kafka.produce(topic, views, self.hour * 1000)
         )
 
-    def _load_once(self, topic: str, events: int, load: Callable[[], object]) -> str:
+    def _load_once(
+        self, topic: str, events: int, partitions: int, load: Callable[[], object]
+    ) -> str:
         loaded = self.stack.kafka.path / f"{topic}.loaded"
         if not loaded.exists():
             say(f"Loading {events:,} events")
             self.kafka.delete_topic(topic)
-            self.kafka.create_topic(topic, PARTITIONS)
+            self.kafka.create_topic(topic, partitions)
             load()
             os.sync()  # or the disk would be written during a measurement
             loaded.touch()
         return topic
+
+    def cache(self, topic: str) -> None:
+        """Reads a topic's files into the page cache, so that no contender waits for the disk."""
+        if logs := list(self.stack.kafka.data.glob(f"{topic}-*/*.log")):
+            subprocess.run(["cat", *logs], stdout=subprocess.DEVNULL, check=True)
+
+    @contextmanager
+    def another_postgres(self, *settings: str) -> Iterator["Bench"]:
+        """A bench with a new PostgreSQL server of its own, and the same Kafka and Redis."""
+        stack = copy.copy(self.stack)
+        stack.postgres = Server.create(
+            stack.dir / unique_name("postgres"),
+            "postgres",
+            "shared_preload_libraries = 'ranking'",
+            f"ranking.kafka_brokers = '{stack.kafka.address}'",
+            f"ranking.redis_url = '{stack.env['REDIS_URL']}'",
+            *settings,
+        )
+        stack.env = stack.env | {"PGPORT": str(stack.postgres.port)}
+        try:
+            stack.postgres.start()
+            other = Bench(stack)
+            other.db.execute("CREATE EXTENSION ranking")
+            yield other
+        finally:
+            stack.postgres.remove()
 
     @contextmanager
     def board(self, **options: Any) -> Iterator[Board]:
@@ -87,9 +129,15 @@ class Bench:
             self._clear_up()
 
     def _clear_up(self) -> None:
-        """Keeps autovacuum and the disk from clearing up after one measurement during the next."""
+        """Keeps the servers from clearing up after one measurement during the next."""
         if not self.db.rows("SELECT FROM ranking.boards"):
-            self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk; CHECKPOINT")
+            self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk")
+            self.db.execute("VACUUM")
+            self.db.execute("CHECKPOINT")
+            wait_until(
+                lambda: not self.redis.info("memory")["lazyfree_pending_objects"],
+                "Redis to free its sets",
+            )
 
     @contextmanager
     def filled_board(self, items: int, **options: Any) -> Iterator[Board]:

@@ -10,10 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time of all the threads of a process."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+def _cpu_seconds_in(stat: str) -> float:
+    fields = Path(stat).read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all the threads of a process, including those that have ended."""
+    return _cpu_seconds_in(f"/proc/{pid}/stat")
+
+
+def main_thread_seconds(pid: int) -> float:
+    return _cpu_seconds_in(f"/proc/{pid}/task/{pid}/stat")
+
+
+def thread_count(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/task"))
 
 
 def memory_bytes(pid: int, field: str = "VmHWM") -> int:

@@ -49,6 +49,11 @@ def markdown(title: str, table: Table) -> str:
     return text
 
 
+def forget_results() -> None:
+    for path in DIRECTORY.glob("*.json"):
+        path.unlink()
+
+
 class Results:
     """One driver's tables. Rows saved by earlier runs stay until they are measured again."""
 
@@ -64,6 +69,13 @@ class Results:
         self.path.write_text(json.dumps(self.tables, indent=1) + "\n")
         say(f"{table}, {row}: " + "; ".join(f"{c} {show(cell)}" for c, cell in cells.items()))
 
-    def print(self) -> None:
+    def median(self, table: str, row: str, column: str) -> float:
+        """Raises KeyError for a figure that has not been measured."""
+        cell = self.tables[table][row][column]
+        return statistics.median(cell) if isinstance(cell, list) else float(cell)
+
+    def print(self, *titles: str) -> None:
+        """Prints the tables with these titles, or else all."""
         for title, table in self.tables.items():
-            print(markdown(title, table), flush=True)
+            if title in titles or not titles:
+                print(markdown(title, table), flush=True)

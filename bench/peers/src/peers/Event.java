@@ -19,48 +19,59 @@ record Event(long id, long points, long[] slots) {
   private static final long AT = Fnv.hashCode64("at");
   private static final long ITEM = Fnv.hashCode64("item");
   private static final long ITEMS = Fnv.hashCode64("items");
-  private static final long[] SIGNALS =
-      Arrays.stream("view like order unlike cancel".split(" "))
-          .mapToLong(Fnv::hashCode64)
-          .toArray();
+  private static final long[] SIGNALS = signals("view", "like", "order", "unlike", "cancel");
   private static final long[] POINTS = {1, 2, 7, -2, -7};
 
   static Event parse(byte[] message) {
-    long id = 0;
-    long points = 0;
-    long at = 0;
-    long[] slots = {};
     try (JSONReader json = JSONReader.of(message, CONTEXT)) {
-      json.nextIfObjectStart();
-      while (!json.nextIfObjectEnd()) {
-        long field = json.readFieldNameHashCode();
-        if (field == ID) {
-          id = json.readValueHashCode();
-        } else if (field == TYPE) {
-          points = pointsOf(json.readValueHashCode());
-        } else if (field == AT) {
-          at = json.readInt64Value();
-        } else if (field == ITEM) {
-          slots = new long[] {json.readInt64Value()};
-        } else if (field == ITEMS) {
-          slots = readItems(json);
-        } else {
-          json.skipValue();
-        }
-      }
+      return Job.SHOP_FORMAT ? new ShopReader(json).read() : read(json);
     }
-    for (int line = 0; line < slots.length; line++) {
-      slots[line] = Slot.of(at, slots[line]);
-    }
-    return new Event(id, points, slots);
   }
 
-  private static long pointsOf(long type) {
+  /** An event whose items have yet to be put in their hour. */
+  static Event of(long id, long points, long epochMillis, long[] items) {
+    for (int line = 0; line < items.length; line++) {
+      items[line] = Slot.of(epochMillis, items[line]);
+    }
+    return new Event(id, points, items);
+  }
+
+  /** Hashes the names that a format has for view, like, order, unlike and cancel, in that order. */
+  static long[] signals(String... names) {
+    return Arrays.stream(names).mapToLong(Fnv::hashCode64).toArray();
+  }
+
+  static long pointsOf(long[] signals, long type) {
     int signal = 0;
-    while (SIGNALS[signal] != type) {
+    while (signals[signal] != type) {
       signal++;
     }
     return POINTS[signal];
+  }
+
+  private static Event read(JSONReader json) {
+    long id = 0;
+    long points = 0;
+    long at = 0;
+    long[] items = {};
+    json.nextIfObjectStart();
+    while (!json.nextIfObjectEnd()) {
+      long field = json.readFieldNameHashCode();
+      if (field == ID) {
+        id = json.readValueHashCode();
+      } else if (field == TYPE) {
+        points = pointsOf(SIGNALS, json.readValueHashCode());
+      } else if (field == AT) {
+        at = json.readInt64Value();
+      } else if (field == ITEM) {
+        items = new long[] {json.readInt64Value()};
+      } else if (field == ITEMS) {
+        items = readItems(json);
+      } else {
+        json.skipValue();
+      }
+    }
+    return of(id, points, at, items);
   }
 
   private static long[] readItems(JSONReader json) {

@@ -11,6 +11,7 @@ import redis.clients.jedis.Jedis;
 record Job(String name, String topic, long events) implements Serializable {
   static final String BROKERS = System.getenv("KAFKA_BROKERS");
   static final boolean CHECKS_IDS = Boolean.getBoolean("ids");
+  static final boolean SHOP_FORMAT = "shop".equals(System.getProperty("format"));
   static final int KEY_SECONDS = 48 * 3600;
 
   private static final AtomicBoolean RUNNING = new AtomicBoolean();
@@ -42,7 +43,8 @@ record Job(String name, String topic, long events) implements Serializable {
   }
 
   static byte[] member(long slot) {
-    return ascii(Long.toString(Slot.item(slot)));
+    long item = Slot.item(slot);
+    return ascii(SHOP_FORMAT ? UuidItems.text(item) : Long.toString(item));
   }
 
   /** Large fetches and polls. Checksums are off, as they are in librdkafka. */

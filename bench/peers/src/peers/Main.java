@@ -1,5 +1,6 @@
 package peers;
 
+import java.lang.ref.WeakReference;
 import java.util.Scanner;
 
 /**
@@ -10,6 +11,8 @@ public final class Main {
   interface Contender {
     void run(Job job) throws Exception;
   }
+
+  private static volatile byte[] garbage;
 
   private Main() {}
 
@@ -24,14 +27,28 @@ public final class Main {
           case "postgres" -> new PostgresConsumer();
           default -> throw new IllegalArgumentException("unknown contender " + arguments[0]);
         };
+    if (!(contender instanceof PlainConsumer)) {
+      touchYoungGeneration();
+    }
     Scanner input = new Scanner(System.in);
     System.out.println("ready");
     while (input.hasNext()) {
+      if (Job.SHOP_FORMAT) {
+        UuidItems.clear();
+      }
       System.gc();
       contender.run(new Job(input.next(), input.next(), input.nextLong()));
       System.out.println("ready");
     }
     System.exit(0);
+  }
+
+  /** Allocates until the first collection, so that a timed run need not fault those pages in. */
+  private static void touchYoungGeneration() {
+    var first = new WeakReference<>(new Object());
+    while (first.get() != null) {
+      garbage = new byte[1 << 20];
+    }
   }
 
   static void fail(Throwable error) {

@@ -104,8 +104,11 @@ final class RedisSink implements AutoCloseable {
     keys.expireAndAwait(connection, commands);
   }
 
-  /** Pads an item with zeros, so that ties are sent in Redis's order too. */
+  /** Sorts as the item's text does, so that ties are sent in Redis's order too. */
   private static long textOrder(long item) {
+    if (Job.SHOP_FORMAT) {
+      return UuidItems.textOrder(item);
+    }
     long padded = Math.max(item, 1);
     while (padded < 1_000_000_000_000L) {
       padded *= 10;

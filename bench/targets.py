@@ -1,0 +1,104 @@
+"""Prints the project's targets beside the saved results."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import costs
+import probes
+from contenders import CONTENDERS
+from ingest import WORKLOADS
+from kit import Cell, Results, markdown
+
+OTHER_WORKLOADS = ("shop", "few", "uniform", "large", "growth")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Where a driver saves one figure."""
+
+    driver: str
+    table: str
+    row: str
+    column: str
+
+    def read(self) -> float:
+        return Results(self.driver).median(self.table, self.row, self.column)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on a figure, or on its ratio to the figure beside it."""
+
+    title: str
+    figure: Figure
+    beside: Figure | None = None
+    least: float | None = None
+    most: float | None = None
+
+    def cells(self) -> dict[str, Cell]:
+        row: dict[str, Cell] = dict.fromkeys(("measured", "beside", "ratio", "target", "holds"), "")
+        try:
+            row["measured"] = value = self.figure.read()
+            if self.beside:
+                row["beside"] = other = self.beside.read()
+                row["ratio"] = value = value / other
+        except KeyError:
+            return row | {"holds": "not measured"}
+        if self.least is not None:
+            row |= {"target": f"≥ {self.least}", "holds": "yes" if value >= self.least else "NO"}
+        if self.most is not None:
+            row |= {"target": f"≤ {self.most}", "holds": "yes" if value <= self.most else "NO"}
+        return row
+
+
+def ingest(workload: str, contender: str, column: str = "events/s") -> Figure:
+    return Figure("ingest", WORKLOADS[workload].title, CONTENDERS[contender].title, column)
+
+
+def lead(workload: str, peer: str, least: float) -> Target:
+    title = f"{workload}: events/s, beside {CONTENDERS[peer].title}"
+    return Target(title, ingest(workload, "ranking"), ingest(workload, peer), least=least)
+
+
+def bounded() -> Iterator[Target]:
+    yield lead("zipf", "flink", 2.5)
+    yield lead("zipf", "flink-no-ids", 1.1)
+    for workload in OTHER_WORKLOADS:
+        yield lead(workload, "flink", 2)
+    yield Target(
+        "zipf: the main thread's % of CPU", ingest("zipf", "ranking", "main thread %"), most=20
+    )
+    for kind in (probes.TOP, probes.ANY):
+        delay = Figure("latency", "Sent to readable", kind, "p99 ms")
+        yield Target(f"sent to readable, {kind}: p99 ms", delay, most=60)
+    steady = partial(Figure, "costs", costs.WAL)
+    yield Target(
+        "WAL bytes an event at 500/s", steady("500 events/s", "WAL bytes an event"), most=75
+    )
+    yield Target("bytes stored an id at 5/s", steady("5 events/s", "bytes stored an id"), most=20)
+    held, free = (
+        Figure("costs", costs.COMMITS, row, "worker ms each") for row in (costs.HELD, costs.FREE)
+    )
+    yield Target("CPU ms a commit with a snapshot held, beside none", held, free, most=1.5)
+
+
+def watched() -> Iterator[Target]:
+    """These have no bound, but should be no worse than docs/benchmarks.md gives them."""
+    for title, reader in (("top 20", "ranking.top"), ("rank of an item", "ranking.rank_of")):
+        rate = partial(Figure, "readers", f"{title}, 1,000,000 items", column="queries/s")
+        yield Target(f"{reader}: queries/s, beside a table", rate(reader), rate("indexed table"))
+    for row in ("MiB with 1,000 items", "bytes an item and live window", "bytes a remembered id"):
+        yield Target(f"worker: {row}", Figure("memory", "Worker", row, "measured"))
+    yield Target("zipf: the worker's peak MiB", ingest("zipf", "ranking", "peak MiB"))
+
+
+def print_targets() -> None:
+    targets = [*bounded(), *watched()]
+    print(markdown("Target", {target.title: target.cells() for target in targets}), flush=True)
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    print_targets()
