@@ -19,6 +19,16 @@ define_string(const char *name, const char *description, char **value, const cha
 	                           GUC_SUPERUSER_ONLY, check, NULL, NULL);
 }
 
+/* Shows the limit in force, which may be a derived one, in megabytes. */
+static const char *
+show_total_memory(void)
+{
+	static char text[MAXINT8LEN + 1];
+
+	pg_lltoa(settings_total_memory() / MEGABYTE, text);
+	return text;
+}
+
 void
 settings_define(void)
 {
@@ -34,9 +44,16 @@ settings_define(void)
 	              &ranking_redis_password_file, "", NULL);
 	define_string("ranking.redis_ca_file", "File of certificate authorities for Redis over TLS.",
 	              &ranking_redis_ca_file, "", NULL);
+	DefineCustomIntVariable("ranking.memory_limit",
+	                        "Memory at which a board's worker stops consuming.",
+	                        "0 leaves it to ranking.total_memory_limit.", &ranking_memory_limit, 0,
+	                        0, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomIntVariable(
-		"ranking.memory_limit", "Memory at which a board's worker stops consuming.", NULL,
-		&ranking_memory_limit, 8192, 1, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+		"ranking.total_memory_limit",
+		"Memory of all boards' workers at which the largest stop consuming.",
+		"0 derives it from the machine's memory, unless ranking.memory_limit is set.",
+		&ranking_total_memory_limit, 0, 0, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL,
+		show_total_memory);
 	DefineCustomIntVariable("ranking.clock_offset", "Shifts the extension's clock, for tests.",
 	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 	                        GUC_UNIT_S, NULL, NULL, NULL);

@@ -25,25 +25,6 @@ CREATE FUNCTION ranking._survey(topic text, at timestamptz DEFAULT NULL,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;
 
-CREATE VIEW ranking.partitions AS
-SELECT b.name AS board, s.topic, p.partition, p.start_offset, p.next_offset, p.end_offset,
-       greatest(p.end_offset - p.next_offset, 0) AS lag,
-       nullif(p.last_time, '-infinity') AS last_record_at, p.error
-FROM ranking._partition p
-JOIN ranking._source s ON s.id = p.source_id AND NOT s.dropped
-JOIN ranking._board b ON b.id = s.board_id;
-
-COMMENT ON VIEW ranking.partitions IS 'How far each board has read each Kafka partition';
-COMMENT ON COLUMN ranking.partitions.board IS 'The board that reads it';
-COMMENT ON COLUMN ranking.partitions.topic IS 'The Kafka topic';
-COMMENT ON COLUMN ranking.partitions.partition IS 'The partition''s number';
-COMMENT ON COLUMN ranking.partitions.start_offset IS 'Where the source started, or seek last moved it';
-COMMENT ON COLUMN ranking.partitions.next_offset IS 'The first offset that is not counted yet';
-COMMENT ON COLUMN ranking.partitions.end_offset IS 'The high watermark, when the worker last saw it';
-COMMENT ON COLUMN ranking.partitions.lag IS 'Offsets left to read';
-COMMENT ON COLUMN ranking.partitions.last_record_at IS 'The timestamp of the last record read';
-COMMENT ON COLUMN ranking.partitions.error IS 'Why the partition is stopped, if it is';
-
 CREATE VIEW ranking.gaps AS
 SELECT b.name AS board, s.topic, g.partition, g.first_offset, g.last_offset,
        g.last_offset - g.first_offset + 1 AS lost, g.noticed_at

@@ -28,13 +28,38 @@ COMMENT ON FUNCTION ranking.rebuild IS
     'Has the worker rewrite Redis from PostgreSQL; with take_over, also keys that another writer owns';
 
 CREATE FUNCTION ranking._health(board_id integer, active boolean, OUT state text, OUT trouble text,
-                                OUT pid integer, OUT memory_bytes bigint, OUT redis boolean)
+                                OUT pid integer, OUT memory_bytes bigint, OUT redis boolean,
+                                OUT knows_lag boolean)
     AS 'MODULE_PATHNAME', 'ranking_health' LANGUAGE c STRICT;
+
+CREATE VIEW ranking.partitions AS
+SELECT b.name AS board, s.topic, p.partition, p.start_offset, p.next_offset, p.end_offset,
+       CASE WHEN h.knows_lag AND p.error IS NULL THEN greatest(p.end_offset - p.next_offset, 0)
+       END AS lag,
+       nullif(p.last_time, '-infinity') AS last_record_at, p.error
+FROM ranking._partition p
+JOIN ranking._source s ON s.id = p.source_id AND NOT s.dropped
+JOIN ranking._board b ON b.id = s.board_id
+CROSS JOIN ranking._health(b.id, NOT b.paused) h;
+
+COMMENT ON VIEW ranking.partitions IS 'How far each board has read each Kafka partition';
+COMMENT ON COLUMN ranking.partitions.board IS 'The board that reads it';
+COMMENT ON COLUMN ranking.partitions.topic IS 'The Kafka topic';
+COMMENT ON COLUMN ranking.partitions.partition IS 'The partition''s number';
+COMMENT ON COLUMN ranking.partitions.start_offset IS 'Where the source started, or seek last moved it';
+COMMENT ON COLUMN ranking.partitions.next_offset IS 'The first offset that is not counted yet';
+COMMENT ON COLUMN ranking.partitions.end_offset IS 'The high watermark, when the worker last saw it';
+COMMENT ON COLUMN ranking.partitions.lag IS 'Offsets left to read; NULL if that is not known';
+COMMENT ON COLUMN ranking.partitions.last_record_at IS 'The timestamp of the last record read';
+COMMENT ON COLUMN ranking.partitions.error IS 'Why the partition is stopped, if it is';
 
 CREATE VIEW ranking.status AS
 SELECT b.name AS board,
        h.state,
-       (SELECT coalesce(sum(lag), 0)::bigint FROM ranking.partitions WHERE board = b.name) AS lag,
+       (SELECT CASE WHEN count(t.lag) = count(*) THEN coalesce(sum(t.lag), 0)::bigint END
+        FROM ranking._source s
+        LEFT JOIN ranking.partitions t ON t.board = b.name AND t.topic = s.topic
+        WHERE s.board_id = b.id AND NOT s.dropped) AS lag,
        p.counted,
        p.duplicates,
        p.ignored,
@@ -59,7 +84,7 @@ CROSS JOIN ranking._health(b.id, NOT b.paused AND c.board_id IS NOT NULL) h;
 COMMENT ON VIEW ranking.status IS 'The health of each board';
 COMMENT ON COLUMN ranking.status.board IS 'The board''s name';
 COMMENT ON COLUMN ranking.status.state IS 'running, paused, degraded or error';
-COMMENT ON COLUMN ranking.status.lag IS 'Messages waiting in Kafka, when the worker last looked';
+COMMENT ON COLUMN ranking.status.lag IS 'Messages waiting in Kafka; NULL if that is not known';
 COMMENT ON COLUMN ranking.status.counted IS 'Events counted';
 COMMENT ON COLUMN ranking.status.duplicates IS 'Events dropped because they had been counted before';
 COMMENT ON COLUMN ranking.status.ignored IS 'Events that are not of a signal, or that a where excludes';
@@ -73,7 +98,7 @@ COMMENT ON COLUMN ranking.status.committed_at IS 'When the worker last committed
 COMMENT ON COLUMN ranking.status.remembered_ids IS 'Event ids that would be known as duplicates';
 COMMENT ON COLUMN ranking.status.id_horizon IS 'Every id counted after this is remembered';
 COMMENT ON COLUMN ranking.status.pid IS 'The worker''s process id';
-COMMENT ON COLUMN ranking.status.memory_bytes IS 'The worker''s memory, as ranking.memory_limit counts it';
+COMMENT ON COLUMN ranking.status.memory_bytes IS 'The worker''s memory, as the memory limits count it';
 
 CREATE VIEW ranking.segments AS
 SELECT b.name AS board, s.name AS segment

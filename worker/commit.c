@@ -12,8 +12,10 @@
 /* A table that backends append to, and how far it has been drained. */
 typedef struct Queue
 {
-	int64 marked; /* the newest row when it was last looked at */
-	int64 oldest; /* of the rows left by the last drain; PG_INT64_MAX for none */
+	int64 marked;     /* the newest row when it was last looked at */
+	int64 oldest;     /* of the rows left by the last drain; PG_INT64_MAX for none */
+	int64 stopped_at; /* like oldest, but not reset when the table is looked at */
+	int64 drains;     /* how many have taken rows */
 } Queue;
 
 static Queue inbox = {.oldest = PG_INT64_MAX};
@@ -61,7 +63,22 @@ commit_has_rows(void)
 static void
 mark(Queue *queue, int64 newest)
 {
-	*queue = (Queue){.marked = newest, .oldest = newest > 0 ? 0 : PG_INT64_MAX};
+	queue->marked = newest;
+	queue->oldest = newest > 0 ? 0 : PG_INT64_MAX;
+}
+
+static void
+note_drain(Queue *queue, int64 oldest)
+{
+	queue->drains += oldest == PG_INT64_MAX || oldest != queue->stopped_at;
+	queue->oldest = queue->stopped_at = oldest;
+}
+
+void
+commit_work(Work *recorded, Work *items)
+{
+	*recorded = (Work){inbox.oldest != PG_INT64_MAX, inbox.drains};
+	*items = (Work){item_log.oldest != PG_INT64_MAX, item_log.drains};
 }
 
 void
@@ -114,8 +131,8 @@ commit_batch(void)
 	{
 		feeds_seen = feeds;
 		ingest_refresh();
-		inbox.oldest = inbox_drain();
-		item_log.oldest = catalog_drain(&items_changed);
+		note_drain(&inbox, inbox_drain());
+		note_drain(&item_log, catalog_drain(&items_changed));
 	}
 	if (replaying && consumer_caught_up() && inbox.oldest == PG_INT64_MAX)
 		replaying = false;

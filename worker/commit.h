@@ -2,6 +2,8 @@
 #ifndef RANKING_COMMIT_H
 #define RANKING_COMMIT_H
 
+#include "common/storage/shared.h"
+
 /* Once, in a transaction. */
 extern void commit_load(void);
 
@@ -22,5 +24,8 @@ extern bool commit_has_rows(void);
  */
 extern void commit_mark_rows(void);
 extern bool commit_took_rows(void);
+
+/* For the watchdog: the work in the inbox and in the log of changes to items. */
+extern void commit_work(Work *recorded, Work *items);
 
 #endif

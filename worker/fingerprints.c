@@ -29,6 +29,7 @@ typedef struct Shard
 } Shard;
 
 static Shard shards[SHARDS];
+static int64 most_expected;
 static int64 expected;
 
 Fingerprint
@@ -81,9 +82,15 @@ probe(const Shard *shard, Fingerprint wanted)
 
 /* A guess must not be what takes the worker to its memory limit. */
 void
+fingerprints_limit_memory(int64 bytes)
+{
+	most_expected = bytes / MEGABYTE * EXPECTED_A_MEGABYTE;
+}
+
+void
 fingerprints_expect(int64 count)
 {
-	expected = Min(count, (int64) ranking_memory_limit * EXPECTED_A_MEGABYTE);
+	expected = Min(count, most_expected);
 }
 
 /* Each shard gets its own share of spare room, so that they still fill at different times. */

@@ -15,6 +15,9 @@ typedef struct Fingerprint
 /* item_hashes is the sum of the lines' item_hash, so the order of lines makes no difference. */
 extern Fingerprint fingerprint_of(Text id, int signal, uint64 item_hashes, uint64 seed);
 
+/* Tells the set how much memory the whole worker may use. */
+extern void fingerprints_limit_memory(int64 bytes);
+
 /* Lets the set grow towards this size in few steps. */
 extern void fingerprints_expect(int64 count);
 

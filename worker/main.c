@@ -116,7 +116,7 @@ leave_slot(int code, Datum argument)
 	MyWorker->slot->pid = 0;
 	MyWorker->slot->latch = NULL;
 	MyWorker->slot->memory_bytes = 0;
-	MyWorker->slot->reported_at = 0;
+	MyWorker->slot->activity.lag_seen_ms = 0;
 	SpinLockRelease(&MyWorker->slot->mutex);
 	launcher_wake();
 }
@@ -125,8 +125,6 @@ leave_slot(int code, Datum argument)
 static bool
 enter_slot(void)
 {
-	TimestampTz now = GetCurrentTimestamp();
-
 	SpinLockAcquire(&MyWorker->slot->mutex);
 
 	bool vacant = MyWorker->slot->pid == 0;
@@ -135,7 +133,6 @@ enter_slot(void)
 	{
 		MyWorker->slot->pid = MyProcPid;
 		MyWorker->slot->latch = MyLatch;
-		MyWorker->slot->reported_at = now;
 	}
 	SpinLockRelease(&MyWorker->slot->mutex);
 	return vacant;

@@ -7,12 +7,12 @@
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
-#include "common/base/settings.h"
 #include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
 #include "worker/ingest.h"
 #include "worker/kafka/consumer.h"
+#include "worker/memory.h"
 #include "worker/pipeline.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
@@ -29,12 +29,12 @@
 #define IDLE_COMMIT_MS 250
 
 #define MAX_SLEEP_MS 100
-#define MEMORY_CHECK_MS 100
+#define REPORT_MS 100
 #define PROVEN_MS 3000
 
 static bool ids_loaded;
 static bool catalog_loaded;
-static bool memory_is_short;
+static MemoryBudget memory;
 static int64 consumed_ms;
 static int64 committed_ms;
 static int64 commit_took_ms;
@@ -53,41 +53,13 @@ start_stages(void)
 	commit_mark_rows();
 }
 
-/* Shows that the worker is alive, and holds its memory against the limit. */
-static void
-report_in(void)
-{
-	static int64 next_check_ms;
-
-	if (clock_ms() < next_check_ms)
-		return;
-	next_check_ms = clock_ms() + MEMORY_CHECK_MS;
-
-	TimestampTz now = GetCurrentTimestamp();
-	int64 bytes = (int64) MemoryContextMemAllocated(TopMemoryContext, true);
-
-	SpinLockAcquire(&MyWorker->slot->mutex);
-	MyWorker->slot->memory_bytes = bytes;
-	MyWorker->slot->reported_at = now;
-	SpinLockRelease(&MyWorker->slot->mutex);
-
-	memory_is_short = bytes > (int64) ranking_memory_limit * 1024 * 1024;
-	if (memory_is_short)
-		trouble_report(
-			MyWorker, TROUBLE_MEMORY,
-			"the board has stopped consuming at its memory limit of %d MB: raise ranking.memory_limit",
-			ranking_memory_limit);
-	else
-		trouble_clear(MyWorker, TROUBLE_MEMORY);
-}
-
 static bool
 load_step(void)
 {
 	bool must_turn = scoreboard_must_turn() && !scoreboard_is_loading();
 
 	if (!must_turn &&
-	    (memory_is_short || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
+	    (memory.exhausted || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
 		return false;
 
 	transaction_begin(MyWorker);
@@ -109,7 +81,7 @@ load_step(void)
 static bool
 can_count(void)
 {
-	return ids_loaded && catalog_loaded && !memory_is_short;
+	return ids_loaded && catalog_loaded && !memory.exhausted;
 }
 
 /* Lag that is not being worked off, as when Kafka is away, is no reason to put anything off. */
@@ -119,13 +91,41 @@ has_backlog(void)
 	return consumer_lag() > BACKLOG_MESSAGES && clock_ms() - consumed_ms < STALLED_MS;
 }
 
+/* Holds the worker to its memory limit, and tells the watchdog what is waiting. */
+static void
+report_in(void)
+{
+	static int64 next_report_ms;
+	Work work[WORK_KINDS];
+
+	if (clock_ms() < next_report_ms)
+		return;
+	next_report_ms = clock_ms() + REPORT_MS;
+	memory_check(MyWorker, &memory);
+	fingerprints_limit_memory(memory.allowed);
+	if (!can_count())
+	{
+		slot_report(MyWorker->slot, NULL);
+		return;
+	}
+
+	work[WORK_KAFKA] = consumer_work();
+	commit_work(&work[WORK_INBOX], &work[WORK_ITEMS]);
+
+	/* Redis is not written during a replay, so it is getting nearer for as long as that moves. */
+	work[WORK_REDIS] = commit_is_replaying()
+	                       ? (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress}
+	                       : publisher_work(has_backlog());
+	slot_report(MyWorker->slot, work);
+}
+
 /* How long until the batch should be committed; MAX_SLEEP_MS if there is none. */
 static int64
 commit_wait_ms(bool backlog)
 {
 	int64 waited = clock_ms() - committed_ms;
 
-	if (ingest_pending() > 0 && (memory_is_short || ingest_is_full()))
+	if (ingest_pending() > 0 && (memory.exhausted || ingest_is_full()))
 		return 0;
 	if (!can_count())
 		return MAX_SLEEP_MS;
@@ -180,7 +180,7 @@ rest(bool backlog)
 
 	timeout = Min(timeout, TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn()));
 	publisher_sleep(can_count() ? consumer_socket() : PGINVALID_SOCKET,
-	                memory_is_short ? MAX_SLEEP_MS : Max(timeout, 1));
+	                memory.exhausted ? MAX_SLEEP_MS : Max(timeout, 1));
 }
 
 static bool
@@ -191,7 +191,7 @@ run_stages(bool backlog)
 	busy |= count_step(backlog);
 	if (catalog_loaded && !commit_is_replaying())
 		busy |= publisher_step(backlog);
-	if (memory_is_short)
+	if (memory.exhausted)
 		sync_refuse(MyWorker->slot->troubles[TROUBLE_MEMORY]);
 	else if (can_count())
 		busy |= sync_step();
@@ -206,6 +206,7 @@ pipeline_run(void)
 		AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
 	int64 started_ms = clock_ms();
 
+	report_in();
 	start_stages();
 	for (;;)
 	{

@@ -1,7 +1,14 @@
 /* The values of the ranking.* settings. */
 #include "postgres.h"
 
+#include <time.h>
+
+#include "miscadmin.h"
+
+#include "common/base/machine.h"
 #include "common/base/settings.h"
+
+#define LEAST_TOTAL_MEMORY (64 * MEGABYTE)
 
 char *ranking_kafka_brokers;
 char *ranking_kafka_config_file;
@@ -10,4 +17,31 @@ char *ranking_redis_read_url;
 char *ranking_redis_password_file;
 char *ranking_redis_ca_file;
 int ranking_memory_limit;
+int ranking_total_memory_limit;
 int ranking_clock_offset;
+
+/*
+ * The other half is for sessions, the page cache, and what a worker does not count, such as Kafka's
+ * queue. A container can be resized while it runs, so its size is read again each second.
+ */
+static int64
+default_total_memory(void)
+{
+	static int64 bytes;
+	static time_t read_at;
+
+	if (read_at != time(NULL))
+	{
+		bytes = (machine_memory("") - (int64) NBuffers * BLCKSZ) / 2;
+		read_at = time(NULL);
+	}
+	return Max(bytes, LEAST_TOTAL_MEMORY);
+}
+
+int64
+settings_total_memory(void)
+{
+	if (ranking_total_memory_limit > 0)
+		return ranking_total_memory_limit * MEGABYTE;
+	return ranking_memory_limit > 0 ? 0 : default_total_memory();
+}

@@ -9,7 +9,13 @@ extern char *ranking_redis_url;
 extern char *ranking_redis_read_url;
 extern char *ranking_redis_password_file;
 extern char *ranking_redis_ca_file;
-extern int ranking_memory_limit; /* megabytes */
-extern int ranking_clock_offset; /* seconds */
+extern int ranking_memory_limit;       /* megabytes, or 0 if it is not set */
+extern int ranking_total_memory_limit; /* likewise */
+extern int ranking_clock_offset;       /* seconds */
+
+#define MEGABYTE ((int64) 1024 * 1024)
+
+/* How many bytes all boards together may use, or 0 if only each board's own limit applies. */
+extern int64 settings_total_memory(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
+#include "common/base/clock.h"
 #include "common/storage/shared.h"
 
 typedef struct SharedState
@@ -139,6 +140,12 @@ take_free_slot(int32 board_id)
 	pg_atomic_write_u64(&slot->synced_sequence, 0);
 	for (int kind = 0; kind < TROUBLE_COUNT; kind++)
 		slot_set_trouble(slot, kind, NULL);
+
+	Activity activity = {.reported_ms = clock_ms()};
+
+	SpinLockAcquire(&slot->mutex);
+	slot->activity = activity;
+	SpinLockRelease(&slot->mutex);
 	return slot;
 }
 
@@ -242,6 +249,65 @@ slot_trouble(BoardSlot *slot, Trouble *kind)
 	}
 	SpinLockRelease(&slot->mutex);
 	return message[0] != '\0' ? pstrdup(message) : NULL;
+}
+
+static void
+note_work(Activity *activity, WorkKind kind, Work work, int64 now_ms)
+{
+	Work before = activity->work[kind];
+
+	if (before.waiting && work.waiting && work.progress == before.progress)
+		activity->stalled_ms[kind] += now_ms - activity->reported_ms;
+	else
+		activity->stalled_ms[kind] = 0;
+	activity->work[kind] = work;
+}
+
+void
+slot_report(BoardSlot *slot, const Work *work)
+{
+	int64 now_ms = clock_ms();
+
+	SpinLockAcquire(&slot->mutex);
+	for (int kind = 0; work != NULL && kind < WORK_KINDS; kind++)
+		note_work(&slot->activity, kind, work[kind], now_ms);
+	slot->activity.reported_ms = now_ms;
+	SpinLockRelease(&slot->mutex);
+}
+
+void
+slot_set_lag_known(BoardSlot *slot, bool known)
+{
+	int64 seen_ms = known ? clock_ms() : 0;
+
+	SpinLockAcquire(&slot->mutex);
+	slot->activity.lag_seen_ms = seen_ms;
+	SpinLockRelease(&slot->mutex);
+}
+
+void
+slot_set_memory(BoardSlot *slot, int64 bytes)
+{
+	SpinLockAcquire(&slot->mutex);
+	slot->memory_bytes = bytes;
+	SpinLockRelease(&slot->mutex);
+}
+
+int
+slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS])
+{
+	int count = 0;
+
+	for (int i = 0; i < shared->slots_in_use; i++)
+	{
+		BoardSlot *other = &shared->slots[i];
+
+		SpinLockAcquire(&other->mutex);
+		if (other != slot && other->pid != 0)
+			bytes[count++] = other->memory_bytes;
+		SpinLockRelease(&other->mutex);
+	}
+	return count;
 }
 
 void

@@ -15,11 +15,11 @@
 #define NO_WORKER_SLOT                                                                             \
 	"no background worker slot is free: raise max_worker_processes and restart the server"
 
-/* Each part of the worker reports its own trouble. The first three make the state "error". */
+/* Each part of the worker reports its own kind of trouble. The gravest come first. */
 typedef enum Trouble
 {
 	TROUBLE_WORKER,    /* can't start, or exited with an error */
-	TROUBLE_MEMORY,    /* past ranking.memory_limit */
+	TROUBLE_MEMORY,    /* past its memory limit */
 	TROUBLE_PARTITION, /* a partition is stopped until seek */
 	TROUBLE_KAFKA,     /* unreachable, or a topic is missing */
 	TROUBLE_KEYS,      /* someone else owns the keys */
@@ -29,7 +29,38 @@ typedef enum Trouble
 	TROUBLE_HISTORY
 } Trouble;
 
+/* Troubles up to the first make the state "error". Those up to the second can hold work back. */
+#define LAST_ERROR_TROUBLE TROUBLE_PARTITION
+#define LAST_BLOCKING_TROUBLE TROUBLE_REDIS
+
 #define TROUBLE_COUNT (TROUBLE_HISTORY + 1)
+
+/* The kinds of work that can wait for a worker. */
+typedef enum WorkKind
+{
+	WORK_KAFKA, /* records that could be read, and are not committed */
+	WORK_INBOX, /* recorded events */
+	WORK_ITEMS, /* changes to ranking.items */
+	WORK_REDIS  /* sets that are due to be written or marked fresh */
+} WorkKind;
+
+#define WORK_KINDS (WORK_REDIS + 1)
+
+typedef struct Work
+{
+	bool waiting;
+	int64 progress; /* any number that changes when some of the work gets done, and only then */
+} Work;
+
+/* The facts from which a backend judges whether a board is stuck. Times are by clock_ms. */
+typedef struct Activity
+{
+	int64 reported_ms; /* when a worker last called slot_report, or else the slot was taken */
+	int64
+		lag_seen_ms; /* when the stored end offsets were last known to be right; 0 if they aren't */
+	Work work[WORK_KINDS];
+	int64 stalled_ms[WORK_KINDS]; /* how long each kind had then waited without progress */
+} Activity;
 
 typedef struct BoardSlot
 {
@@ -58,7 +89,7 @@ typedef struct BoardSlot
 	pid_t pid;
 	Latch *latch;
 	int64 memory_bytes;
-	TimestampTz reported_at; /* when the worker started or its loop last came round; 0 for none */
+	Activity activity;
 	char sync_waits_for[TROUBLE_BYTES];
 	int sync_level; /* of the last answer: 0, WARNING or ERROR */
 	char sync_message[TROUBLE_BYTES];
@@ -84,6 +115,23 @@ extern bool slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message)
 
 /* The gravest trouble and its kind, or NULL. */
 extern char *slot_trouble(BoardSlot *slot, Trouble *kind);
+
+/*
+ * The worker's main loop calls this about ten times a second, with an element for each WorkKind.
+ * While it is loading its state it passes NULL, as no work is then expected to move.
+ */
+extern void slot_report(BoardSlot *slot, const Work *work);
+
+/*
+ * Says that Kafka has just shown where all the known partitions end, and that this is committed; or
+ * with false, that Kafka could not tell. The lag becomes unknown unless this is repeated.
+ */
+extern void slot_set_lag_known(BoardSlot *slot, bool known);
+
+extern void slot_set_memory(BoardSlot *slot, int64 bytes);
+
+/* Fills in the memory of every other worker on the server, and returns how many there are. */
+extern int slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS]);
 
 /* For the launcher and its workers. */
 extern BoardSlot *slot_at(int index);

@@ -95,7 +95,7 @@ class Chaos:
             time.sleep(self.random.uniform(0, 0.3))
             with ExitStack() as lasting:
                 for fault in faults:
-                    lasting.enter_context(fault(self.stack, self.board))
+                    lasting.enter_context(fault(self.stack, self.board, self.random))
                 time.sleep(self.random.choice([0, 0.1, 0.5, 1, 2]))
             assert producer.wait(300) == 0, producer.stderr.read()
         self.ledger.add(simulate(**traffic))
@@ -125,7 +125,11 @@ class Chaos:
 def can_overlap(names, name):
     """Injecting a fault may need PostgreSQL, and the server that it strikes, to be up."""
     server = names[0].split("_")[0]
-    return len(names) == 1 and server in ("redis", "kafka") and not name.startswith(server)
+    return (
+        len(names) == 1
+        and server in ("redis", "kafka")
+        and not name.startswith((server, "commits"))  # slow commits begin with a sync
+    )
 
 
 def parse_options():

@@ -32,6 +32,7 @@ static TimestampTz upkept_at;
 static TimestampTz mirrored_at;
 static bool mirror_is_stale = true;
 static bool behind;
+static bool ends_await_commit; /* a survey has found where all partitions end */
 
 void
 consumer_start(void)
@@ -91,6 +92,7 @@ static void
 end_survey(TimestampTz now)
 {
 	const char *failure = NULL;
+	bool found_all = true;
 	ListCell *cell;
 
 	foreach (cell, all_topics)
@@ -98,6 +100,7 @@ end_survey(TimestampTz now)
 		const TopicMetadata *survey = metadata_thread_topic(surveyor, foreach_current_index(cell));
 
 		position_surveyed(lfirst(cell), survey);
+		found_all &= ((Topic *) lfirst(cell))->found || ((Topic *) lfirst(cell))->partitions == NIL;
 		if (survey_serves_sync)
 			progress_take_ends(lfirst(cell), survey);
 		if (failure == NULL)
@@ -105,6 +108,9 @@ end_survey(TimestampTz now)
 	}
 	surveying = false;
 	surveyed_at = now;
+	ends_await_commit = found_all && topics_have_news();
+	if (!ends_await_commit)
+		slot_set_lag_known(MyWorker->slot, found_all);
 	progress_set_failure(failure);
 	progress_report();
 }
@@ -252,6 +258,9 @@ void
 consumer_committed(void)
 {
 	mirror_is_stale = true;
+	if (ends_await_commit)
+		slot_set_lag_known(MyWorker->slot, true);
+	ends_await_commit = false;
 }
 
 void

@@ -2,7 +2,7 @@
 #ifndef RANKING_CONSUMER_H
 #define RANKING_CONSUMER_H
 
-#include "datatype/timestamp.h"
+#include "common/storage/shared.h"
 
 /* Once, in a transaction, after sources_load. A board with no source never touches Kafka. */
 extern void consumer_start(void);
@@ -26,6 +26,9 @@ extern void consumer_committed(void);
 
 /* Messages known to be waiting in Kafka. */
 extern int64 consumer_lag(void);
+
+/* For the watchdog. Records behind a producer's open transaction are not waiting for us. */
+extern Work consumer_work(void);
 
 /* Whether some partition is being fetched and has not reached its end. */
 extern bool consumer_is_reading(void);

@@ -29,6 +29,25 @@ consumer_lag(void)
 	return lag;
 }
 
+Work
+consumer_work(void)
+{
+	Work work = {0};
+	ListCell *cell;
+
+	foreach (cell, all_partitions)
+	{
+		const Partition *partition = lfirst(cell);
+		bool held = partition->at_end && fetcher_end(partition) >= partition->end_offset;
+		int64 readable_end =
+			held ? partition->next_offset : Max(partition->next_offset, partition->end_offset);
+
+		work.waiting |= partition->error == NULL && partition->stored_offset < readable_end;
+		work.progress += partition->stored_offset;
+	}
+	return work;
+}
+
 bool
 consumer_is_reading(void)
 {

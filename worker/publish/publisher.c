@@ -263,6 +263,37 @@ publisher_step(bool backlog)
 	return sent;
 }
 
+Work
+publisher_work(bool backlog)
+{
+	int64 longest_since = PG_INT64_MAX;
+	int64 its_writes = 0;
+	int64 large_writes = 0; /* which the others may be waiting their turn behind */
+	ListCell *cell;
+
+	foreach (cell, scoreboard_sheets())
+	{
+		const Sheet *sheet = lfirst(cell);
+		const Outlet *outlet = sheet->outlet;
+
+		if (!sheet->loaded)
+			continue;
+		if (outlet == NULL)
+			return (Work){.waiting = true};
+		if (sends_large_round(outlet))
+			large_writes += outlet->next_write;
+		if ((outlet->sending || round_is_due(outlet, backlog)) &&
+		    outlet->finished_ms < longest_since)
+		{
+			longest_since = outlet->finished_ms;
+			its_writes = (int64) outlet->next_write + outlet->next_set;
+		}
+	}
+	if (longest_since == PG_INT64_MAX)
+		return (Work){.waiting = false};
+	return (Work){true, longest_since + its_writes + large_writes};
+}
+
 void
 publisher_demand(void)
 {

@@ -2,6 +2,7 @@
 #ifndef RANKING_PUBLISHER_H
 #define RANKING_PUBLISHER_H
 
+#include "common/storage/shared.h"
 #include "worker/scoreboard.h"
 
 /* Once, in a transaction. */
@@ -10,6 +11,9 @@ extern void publisher_start(void);
 /* Outside any transaction: sends what Redis has room for. Returns whether there is more to do now.
  */
 extern bool publisher_step(bool backlog);
+
+/* For the watchdog. Progress is that of the window which has waited longest. */
+extern Work publisher_work(bool backlog);
 
 /* Sleeps until Redis has answered, the socket is readable, the latch is set or the time is up. */
 extern void publisher_sleep(pgsocket other, long timeout_ms);

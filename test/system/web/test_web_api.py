@@ -185,3 +185,13 @@ def test_no_counter_falls_when_events_are_read_again(web, board):
         assert all(later[name] >= value for name, value in earlier.items()), (call, earlier, later)
         earlier = later
     assert board.status().retried > 0
+
+
+def test_an_unknown_lag_is_not_shown_as_zero(web, board):
+    sample, page = f'ranking_lag{{board="{board.name}"}}', f"/boards/{board.name}/health"
+    board.sync()
+    assert f"{sample} 0\n" in web.get("/metrics").text
+    assert "<dt>Lag</dt><dd>0 " in web.get(page).text
+    board.call("pause")
+    assert sample not in web.get("/metrics").text
+    assert "<dt>Lag</dt><dd>Unknown" in web.get(page).text
