@@ -6,13 +6,52 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "extension/changes.h"
+#include "common/storage/boards.h"
+#include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
 
 static List *edited_boards; /* their workers must start afresh */
 static List *fed_boards;    /* their workers have rows to fetch */
+
+static void
+commit_edits(void)
+{
+	ListCell *cell;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	QueryScope scope = query_begin();
+
+	foreach (cell, edited_boards)
+		board_commit_edit(lfirst_int(cell));
+	query_end(scope);
+	PopActiveSnapshot();
+}
+
+/*
+ * The worker has gone on counting since this transaction took its snapshot. The last steps of an
+ * edit must see those counts, so they run as under READ COMMITTED.
+ */
+static void
+commit_edits_on_latest_data(void)
+{
+	int isolation = XactIsoLevel;
+
+	XactIsoLevel = XACT_READ_COMMITTED;
+	PG_TRY();
+	{
+		commit_edits();
+	}
+	PG_FINALLY();
+	{
+		XactIsoLevel = isolation;
+	}
+	PG_END_TRY();
+}
 
 static void
 tell_workers(void)
@@ -41,6 +80,10 @@ end_transaction(XactEvent event, void *argument)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("cannot PREPARE a transaction that has changed a board"));
 
+	/* The table is missing if the extension was dropped meanwhile, or has yet to be updated. */
+	if (event == XACT_EVENT_PRE_COMMIT && edited_boards != NIL &&
+	    OidIsValid(extension_table("_pending_step")))
+		commit_edits_on_latest_data();
 	if (event == XACT_EVENT_COMMIT)
 		tell_workers();
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
@@ -83,6 +126,14 @@ Datum
 ranking_note_change(PG_FUNCTION_ARGS)
 {
 	changes_note(PG_GETARG_INT32(0));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(ranking_lock_worker);
+Datum
+ranking_lock_worker(PG_FUNCTION_ARGS)
+{
+	lock_worker(PG_GETARG_INT32(0));
 	PG_RETURN_VOID();
 }
 

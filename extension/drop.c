@@ -6,6 +6,7 @@
 #include "common/storage/query.h"
 #include "common/base/settings.h"
 #include "common/redis/set_scripts.h"
+#include "extension/read/committed.h"
 
 #define TIMEOUT_MS 1000
 
@@ -38,12 +39,27 @@ lease_permits(RedisClient *client, const Board *board)
 	return redis_finish(client) && check.permits;
 }
 
+/* Returns the board as its worker knows it, or NULL if its creation was never committed. */
+static const Board *
+committed_board(int32 id)
+{
+	QueryScope scope = committed_begin();
+	const Board *board = board_load(id);
+
+	committed_end(scope);
+	return board;
+}
+
 PG_FUNCTION_INFO_V1(ranking_delete_keys);
 Datum
 ranking_delete_keys(PG_FUNCTION_ARGS)
 {
 	static RedisClient *client;
-	const Board *board = board_with_id(PG_GETARG_INT32(0));
+	const Board *board = committed_board(PG_GETARG_INT32(0));
+
+	if (board == NULL)
+		PG_RETURN_VOID();
+
 	QueryScope scope = query_begin();
 	Rows keys =
 		query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"

@@ -9,7 +9,7 @@ CREATE FUNCTION ranking._now() RETURNS timestamptz
 CREATE FUNCTION ranking._board_id(board text) RETURNS integer
     AS 'MODULE_PATHNAME', 'ranking_board_id' LANGUAGE c STABLE;
 
--- The first step of every change to a board.
+-- The first step of every change to a board. The worker never waits for this row.
 CREATE FUNCTION ranking._edit_board(board text) RETURNS ranking._board
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -22,6 +22,15 @@ BEGIN
     END IF;
     RETURN edited;
 END
+$$;
+
+-- Puts off a step of a change until its commit, when ranking._commit_edit takes it. The caller has
+-- called _edit_board.
+CREATE FUNCTION ranking._at_commit(board integer, action text, arguments jsonb DEFAULT '{}')
+RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    INSERT INTO ranking._pending_step
+    SELECT board, coalesce(max(number), 0) + 1, _at_commit.action, _at_commit.arguments
+    FROM ranking._pending_step WHERE board_id = board
 $$;
 
 -- Empties the backends' caches, and starts or wakes the worker at commit.

@@ -28,19 +28,15 @@ END
 $$;
 
 -- Totals hold sums of line values, so they can follow a new weight but no new way to value a line.
-CREATE FUNCTION ranking._check_revaluation(was ranking._signal, s ranking._signal) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION ranking._require_uncounted_signal(board integer, signal integer, changed text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    changed text := CASE WHEN s.value <> was.value THEN 'value'
-                         WHEN s.scale <> was.scale THEN 'scale'
-                         WHEN s.reversal <> was.reversal THEN 'sign' END;
-    used smallint[];
+    counted text;
 BEGIN
-    -- The lock makes a transaction with an older snapshot fail, rather than miss the first count.
-    SELECT used_signals INTO used FROM ranking._progress
-    WHERE board_id = s.board_id AND changed IS NOT NULL FOR SHARE;
-    IF s.id = ANY (used) THEN
-        RAISE 'cannot change the % of signal "%", which has counts', changed, s.name
+    SELECT s.name INTO counted FROM ranking._signal s JOIN ranking._progress p USING (board_id)
+    WHERE board_id = board AND s.id = signal AND s.id = ANY (p.used_signals);
+    IF FOUND THEN
+        RAISE 'cannot change the % of signal "%", which has counts', changed, counted
             USING ERRCODE = 'object_not_in_prerequisite_state',
                   DETAIL = 'Its stored totals were valued the old way.',
                   HINT = 'Create a new board, or call ranking.drop_signal and add the signal '
@@ -55,6 +51,7 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     was ranking._signal;
     s record := jsonb_populate_record(NULL::ranking._signal, '{}');
+    changed text;
 BEGIN
     s.board_id := board_id;
     s.name := ranking._signal_name(signal);
@@ -67,7 +64,14 @@ BEGIN
     PERFORM ranking._check_signal(s);
 
     IF s.id IS NOT NULL THEN
-        PERFORM ranking._check_revaluation(was, s);
+        changed := CASE WHEN s.value <> was.value THEN 'value'
+                        WHEN s.scale <> was.scale THEN 'scale'
+                        WHEN s.reversal <> was.reversal THEN 'sign' END;
+        IF changed IS NOT NULL THEN
+            PERFORM ranking._require_uncounted_signal(s.board_id, s.id, changed);
+            PERFORM ranking._at_commit(s.board_id, 'check_signal',
+                                       jsonb_build_object('signal', s.id, 'changed', changed));
+        END IF;
         UPDATE ranking._signal o
         SET weight = s.weight, value = s.value, scale = s.scale, reversal = s.reversal
         WHERE o.board_id = s.board_id AND o.id = s.id;

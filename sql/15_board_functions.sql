@@ -64,32 +64,30 @@ $$;
 COMMENT ON FUNCTION ranking.create_board IS
     'Creates a board, a ranking with its own signals and sources. Its worker starts at commit.';
 
--- Refuses a change that the stored totals can't follow, and notes what they lack.
-CREATE FUNCTION ranking._reconcile_totals(was ranking._board, b ranking._board) RETURNS void
+CREATE FUNCTION ranking._require_uncounted_board(board integer, old_zone text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    has_counts boolean;
-    first_hour timestamptz;
 BEGIN
-    -- The lock makes a transaction with an older snapshot fail, rather than miss the first count.
-    SELECT used_signals <> '{}' OR EXISTS (SELECT FROM ranking._window WHERE board_id = b.id)
-    INTO has_counts FROM ranking._progress WHERE board_id = b.id FOR NO KEY UPDATE;
-    IF has_counts AND b.timezone <> was.timezone THEN
-        RAISE 'cannot change the time zone of board "%", which has counts', b.name
+    IF EXISTS (SELECT FROM ranking._progress WHERE board_id = board AND used_signals <> '{}')
+       OR EXISTS (SELECT FROM ranking._window WHERE board_id = board) THEN
+        RAISE 'cannot change the time zone of board "%", which has counts',
+            (SELECT name FROM ranking._board WHERE id = board)
             USING ERRCODE = 'object_not_in_prerequisite_state',
-                  DETAIL = format('Its totals are kept by the hours and days of %s.', was.timezone),
+                  DETAIL = format('Its totals are kept by the hours and days of %s.', old_zone),
                   HINT = 'Create a new board in that zone, with the same sources.';
     END IF;
-
-    -- Events older than hourly_retention counted in their day alone: those hours stay unreadable.
-    IF has_counts AND b.hourly_retention > was.hourly_retention THEN
-        first_hour := ranking._retains_from(b.id, 'hour');
-        UPDATE ranking._progress SET hourly_floor = first_hour
-        WHERE board_id = b.id AND EXISTS (
-            SELECT FROM ranking._window
-            WHERE board_id = b.id AND period = 'day' AND start < first_hour);
-    END IF;
 END
+$$;
+
+-- Events older than hourly_retention were counted in their day alone, so their hours must stay
+-- unreadable when it is lengthened.
+CREATE FUNCTION ranking._raise_hourly_floor(board integer, old_retention interval) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+    UPDATE ranking._progress SET hourly_floor = greatest(hourly_floor, first_hour.start)
+    FROM ranking._board b,
+         ranking._window_at(b.timezone, 'hour', ranking._now() - old_retention) first_hour
+    WHERE board_id = board AND b.id = board
+      AND EXISTS (SELECT FROM ranking._window w
+                  WHERE w.board_id = board AND w.period = 'day' AND w.start < first_hour.start)
 $$;
 
 -- NULL clears carry_top and history_percent, so their defaults are values that no one would give.
@@ -127,7 +125,13 @@ BEGIN
     b.rejected_retention := coalesce(rejected_retention, was.rejected_retention);
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> was.day_format;
-    PERFORM ranking._reconcile_totals(was, b);
+    IF b.timezone <> was.timezone THEN
+        PERFORM ranking._require_uncounted_board(b.id, was.timezone);
+        PERFORM ranking._at_commit(b.id, 'check_zone', jsonb_build_object('zone', was.timezone));
+    END IF;
+    PERFORM ranking._at_commit(b.id, 'raise_hourly_floor',
+                               jsonb_build_object('retention', was.hourly_retention))
+    WHERE b.hourly_retention > was.hourly_retention;
 
     UPDATE ranking._board
     SET timezone = b.timezone, periods = b.periods, carry = b.carry, carry_top = b.carry_top,
@@ -152,8 +156,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b ranking._board := ranking._edit_board(board);
 BEGIN
-    PERFORM ranking._delete_keys(b.id);
-    -- First, as it waits for those who are writing the board's items or history.
+    -- This comes first, as it waits for those who are writing the board's items or history. What
+    -- the worker writes is deleted at commit.
     DELETE FROM ranking._board WHERE id = b.id;
     DELETE FROM ranking.items i WHERE i.board = b.name;
     DELETE FROM ranking.hourly_top h WHERE h.board = b.name;
@@ -183,6 +187,9 @@ BEGIN
     PERFORM ranking._advance_sequences();
     DELETE FROM ranking._claim WHERE board_id = b.id AND database <> here;
     INSERT INTO ranking._claim (board_id, database) VALUES (b.id, here) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        PERFORM ranking._copy_all_items(b.name); -- A restore may have turned the triggers off.
+    END IF;
     UPDATE ranking._board SET paused = false WHERE id = b.id;
 END
 $$;

@@ -58,6 +58,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     logged_for integer;
 BEGIN
+    PERFORM ranking._copy_items(board, items);
     INSERT INTO ranking._item_change (board_id, items)
     SELECT b.id, _log_items.items FROM ranking._board b
     WHERE b.name = board AND NOT ranking._restoring()
@@ -97,6 +98,11 @@ CREATE FUNCTION ranking._restart_boards() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     UPDATE ranking._board SET revision = revision + 1;
+    DELETE FROM ranking._item_copy;
+
+    -- TRUNCATE also removes the rows that an old snapshot does not see, but DELETE does not.
+    PERFORM ranking._at_commit(id, 'copy_items') FROM ranking._board
+    WHERE current_setting('transaction_isolation') <> 'read committed';
     RETURN NULL;
 END
 $$;

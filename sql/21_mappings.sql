@@ -27,8 +27,7 @@ $$;
 CREATE FUNCTION ranking._forget_tally() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    DELETE FROM ranking._source_tally WHERE source_id = OLD.id;
-    DELETE FROM ranking._ignored WHERE board_id = OLD.board_id AND source_id = OLD.id;
+    PERFORM ranking._at_commit(OLD.board_id, 'forget_tally', jsonb_build_object('source', OLD.id));
     RETURN NULL;
 END
 $$;

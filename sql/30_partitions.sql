@@ -1,5 +1,6 @@
 
--- Notes that a record holds an event that counts at this time, and forgets days past retention.
+-- Notes that a record holds an event that counts at the given time, so that replay knows which
+-- records it needs for that day. It also forgets the partition's days that are past retention.
 CREATE FUNCTION ranking._note_counted(source integer, part integer, record_offset bigint,
                                       at timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -16,11 +17,11 @@ BEGIN
 END
 $$;
 
--- A topic's partitions as Kafka has them now; no rows if there is no such topic. at_time is where
--- the records from `at` on begin. The arrays have an element a partition: the offset of a record to
--- take the fingerprint of, and a time to use instead of `at`.
-CREATE FUNCTION ranking._survey(topic text, at timestamptz DEFAULT NULL,
-                                offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}')
+-- Asks Kafka for a topic's partitions, and returns no rows if there is no such topic. at_time is
+-- the offset where the records from `at` on begin. Each array has one element for each partition:
+-- `offsets` names a record whose fingerprint is wanted, and `times` gives a time in place of `at`.
+CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz DEFAULT NULL,
+                                   offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}')
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, fingerprint bigint,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;

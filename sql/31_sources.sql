@@ -1,6 +1,7 @@
 
--- Reads `start`: its kind as in ranking._source, and its time. A time with no zone is the board's.
--- It may be text or a time; by way of JSON, a time is spelt alike under every DateStyle.
+-- Splits the `start` argument into a kind, as in ranking._source.start, and a time. A time with no
+-- zone is in the board's. The argument may be text or a time, and is turned into text by way of
+-- JSON, which spells a time alike under every DateStyle.
 CREATE FUNCTION ranking._parse_start(board text, given anycompatible, OUT kind text,
                                      OUT at timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
@@ -8,7 +9,7 @@ DECLARE
     start text;
     zone text := (SELECT timezone FROM ranking._board WHERE id = ranking._board_id(board));
 BEGIN
-    -- For a type of the caller's, to_jsonb would run the caller's cast with our rights.
+    -- Given a type that the caller defined, to_jsonb would run the caller's cast with our rights.
     PERFORM ranking._check_value(
         'type of start', pg_typeof(given),
         pg_typeof(given) = ANY ('{text,varchar,timestamptz,timestamp,date}'::regtype[]),
@@ -34,7 +35,7 @@ BEGIN
 END
 $$;
 
--- Locks the board for a change to one of its sources; an error if it has no such source.
+-- Begins a change to one of a board's sources. It is an error if the board has no such source.
 CREATE FUNCTION ranking._edit_source(board text, topic text) RETURNS ranking._source
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -55,13 +56,23 @@ $$;
 CREATE FUNCTION ranking._start_at_ends(source ranking._source) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
-    SELECT source.id, partition, high, high, high FROM ranking._survey(source.topic);
+    PERFORM ranking._at_commit(source.board_id, 'start_partitions', jsonb_build_object(
+        'source', source.id, 'ends', (SELECT jsonb_object_agg(partition, high)
+                                      FROM ranking._ask_kafka(source.topic))));
 EXCEPTION WHEN connection_failure OR config_file_error THEN
     RAISE WARNING 'topic "%" will be read from the first record with a timestamp of now or later',
         source.topic USING DETAIL = format('Its end is not known: %s.', SQLERRM);
     UPDATE ranking._source SET start = 'time' WHERE id = source.id;
 END
+$$;
+
+-- Takes the step that _start_at_ends has put off. `ends` maps partitions to their offsets.
+CREATE FUNCTION ranking._start_partitions(source integer, ends jsonb) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
+    SELECT source, key::integer, value::bigint, value::bigint, value::bigint
+    FROM jsonb_each(nullif(ends, 'null'))
+    ON CONFLICT DO NOTHING
 $$;
 
 CREATE FUNCTION ranking.add_source(board text, topic text, mapping jsonb DEFAULT '{}',

@@ -1,53 +1,104 @@
 
--- Surveys a source's partitions, and tells which are no longer the log that was read. Those that
--- Kafka no longer has come with null bounds.
-CREATE FUNCTION ranking._examine(source ranking._source, at timestamptz)
-    RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, may_compact boolean,
-                   replaced boolean)
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH known AS (SELECT * FROM ranking._partition WHERE source_id = source.id)
+-- seek asks Kafka when it is called, and moves the partitions when its transaction commits.
+
+-- Asks Kafka about each partition of a source. A log has been replaced if it is gone, if it ends
+-- before the next offset to read, or if the last record read has changed. When that record can't
+-- be fetched, the log has been replaced if the worker has found so, or if neither retention nor
+-- compaction explains the record's absence. A log that an earlier seek of this transaction will
+-- restart does not count as replaced.
+CREATE FUNCTION ranking._inspect_logs(source ranking._source, at timestamptz)
+RETURNS SETOF ranking._partition_log LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH known AS (
+        SELECT * FROM ranking._partition WHERE source_id = source.id
+    ), restarted AS (
+        SELECT log.partition
+        FROM ranking._pending_step s,
+             jsonb_populate_recordset(NULL::ranking._partition_log, s.arguments -> 'logs') log
+        WHERE s.board_id = source.board_id AND s.action = 'seek'
+          AND s.arguments -> 'source' = to_jsonb(source.id) AND log.replaced
+    )
     SELECT partition, k.low, k.high, k.at_time, k.may_compact,
-           k.high IS NULL OR coalesce(k.high < p.next_offset, false)
+           k.high IS NULL OR partition NOT IN (TABLE restarted) AND (
+               coalesce(k.high < p.next_offset, false)
                OR coalesce(k.fingerprint <> p.last_fingerprint,
-                           p.error IS NOT NULL OR p.last_offset >= k.low AND NOT k.may_compact, false)
-    FROM known p FULL JOIN ranking._survey(
+                           p.error IS NOT NULL OR p.last_offset >= k.low AND NOT k.may_compact,
+                           false)),
+           p.next_offset, p.error IS NOT NULL, NULL::bigint
+    FROM known p FULL JOIN ranking._ask_kafka(
         source.topic, at, ARRAY(SELECT last_offset FROM known ORDER BY partition)) k USING (partition)
 $$;
 
--- For each partition of a replaced log, the offset before which its records may have been counted.
--- That is null in a log that was made anew. One that was only truncated still begins as it did, and
--- what is new in it is later than the last record read.
-CREATE FUNCTION ranking._surviving(source ranking._source)
-    RETURNS TABLE (partition integer, until bigint)
+-- Asks Kafka which of a source's logs still begin with the first record that was read. If such a
+-- log has been replaced, it was truncated rather than recreated, and the records before
+-- counted_until may have been counted. Those from there on are later than the last record read.
+CREATE FUNCTION ranking._truncated_logs(source ranking._source)
+    RETURNS TABLE (partition integer, counted_until bigint)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH known AS (SELECT * FROM ranking._partition WHERE source_id = source.id)
     SELECT partition, least(k.at_time, p.next_offset)
-    FROM known p JOIN ranking._survey(
+    FROM known p JOIN ranking._ask_kafka(
         source.topic, NULL, ARRAY(SELECT first_offset FROM known ORDER BY partition),
         ARRAY(SELECT last_time + interval '1 ms' FROM known ORDER BY partition)) k USING (partition)
     WHERE p.first_offset < k.high
       AND coalesce(k.fingerprint = p.first_fingerprint, p.first_offset < k.low OR k.may_compact)
 $$;
 
--- Sets partitions of a replaced log to their targets, but past whatever they have counted.
-CREATE FUNCTION ranking._restart_partitions(source ranking._source, parts integer[],
-                                            targets bigint[]) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    UPDATE ranking._partition p
-    SET start_offset = m.target, next_offset = m.target, end_offset = m.target,
-        first_offset = CASE WHEN m.truncated THEN p.first_offset END, last_offset = NULL,
-        reread_until = 0, error = NULL
-    FROM (SELECT t.partition, greatest(t.target, s.until) AS target, s.until IS NOT NULL AS truncated
-          FROM unnest(parts, targets) t (partition, target)
-          LEFT JOIN ranking._surviving(source) s USING (partition)
-          WHERE t.target IS NOT NULL) m
-    WHERE p.source_id = source.id AND p.partition = m.partition;
+-- The offset that seek aims for in a log. `kind` is as in ranking._source.start.
+CREATE FUNCTION ranking._seek_target(log ranking._partition_log, kind text) RETURNS bigint
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE kind WHEN 'latest' THEN log.high ELSE log.at_time END
+$$;
 
-    DELETE FROM ranking._partition p USING unnest(parts, targets) t (partition, target)
-    WHERE p.source_id = source.id AND p.partition = t.partition AND t.target IS NULL;
+-- Starts a replaced log at the target, but past whatever has been counted from it. The partition
+-- is forgotten if Kafka no longer has it.
+CREATE FUNCTION ranking._restart_partition(source integer, log ranking._partition_log,
+                                           target bigint) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    DELETE FROM ranking._partition
+    WHERE source_id = source AND partition = log.partition AND target IS NULL;
+
+    UPDATE ranking._partition
+    SET start_offset = start, next_offset = start, end_offset = start,
+        first_offset = CASE WHEN log.counted_until IS NOT NULL THEN first_offset END,
+        last_offset = NULL, reread_until = 0, error = NULL
+    FROM greatest(target, log.counted_until) start
+    WHERE source_id = source AND partition = log.partition;
 
     UPDATE ranking._partition_day SET first_offset = -1
-    WHERE source_id = source.id AND partition = ANY (parts);
+    WHERE source_id = source AND partition = log.partition;
+$$;
+
+-- Takes the step that seek has put off. The worker may have read on since Kafka was asked.
+CREATE FUNCTION ranking._move_partitions(source integer, kind text, logs jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    log ranking._partition_log;
+    stored ranking._partition;
+    target bigint;
+BEGIN
+    FOR log IN SELECT * FROM jsonb_populate_recordset(NULL::ranking._partition_log, logs) LOOP
+        target := ranking._seek_target(log, kind);
+        SELECT * INTO stored FROM ranking._partition
+        WHERE source_id = source AND partition = log.partition;
+
+        IF log.replaced AND stored.next_offset > log.next_offset
+           OR NOT log.replaced AND NOT log.stopped AND stored.error IS NOT NULL THEN
+            RAISE 'partition % of topic "%" has changed since seek asked Kafka about it',
+                log.partition, (SELECT topic FROM ranking._source WHERE id = source)
+                USING ERRCODE = 'serialization_failure', HINT = 'Call ranking.seek again.';
+        ELSIF log.replaced THEN
+            PERFORM ranking._restart_partition(source, log, target);
+        ELSIF stored.partition IS NULL THEN
+            INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
+            VALUES (source, log.partition, target, target, log.high);
+        ELSIF target > stored.next_offset AND kind <> 'earliest' THEN
+            UPDATE ranking._partition
+            SET start_offset = target, next_offset = target, end_offset = log.high,
+                last_offset = NULL, error = NULL
+            WHERE source_id = source AND partition = log.partition;
+        END IF;
+    END LOOP;
+END
 $$;
 
 CREATE FUNCTION ranking.seek(board text, topic text, start anycompatible) RETURNS void
@@ -55,44 +106,23 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     source ranking._source := ranking._edit_source(board, topic);
     point record := ranking._parse_start(board, start);
-    log record;
-    exists_in_kafka boolean := false;
-    stays boolean := false;
-    replaced_parts integer[];
-    replaced_targets bigint[];
+    logs ranking._partition_log[] := ARRAY(
+        SELECT ranking._inspect_logs(source, CASE point.kind WHEN 'time' THEN point.at END));
 BEGIN
-    FOR log IN
-        SELECT e.*, p.next_offset,
-               CASE point.kind WHEN 'latest' THEN e.high ELSE e.at_time END AS target
-        FROM ranking._examine(source, CASE point.kind WHEN 'time' THEN point.at END) e
-        LEFT JOIN ranking._partition p ON p.source_id = source.id AND p.partition = e.partition
-    LOOP
-        exists_in_kafka := exists_in_kafka OR log.high IS NOT NULL;
-        IF log.replaced THEN
-            replaced_parts := replaced_parts || log.partition;
-            replaced_targets := replaced_targets || log.target;
-        ELSIF log.next_offset IS NULL THEN
-            INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
-            VALUES (source.id, log.partition, log.target, log.target, log.high);
-        ELSIF log.target > log.next_offset AND point.kind <> 'earliest' THEN
-            UPDATE ranking._partition
-            SET start_offset = log.target, next_offset = log.target, end_offset = log.high,
-                last_offset = NULL, error = NULL
-            WHERE source_id = source.id AND partition = log.partition;
-        ELSE
-            stays := stays OR log.target < log.next_offset;
-        END IF;
-    END LOOP;
-
-    IF NOT exists_in_kafka THEN
+    IF NOT EXISTS (SELECT FROM unnest(logs) WHERE high IS NOT NULL) THEN
         RAISE 'Kafka has no topic "%"', topic USING ERRCODE = 'undefined_object',
             HINT = 'Create it first, or call ranking.drop_source.';
-    ELSIF replaced_parts IS NOT NULL THEN
-        PERFORM ranking._restart_partitions(source, replaced_parts, replaced_targets);
-    ELSIF stays THEN
+    ELSIF EXISTS (SELECT FROM unnest(logs) WHERE replaced) THEN
+        logs := ARRAY(SELECT jsonb_populate_record(log, coalesce(to_jsonb(truncated), '{}'))
+                      FROM unnest(logs) log
+                      LEFT JOIN ranking._truncated_logs(source) truncated USING (partition));
+    ELSIF EXISTS (SELECT FROM unnest(logs) log
+                  WHERE ranking._seek_target(log, point.kind) < log.next_offset) THEN
         RAISE NOTICE 'topic "%" is not moved back, as no record may count twice', topic
             USING HINT = 'ranking.replay discards totals and counts them again.';
     END IF;
+    PERFORM ranking._at_commit(source.board_id, 'seek', jsonb_build_object(
+        'source', source.id, 'kind', point.kind, 'logs', logs));
 END
 $$;
 

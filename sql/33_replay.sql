@@ -1,6 +1,10 @@
 
--- The instant from which replay discards. An unfinished replay from an earlier day is taken in, as
--- a partition can be read again from only one time.
+-- replay asks Kafka and checks for losses when it is called. When its transaction commits, it
+-- checks again, discards the totals and moves the partitions back. In between, `logs` holds Kafka's
+-- answers: an array of ranking._partition_log under the id of each source that is not dropped.
+
+-- The instant from which replay discards. A partition can be read again from only one time, so
+-- this goes back to the start of any replay that has not finished, or has yet to be committed.
 CREATE FUNCTION ranking._replay_start(board ranking._board, since date) RETURNS timestamptz
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT least(
@@ -9,24 +13,75 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                  ranking._retains_from(board.id, 'day')),
         (SELECT min(p.reread_from)
          FROM ranking._partition p JOIN ranking._source s ON s.id = p.source_id
-         WHERE s.board_id = board.id AND NOT s.dropped AND p.next_offset < p.reread_until))
+         WHERE s.board_id = board.id AND NOT s.dropped AND p.next_offset < p.reread_until),
+        (SELECT min((arguments ->> 'since')::timestamptz) FROM ranking._pending_step
+         WHERE board_id = board.id AND action = 'replay'))
 $$;
 
--- Refuses a replay that would lose counted events or, if it is forced, warns of it.
-CREATE FUNCTION ranking._replay_loses(reason text, force boolean) RETURNS void
+-- For each partition, the first record that can hold an event from `since` on, and the reason why
+-- Kafka can't restore all such events, if there is one. A partition that has appeared since Kafka
+-- was asked is read again from its start. The target is null if Kafka no longer has the partition.
+CREATE FUNCTION ranking._replay_plan(since timestamptz, logs jsonb)
+    RETURNS TABLE (source ranking._source, partition integer, target bigint, loss text)
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT s, p.partition,
+           CASE WHEN NOT gone THEN
+               least(p.next_offset,
+                     greatest(p.start_offset, log.low, least(coalesce(log.at_time, 0), needed)))
+           END,
+           CASE WHEN needed IS NULL THEN NULL
+                WHEN gone THEN 'no longer exists'
+                WHEN needed < p.start_offset THEN 'was moved by seek since'
+                WHEN needed < log.low THEN 'has lost records to retention'
+                WHEN log.may_compact THEN 'is compacted, or Kafka will not say that it is not'
+           END
+    FROM jsonb_each(logs) asked
+    JOIN ranking._source s ON s.id = asked.key::integer
+    JOIN ranking._partition p ON p.source_id = s.id
+    LEFT JOIN LATERAL jsonb_populate_recordset(NULL::ranking._partition_log, asked.value) log
+        ON log.partition = p.partition,
+    LATERAL (SELECT log.partition IS NOT NULL AND log.high IS NULL, min(first_offset)
+             FROM ranking._partition_day d
+             WHERE d.source_id = s.id AND d.partition = p.partition AND d.day_start >= since)
+        facts (gone, needed)
+    ORDER BY s.id, p.partition
+$$;
+
+-- Refuses a replay that would lose counted events. If it is forced, this warns of each loss that
+-- is not in `known` instead. Returns all the losses.
+CREATE FUNCTION ranking._check_replay(board integer, since timestamptz, logs jsonb, force boolean,
+                                      known jsonb) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    reason text;
+    reasons text[] := ARRAY(
+        SELECT 'some events came from ranking.record'
+        WHERE EXISTS (SELECT FROM ranking._window
+                      WHERE board_id = board AND start >= since AND recorded)
+        UNION ALL
+        SELECT format('source "%s" was dropped', topic) FROM ranking._source s
+        WHERE board_id = board AND NOT logs ? id::text
+          AND EXISTS (SELECT FROM ranking._partition_day
+                      WHERE source_id = s.id AND day_start >= since)
+        UNION ALL
+        SELECT format('partition %s of topic "%s" %s', partition, (source).topic, loss)
+        FROM ranking._replay_plan(since, logs) WHERE loss IS NOT NULL);
 BEGIN
-    IF force IS NOT TRUE THEN
-        RAISE 'Kafka cannot restore all that replay would discard: %', reason
-            USING ERRCODE = 'object_not_in_prerequisite_state',
-            HINT = 'Choose a later day, or pass force => true and reload the rest with ranking.record.';
-    END IF;
-    RAISE WARNING 'replay discards events that Kafka may not restore: %', reason;
+    FOREACH reason IN ARRAY reasons LOOP
+        IF force IS NOT TRUE THEN
+            RAISE 'Kafka cannot restore all that replay would discard: %', reason
+                USING ERRCODE = 'object_not_in_prerequisite_state',
+                HINT = 'Choose a later day, or pass force => true and reload the rest with ranking.record.';
+        ELSIF NOT known ? reason THEN
+            RAISE WARNING 'replay discards events that Kafka may not restore: %', reason;
+        END IF;
+    END LOOP;
+    RETURN reasons;
 END
 $$;
 
--- The re-read takes over a rejected message's events from `since` on. For those before, the message
--- is tried again from its stored copy.
+-- A rejected message that is read again from Kafka gives only its events from `since` on. So its
+-- stored copy is tried again too, and gives only the events before that.
 CREATE FUNCTION ranking._hand_over_rejected(source ranking._source, part integer,
                                             from_offset bigint, since timestamptz) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -40,51 +95,43 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
           AND "offset" >= from_offset));
 $$;
 
--- Moves a source back to the first record that can hold an event from `since` on. No event is more
--- than an hour ahead of its record.
-CREATE FUNCTION ranking._rewind(source ranking._source, since timestamptz, force boolean)
-    RETURNS void
+-- Takes the step that replay has put off, once it has been checked again.
+CREATE FUNCTION ranking._rewind_board(board integer, since timestamptz, logs jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    log record;
-    loss text;
-    target bigint;
+    move record;
 BEGIN
-    FOR log IN
-        SELECT e.*, p.start_offset, p.next_offset,
-               (SELECT min(first_offset) FROM ranking._partition_day d
-                WHERE d.source_id = source.id AND d.partition = p.partition
-                  AND d.day_start >= since) AS needed
-        FROM ranking._examine(source, since - interval '1 hour') e
-        JOIN ranking._partition p ON p.source_id = source.id AND p.partition = e.partition
-        ORDER BY p.partition
-    LOOP
-        IF log.replaced AND log.high IS NOT NULL THEN
-            RAISE 'partition % of topic "%" was recreated or truncated', log.partition, source.topic
-                USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call ranking.seek first.';
-        END IF;
-
-        loss := CASE WHEN log.needed IS NULL THEN NULL
-                     WHEN log.high IS NULL THEN 'no longer exists'
-                     WHEN log.needed < log.start_offset THEN 'was moved by seek since'
-                     WHEN log.needed < log.low THEN 'has lost records to retention'
-                     WHEN log.may_compact THEN 'is compacted, or Kafka will not say that it is not'
-                END;
-        IF loss IS NOT NULL THEN
-            PERFORM ranking._replay_loses(
-                format('partition %s of topic "%s" %s', log.partition, source.topic, loss), force);
-        END IF;
-        CONTINUE WHEN log.high IS NULL;
-
-        target := least(log.next_offset,
-                        greatest(log.start_offset, log.low, least(log.at_time, log.needed)));
+    FOR move IN SELECT * FROM ranking._replay_plan(since, logs) WHERE target IS NOT NULL LOOP
         UPDATE ranking._partition
         SET reread_until = greatest(reread_until, next_offset), reread_from = since,
-            next_offset = target, last_offset = CASE WHEN last_offset < target THEN last_offset END,
-            last_time = least(last_time, since)
-        WHERE source_id = source.id AND partition = log.partition;
-        PERFORM ranking._hand_over_rejected(source, log.partition, target, since);
+            next_offset = move.target, last_time = least(last_time, since),
+            last_offset = CASE WHEN last_offset < move.target THEN last_offset END
+        WHERE source_id = (move.source).id AND partition = move.partition;
+        PERFORM ranking._hand_over_rejected(move.source, move.partition, move.target, since);
     END LOOP;
+
+    DELETE FROM ranking._partition_day USING ranking._source s
+    WHERE source_id = s.id AND s.board_id = board AND day_start >= since;
+    DELETE FROM ranking._window WHERE board_id = board AND start >= since;
+    DELETE FROM ranking._event_ids WHERE board_id = board AND day_start >= since;
+    UPDATE ranking._progress SET replaying = true, sequence = sequence + 1 WHERE board_id = board;
+END
+$$;
+
+-- Asks Kafka where the records that can hold an event from `since` on begin. No event that counts
+-- is more than an hour ahead of its record.
+CREATE FUNCTION ranking._logs_to_replay(source ranking._source, since timestamptz) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    logs ranking._partition_log[] :=
+        ARRAY(SELECT ranking._inspect_logs(source, since - interval '1 hour'));
+    refused integer := (SELECT min(partition) FROM unnest(logs) WHERE replaced AND high IS NOT NULL);
+BEGIN
+    IF refused IS NOT NULL THEN
+        RAISE 'partition % of topic "%" was recreated or truncated', refused, source.topic
+            USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call ranking.seek first.';
+    END IF;
+    RETURN to_jsonb(logs);
 END
 $$;
 
@@ -93,28 +140,16 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     edited ranking._board := ranking._edit_board(board);
     discard_from timestamptz;
-    source ranking._source;
+    logs jsonb;
 BEGIN
     PERFORM ranking._check_value('since', since, isfinite(since), 'Give the first day to recount.');
     discard_from := ranking._replay_start(edited, since);
+    SELECT coalesce(jsonb_object_agg(id, ranking._logs_to_replay(s, discard_from)), '{}') INTO logs
+    FROM ranking._source s WHERE board_id = edited.id AND NOT dropped;
 
-    IF EXISTS (SELECT FROM ranking._window
-               WHERE board_id = edited.id AND start >= discard_from AND recorded) THEN
-        PERFORM ranking._replay_loses('some events came from ranking.record', force);
-    END IF;
-    FOR source IN SELECT * FROM ranking._source WHERE board_id = edited.id ORDER BY id LOOP
-        IF NOT source.dropped THEN
-            PERFORM ranking._rewind(source, discard_from, force);
-        ELSIF EXISTS (SELECT FROM ranking._partition_day
-                      WHERE source_id = source.id AND day_start >= discard_from) THEN
-            PERFORM ranking._replay_loses(format('source "%s" was dropped', source.topic), force);
-        END IF;
-        DELETE FROM ranking._partition_day WHERE source_id = source.id AND day_start >= discard_from;
-    END LOOP;
-
-    DELETE FROM ranking._window WHERE board_id = edited.id AND start >= discard_from;
-    DELETE FROM ranking._event_ids WHERE board_id = edited.id AND day_start >= discard_from;
-    UPDATE ranking._progress SET replaying = true, sequence = sequence + 1 WHERE board_id = edited.id;
+    PERFORM ranking._at_commit(edited.id, 'replay', jsonb_build_object(
+        'since', discard_from, 'logs', logs, 'force', force,
+        'losses', ranking._check_replay(edited.id, discard_from, logs, force, '[]')));
 END
 $$;
 

@@ -58,7 +58,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     )
     SELECT b.* FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id
     WHERE b.id = _try_upkeep.board_id AND NOT p.replaying AND (SELECT count(*) FROM locked) = 2
-    FOR SHARE OF b SKIP LOCKED
+    FOR KEY SHARE OF b SKIP LOCKED
 $$;
 
 CREATE FUNCTION ranking._expire(board_id integer, deadline timestamptz DEFAULT 'infinity')
@@ -75,7 +75,7 @@ $$;
 
 -- One short step, since the worker counts nothing meanwhile. Returns whether more is due.
 CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1 s' AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + '200 ms';
     b ranking._board := ranking._try_upkeep(board_id);

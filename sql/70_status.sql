@@ -14,13 +14,16 @@ BEGIN
         RAISE 'take_over must not be null' USING ERRCODE = 'null_value_not_allowed';
     END IF;
 
-    -- Every new worker rewrites its sets.
-    UPDATE ranking._claim c SET yielded = NULL, take_over = rebuild.take_over
-    WHERE c.board_id = edited.id AND c.database = ranking._database_identity();
+    PERFORM FROM ranking._claim
+    WHERE board_id = edited.id AND database = ranking._database_identity();
     IF NOT FOUND THEN
         RAISE 'board "%" is a copy that has not been resumed', board
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call ranking.resume first.';
     END IF;
+
+    -- Every new worker rewrites its sets.
+    PERFORM ranking._copy_all_items(edited.name);
+    PERFORM ranking._at_commit(edited.id, 'reclaim_keys', jsonb_build_object('take_over', take_over));
 END
 $$;
 

@@ -84,7 +84,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         FROM terms t, ranking._leaders(b.id, t.window_id, t.top) l WHERE t.top IS NOT NULL
         UNION ALL
         -- A join would probe the table once an item, as the planner can't know how many there are.
-        SELECT i.item, true, 0, NOT i.hidden FROM ranking.items i
+        SELECT i.item, true, 0, NOT i.hidden FROM ranking._item_copy i
         WHERE i.board = b.name AND (i.hidden OR segment = ANY (i.segments))
     )
     SELECT p.item, round(sum(p.points), 6)::float8 FROM parts p GROUP BY p.item

@@ -7,14 +7,16 @@ JOIN pg_catalog.pg_depend d ON d.classid = c.tableoid AND d.objid = c.oid AND d.
 JOIN pg_catalog.pg_extension e ON e.tableoid = d.refclassid AND e.oid = d.refobjid
 WHERE e.extname = 'ranking' AND c.relnamespace = e.extnamespace;
 
--- pg_dump takes everything but the claims, so that a restored board waits for resume.
+-- pg_dump leaves out the claims, so that a restored board waits for resume, and the copy of the
+-- items, which their triggers fill.
 DO $$
 DECLARE
     dumped pg_catalog.regclass;
 BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
     FOR dumped IN SELECT relation FROM ranking._relation
-                  WHERE kind IN ('r', 'S') AND name NOT IN ('_claim', '_redis_key') ORDER BY name
+                  WHERE kind IN ('r', 'S')
+                    AND name NOT IN ('_claim', '_redis_key', '_item_copy') ORDER BY name
     LOOP
         PERFORM pg_extension_config_dump(dumped, '');
     END LOOP;

@@ -181,7 +181,7 @@ catalog_load_some(void)
 {
 	static char *last_item;
 	Rows rows =
-		query_read("SELECT item, hidden, segments FROM ranking.items"
+		query_read("SELECT item, hidden, segments FROM ranking._item_copy"
 	               " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
 	               " ORDER BY item LIMIT 100000",
 	               ARG_STRING(MyWorker->board->name), ARG_STRING(last_item ? last_item : ""));
@@ -210,7 +210,7 @@ catalog_drain(bool *changed)
 		"    RETURNING items)"
 		" SELECT changed.item, i.hidden, i.segments"
 		"   FROM taken, unnest(taken.items) changed (item) LEFT JOIN LATERAL ("
-		"        SELECT hidden, segments FROM ranking.items"
+		"        SELECT hidden, segments FROM ranking._item_copy"
 		"         WHERE board = $2 AND item = changed.item LIMIT 1) i ON true",
 		ARG_INT32(MyWorker->board->id), ARG_STRING(MyWorker->board->name));
 

@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/storage/boards.h"
+#include "common/storage/locks.h"
 #include "worker/transaction.h"
 #include "worker/worker.h"
 
@@ -66,10 +67,10 @@ void
 transaction_begin(Worker *worker)
 {
 	open_at_our_version();
-	require_same_board(
-		query_write("SELECT revision, id_seed FROM ranking._board WHERE id = $1 FOR SHARE",
-	                ARG_INT32(MyWorker->board->id)));
+	lock_worker(MyWorker->board->id);
 	renew_snapshot();
+	require_same_board(query_read("SELECT revision, id_seed FROM ranking._board WHERE id = $1",
+	                              ARG_INT32(MyWorker->board->id)));
 }
 
 void

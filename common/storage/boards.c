@@ -110,6 +110,12 @@ board_load(int32 id)
 	return board;
 }
 
+void
+board_commit_edit(int32 id)
+{
+	query_write("SELECT ranking._commit_edit($1)", ARG_INT32(id));
+}
+
 static void
 note_invalidation(Datum argument, Oid relation)
 {

@@ -17,4 +17,7 @@ extern const Board *board_argument(FunctionCallInfo fcinfo); /* by the name in t
 /* Uncached, in the current memory context, inside a query scope; NULL if there is none. */
 extern Board *board_load(int32 id);
 
+/* In a query scope, just before a commit: takes the steps that a change to the board has put off. */
+extern void board_commit_edit(int32 id);
+
 #endif

@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 
+#include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "extension/read/arguments.h"
 #include "extension/read/readers.h"
@@ -60,7 +61,7 @@ make_chart(const Ranking *ranking, int skip, int count)
 	return chart;
 }
 
-/* A row for each of the chart's, in its order. */
+/* A row for each of the chart's, in its order. The caller has locked ranking.items. */
 static Rows
 read_names(const Chart *chart)
 {
@@ -85,7 +86,8 @@ return_chart(FunctionCallInfo fcinfo, const Chart *chart)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 
 	QueryScope scope = query_begin();
-	Rows names = read_names(chart);
+	bool named = table_try_lock(extension_table("items"));
+	Rows names = named ? read_names(chart) : (Rows){0};
 
 	for (int64 i = 0; i < chart->count; i++)
 	{
@@ -95,8 +97,8 @@ return_chart(FunctionCallInfo fcinfo, const Chart *chart)
 
 		CHECK_FOR_INTERRUPTS();
 		ranked_columns(row->entry, values, nulls);
-		values[COLUMN_NAME] = rows_datum(names, i, 0);
-		nulls[COLUMN_NAME] = rows_null(names, i, 0);
+		values[COLUMN_NAME] = named ? rows_datum(names, i, 0) : (Datum) 0;
+		nulls[COLUMN_NAME] = !named || rows_null(names, i, 0);
 		values[COLUMN_PREVIOUS_RANK] = Int64GetDatum(row->previous_rank);
 		values[COLUMN_CHANGE] = Int64GetDatum(row->previous_rank - row->entry->rank);
 		nulls[COLUMN_PREVIOUS_RANK] = nulls[COLUMN_CHANGE] = row->previous_rank == 0;

@@ -1,7 +1,6 @@
 /* Decides when a shared snapshot will do, and lets one backend at a time compute a board's. */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -90,7 +89,7 @@ will_do(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHe
 
 /* Under the board's lock. Whoever held it before may have done the work. */
 static const WindowSnapshot *
-share_or_build(const Ranking *ranking, bool may_save)
+share_or_build(const Ranking *ranking)
 {
 	QueryScope scope = committed_begin();
 	SnapshotHeader current = current_header(ranking);
@@ -110,8 +109,7 @@ share_or_build(const Ranking *ranking, bool may_save)
 	committed_end(scope);
 
 	snapshot->header.finished = GetCurrentTimestamp();
-	if (may_save)
-		snapshot_save(ranking, snapshot);
+	snapshot_save(ranking, snapshot);
 	return snapshot;
 }
 
@@ -144,17 +142,9 @@ snapshot_open(const Ranking *ranking)
 	if (snapshot != NULL)
 		return snapshot;
 
-	/*
-	 * No MVCC snapshot hides a TRUNCATE. So wait out another's before taking the board's lock, and
-	 * keep to ourselves what we compute after our own.
-	 */
-	Relation items = table_open(extension_table("items"), AccessShareLock);
-	bool may_save = !CheckRelationLockedByMe(items, AccessExclusiveLock, false);
-
-	table_close(items, NoLock);
 	SET_LOCKTAG_ADVISORY(board, MyDatabaseId, 0, ranking->board->id, LOCK_CLASS);
 	(void) LockAcquire(&board, ExclusiveLock, false, false);
-	snapshot = share_or_build(ranking, may_save);
+	snapshot = share_or_build(ranking);
 	LockRelease(&board, ExclusiveLock, false);
 	return snapshot;
 }

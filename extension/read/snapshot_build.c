@@ -82,7 +82,7 @@ table_item(const void *table, int64 number)
 static void
 remove_hidden(Standings *standings, const Board *board)
 {
-	Rows rows = query_read("SELECT item FROM ranking.items WHERE board = $1 AND hidden",
+	Rows rows = query_read("SELECT item FROM ranking._item_copy WHERE board = $1 AND hidden",
 	                       ARG_STRING(board->name));
 	ItemTable hidden;
 	int64 kept = 0;
@@ -116,7 +116,7 @@ static void
 gather_members(Members *members, ItemTable *segments, const WindowSnapshot *snapshot,
                const Board *board)
 {
-	Rows rows = query_read("SELECT item, segments FROM ranking.items"
+	Rows rows = query_read("SELECT item, segments FROM ranking._item_copy"
 	                       " WHERE board = $1 AND cardinality(segments) > 0",
 	                       ARG_STRING(board->name));
 

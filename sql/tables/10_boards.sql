@@ -1,6 +1,9 @@
 
 -- A board's settings. Whatever changes a board, its signals or its sources moves its revision
--- first, which waits for the worker's batch and makes the worker start afresh.
+-- first, which keeps out other changes and makes the worker start afresh after the commit.
+--
+-- The tables that the worker writes while it counts have no foreign key to this one, because the
+-- key's check would wait for an open drop_board. ranking._commit_edit deletes their rows instead.
 CREATE TABLE ranking._board (
     id serial PRIMARY KEY,
     name text NOT NULL UNIQUE,
@@ -40,7 +43,7 @@ CREATE TABLE ranking._signal (
 -- A dropped source keeps its row and offsets, so that it resumes if it is added again.
 CREATE TABLE ranking._source (
     id serial PRIMARY KEY,
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     topic text NOT NULL,
     mapping jsonb NOT NULL,
     start text NOT NULL CHECK (start IN ('earliest', 'latest', 'time')),
@@ -51,7 +54,7 @@ CREATE TABLE ranking._source (
 
 -- What the worker has done. sequence numbers the commits that changed any ranking.
 CREATE TABLE ranking._progress (
-    board_id integer PRIMARY KEY REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer PRIMARY KEY,
     sequence bigint NOT NULL DEFAULT 0,
     items_sequence bigint NOT NULL DEFAULT 0, -- the last that took changes to ranking.items
     counted bigint NOT NULL DEFAULT 0,
@@ -73,7 +76,7 @@ CREATE TABLE ranking._progress (
 -- A board runs only in the database that claimed it. This table is not dumped, and a TEMPLATE clone
 -- has another OID, so copies are paused until resume claims them.
 CREATE TABLE ranking._claim (
-    board_id integer PRIMARY KEY REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer PRIMARY KEY,
     database text NOT NULL, -- ranking._database_identity()
     yielded text, -- why the board keeps out of Redis, until rebuild
     take_over boolean NOT NULL DEFAULT false
@@ -85,4 +88,14 @@ CREATE TABLE ranking._redis_key (
     key bytea NOT NULL,
     url text NOT NULL, -- of that Redis; in any other, a key of this name may be someone else's
     PRIMARY KEY (board_id, key)
+);
+
+-- The work that a change to a board has put off until it commits: see ranking._commit_edit. No
+-- other transaction ever sees a row here.
+CREATE TABLE ranking._pending_step (
+    board_id integer NOT NULL,
+    number integer NOT NULL,
+    action text NOT NULL,
+    arguments jsonb NOT NULL,
+    PRIMARY KEY (board_id, number)
 );

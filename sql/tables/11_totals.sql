@@ -2,7 +2,7 @@
 -- The hours and days that have totals.
 CREATE TABLE ranking._window (
     id bigserial PRIMARY KEY,
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     period text NOT NULL CHECK (period IN ('hour', 'day')),
     start timestamptz NOT NULL,
     day date NOT NULL, -- in the board's zone
@@ -24,7 +24,7 @@ ALTER TABLE ranking._chunk ALTER entries SET STORAGE EXTERNAL;
 
 -- Packed fingerprints of counted events: rows for each commit and each day that it counted in.
 CREATE TABLE ranking._event_ids (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     id bigserial,
     day_start timestamptz NOT NULL,
     counted_at timestamptz NOT NULL,

@@ -6,11 +6,21 @@ CREATE TABLE ranking.items (
     segments text[] DEFAULT '{}',
     hidden boolean NOT NULL DEFAULT false,
     PRIMARY KEY (board, item)
+) WITH (vacuum_truncate = false); -- The lock for that would leave charts without names.
+
+-- The rows of ranking.items that are hidden or in a segment, kept by its triggers. The worker and
+-- the readers use this copy, which no TRUNCATE or LOCK of ranking.items can keep them from.
+CREATE TABLE ranking._item_copy (
+    board text NOT NULL,
+    item text NOT NULL,
+    segments text[],
+    hidden boolean NOT NULL,
+    PRIMARY KEY (board, item)
 );
 
 -- Items whose segments or hiding may have changed, at most 10,000 a row, for the worker to look up.
 CREATE TABLE ranking._item_change (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     id bigserial,
     items text[] NOT NULL,
     PRIMARY KEY (board_id, id)
@@ -18,7 +28,7 @@ CREATE TABLE ranking._item_change (
 
 -- The segments that the worker publishes: those with at least one item.
 CREATE TABLE ranking._segment (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     name text NOT NULL,
     PRIMARY KEY (board_id, name)
 );

@@ -2,7 +2,7 @@
 -- Messages for the worker: those of record(), and rejected ones that are to be read again.
 -- record() writes here without the executor, so extension/record.c knows the columns' order.
 CREATE TABLE ranking._inbox (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     id bigserial,
     record_time timestamptz,
     payload bytea,
@@ -21,7 +21,7 @@ CREATE TABLE ranking._inbox (
 
 -- A row for each message with rejected events. worker/rejects.c knows the columns' order.
 CREATE TABLE ranking._rejected (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     -- Running totals of the board's rejected events and bytes, this row's included, to trim by.
     id bigint NOT NULL,
     bytes_through bigint NOT NULL,

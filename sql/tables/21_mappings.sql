@@ -12,7 +12,7 @@ CREATE TABLE ranking._source_tally (
 
 -- The commonest ignored types of each source, in a fixed number of slots.
 CREATE TABLE ranking._ignored (
-    board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
+    board_id integer NOT NULL,
     source_id integer NOT NULL, -- 0 for record()
     slot integer NOT NULL,
     type bytea NOT NULL,

@@ -38,3 +38,16 @@ CREATE TABLE ranking._gap (
     noticed_at timestamptz NOT NULL,
     PRIMARY KEY (source_id, partition, noticed_at, first_offset)
 );
+
+-- What Kafka said of a partition when seek or replay asked, beside how far it had been read.
+CREATE TYPE ranking._partition_log AS (
+    partition integer,
+    low bigint, -- null, as are the next three, if Kafka no longer has the partition
+    high bigint,
+    at_time bigint, -- where the records from the time in question begin
+    may_compact boolean,
+    replaced boolean, -- this is no longer the log that was read
+    next_offset bigint, -- null if the partition has not been read
+    stopped boolean,
+    counted_until bigint -- in a truncated log, the records before this may have been counted
+);

@@ -26,7 +26,11 @@ SELECT is_empty($$SELECT name FROM functions JOIN pg_language l ON l.oid = prola
                 'search_path is pinned');
 SELECT set_eq($$SELECT name FROM relations, pg_extension
                 WHERE extname = 'ranking' AND relkind IN ('r', 'S') AND relations.oid <> ALL (extconfig)$$,
-              ARRAY['_claim', '_redis_key'], 'all but the claims is dumped');
+              ARRAY['_claim', '_redis_key', '_item_copy'], 'all but the claims and a copy is dumped');
+SELECT set_eq($$SELECT name FROM relations JOIN pg_constraint ON conrelid = relations.oid
+                WHERE confrelid = 'ranking._board'::regclass$$,
+              ARRAY['_signal', '_backup', '_backup_state'],
+              'counting checks no foreign key that an open drop_board would hold up');
 SELECT is_empty($$SELECT name FROM relations WHERE relkind = 'r'
                   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = oid AND indisprimary)$$,
                 'tables have keys, without which a publication FOR ALL TABLES forbids deleting');

@@ -133,8 +133,9 @@ def test_boards_of_every_database_start_with_the_server(stack, db, kafka, redis,
 def test_a_worker_that_waits_from_its_start_is_not_shown_as_running(db, board):
     board.sync()
     rebuild = f"SELECT ranking.rebuild('{board.name}')"
+    lock = f"SELECT ranking._lock_worker(ranking._board_id('{board.name}'))"
     with db.connect() as session:
-        session.execute(f"BEGIN; {rebuild}; COMMIT; BEGIN; {rebuild}")
+        session.execute(f"BEGIN; {rebuild}; COMMIT; BEGIN; {lock}")
         assert "has not reported" in board.wait_for_state("degraded").last_error
     board.wait_for_state("running")
 

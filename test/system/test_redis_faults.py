@@ -198,7 +198,9 @@ def test_the_worker_puts_back_no_set_while_its_board_is_being_dropped(board, db,
     # Compaction would keep the worker waiting for the board before it had looked at Redis.
     board.wait_for_compaction()
     with db.connect() as session, session.transaction():
+        board_id = db.value("SELECT ranking._board_id(%s)", board.name)
         session.execute("SELECT ranking.drop_board(%s)", [board.name])
+        session.execute("SELECT ranking._commit_edit(%s)", [board_id])  # as a slow commit would
         wait_until(lambda: db.value(blocked, pid), "the worker to wait for the drop")
     assert not redis.exists(board.key())
 

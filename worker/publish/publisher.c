@@ -176,7 +176,7 @@ all_are_whole(uint64 since)
 }
 
 /*
- * drop_board deletes the sets before it commits, so none is built while the board's row is held.
+ * drop_board deletes the sets before it commits, so none is built while it has the worker lock.
  * The wait may outlast the lease.
  */
 static bool

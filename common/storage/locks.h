@@ -1,0 +1,14 @@
+/* Locks that last to the end of the transaction. docs/architecture.md gives their order. */
+#ifndef RANKING_LOCKS_H
+#define RANKING_LOCKS_H
+
+/*
+ * Takes a board's worker lock. The worker holds it in each transaction that writes, and a change to
+ * the board holds it while it commits.
+ */
+extern void lock_worker(int32 board_id);
+
+/* Locks a table and its indexes for reading, or returns false if that would mean waiting. */
+extern bool table_try_lock(Oid table);
+
+#endif

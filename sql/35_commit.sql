@@ -1,0 +1,75 @@
+
+-- The end of every change to a board. A user's transaction may stay open for any time, so until it
+-- commits it locks nothing that the worker writes. It leaves that work in ranking._pending_step.
+
+-- Waits for the worker's transaction to end, and keeps it from beginning another until ours has.
+CREATE FUNCTION ranking._lock_worker(board_id integer) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_lock_worker' LANGUAGE c STRICT;
+
+CREATE FUNCTION ranking._take_step(board integer, action text, given jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source integer := given ->> 'source';
+    since timestamptz := given ->> 'since';
+BEGIN
+    CASE action
+    WHEN 'check_signal' THEN
+        PERFORM ranking._require_uncounted_signal(board, (given ->> 'signal')::integer,
+                                                  given ->> 'changed');
+    WHEN 'check_zone' THEN
+        PERFORM ranking._require_uncounted_board(board, given ->> 'zone');
+    WHEN 'raise_hourly_floor' THEN
+        PERFORM ranking._raise_hourly_floor(board, (given ->> 'retention')::interval);
+    WHEN 'copy_items' THEN
+        PERFORM ranking._copy_all_items(name) FROM ranking._board WHERE id = board;
+    WHEN 'forget_tally' THEN
+        DELETE FROM ranking._source_tally WHERE source_id = source;
+        DELETE FROM ranking._ignored WHERE board_id = board AND source_id = source;
+    WHEN 'start_partitions' THEN
+        PERFORM ranking._start_partitions(source, given -> 'ends');
+    WHEN 'seek' THEN
+        PERFORM ranking._move_partitions(source, given ->> 'kind', given -> 'logs');
+    WHEN 'replay' THEN
+        PERFORM ranking._check_replay(board, since, given -> 'logs', (given ->> 'force')::boolean,
+                                      given -> 'losses');
+        PERFORM ranking._rewind_board(board, since, given -> 'logs');
+    WHEN 'reclaim_keys' THEN
+        UPDATE ranking._claim SET yielded = NULL, take_over = (given ->> 'take_over')::boolean
+        WHERE board_id = board;
+    END CASE;
+END
+$$;
+
+-- The tables are found in the catalogue, so that none can be missed.
+CREATE FUNCTION ranking._delete_board_data(board integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    holder regclass;
+BEGIN
+    PERFORM ranking._delete_keys(board);
+    FOR holder IN SELECT relation FROM ranking._relation JOIN pg_attribute ON attrelid = relation
+                  WHERE kind = 'r' AND attname = 'board_id'
+    LOOP
+        EXECUTE format('DELETE FROM %s WHERE board_id = $1', holder) USING board;
+    END LOOP;
+END
+$$;
+
+-- extension/changes.c calls this for each board that a transaction has changed, just before the
+-- commit. Each statement sees all that the worker has committed, whatever the isolation level.
+-- Counting waits meanwhile, so no step may wait for Kafka or for another user's transaction.
+CREATE FUNCTION ranking._commit_edit(board integer) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    step ranking._pending_step;
+BEGIN
+    PERFORM ranking._lock_worker(board);
+    IF NOT EXISTS (SELECT FROM ranking._board WHERE id = board) THEN
+        PERFORM ranking._delete_board_data(board);
+    END IF;
+    FOR step IN SELECT * FROM ranking._pending_step WHERE board_id = board ORDER BY number LOOP
+        PERFORM ranking._take_step(board, step.action, step.arguments);
+    END LOOP;
+    DELETE FROM ranking._pending_step WHERE board_id = board;
+END
+$$;
