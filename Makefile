@@ -26,8 +26,8 @@ PG_CFLAGS += $(LTO)
 PG_CXXFLAGS += $(LTO)
 
 SHLIB_LINK = $(call library_flags,libs) -lsimdjson -lstdc++ -lm -pthread
-SHLIB_EXPORTS = exports.txt
-EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-* $(SHLIB_EXPORTS)
+SHLIB_LINK += -Wl,--version-script=exports.list
+EXTRA_CLEAN = $(OBJS:.o=.d) .built-for-* exports.list
 
 # Nothing here gains from being inlined by the JIT, so clang is not needed.
 override with_llvm = no
@@ -53,9 +53,12 @@ $(BUILT_FOR):
 	@rm -f .built-for-* && touch $@
 
 # PostgreSQL loads libraries globally, so this one exports only the names that the server looks up.
-$(SHLIB_EXPORTS): $(SOURCES) Makefile
-	@sed -nE -e 's/^PG_MODULE_MAGIC.*/Pg_magic_func/p' -e 's/^PGDLLEXPORT void (\w+).*/\1/p' \
-		-e 's/^PG_FUNCTION_INFO_V1\((\w+)\).*/\1\npg_finfo_\1/p' $(SOURCES) > $@
+$(MODULE_big)$(DLSUFFIX): exports.list
+exports.list: $(SOURCES) Makefile
+	@{ echo '{ global: Pg_magic_func;'; \
+	   sed -nE -e 's/^PGDLLEXPORT void (\w+).*/\1;/p' \
+	           -e 's/^PG_FUNCTION_INFO_V1\((\w+)\).*/\1; pg_finfo_\1;/p' $(SOURCES); \
+	   echo 'local: *; };'; } > $@
 
 # Functions, views and triggers are written once: an update changes the tables and replaces them all.
 REPLACEABLE = $(sort $(wildcard sql/[0-9]*.sql))

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/thread.h"
@@ -33,7 +34,7 @@ thread_start(void *(*run)(void *), void *argument)
 void
 thread_fail(int sqlstate, const char *message)
 {
-	if (gettid() == getpid())
+	if (syscall(SYS_gettid) == getpid())
 		ereport(ERROR, errcode(sqlstate), errmsg_internal("%s", message));
 
 	failure_sqlstate = sqlstate;
