@@ -28,4 +28,4 @@ build/simulator build/bare_consumer:
 	@mkdir -p build
 	$(TOOL_CC) -o $@ $(filter %.c,$^) -lrdkafka -lm
 
--include web/tasks.mk bench/tasks.mk test/fuzz/tasks.mk
+-include web/tasks.mk bench/tasks.mk test/fuzz/tasks.mk test/unit/tasks.mk
