@@ -68,7 +68,7 @@ class Installation:
 
     def install(self, files):
         for file in self.files():
-            file.unlink()
+            file.unlink(missing_ok=True)
         for file in files:
             shutil.copy(file, self.libraries if file.suffix == ".so" else self.scripts)
 
