@@ -1,11 +1,12 @@
 /* Takes a dropped board's sets out of Redis. This runs in the backend that drops it. */
 #include "postgres.h"
 
-#include "common/storage/boards.h"
-#include "common/redis/keys.h"
-#include "common/storage/query.h"
 #include "common/base/settings.h"
+#include "common/redis/keys.h"
 #include "common/redis/set_scripts.h"
+#include "common/storage/boards.h"
+#include "common/storage/query.h"
+#include "common/storage/redis_keys.h"
 #include "extension/read/committed.h"
 
 #define TIMEOUT_MS 1000
@@ -39,6 +40,21 @@ lease_permits(RedisClient *client, const Board *board)
 	return redis_finish(client) && check.permits;
 }
 
+/* The replies are of no interest: a set that could not be deleted expires by itself. */
+static void
+delete_sets(RedisClient *client, const Board *board, List *sets)
+{
+	RedisCommand command = {0};
+	ListCell *cell;
+
+	foreach (cell, sets)
+	{
+		command_to_delete(&command, lfirst(cell), board->owner, RIGHT_RECORDED);
+		redis_send(client, &command, NULL, NULL);
+	}
+	(void) redis_finish(client);
+}
+
 /* Returns the board as its worker knows it, or NULL if its creation was never committed. */
 static const Board *
 committed_board(int32 id)
@@ -61,21 +77,13 @@ ranking_delete_keys(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 
 	QueryScope scope = query_begin();
-	Rows keys =
-		query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
-	                " WHERE board_id = $1 AND url = $2 AND yielded IS NULL"
-	                "   AND database = ranking._database_identity()",
-	                ARG_INT32(board->id), ARG_STRING(ranking_redis_url));
+	List *sets = redis_keys_deletable(board, ranking_redis_url);
 
+	query_end(scope);
 	if (client == NULL)
 		client = redis_create(REDIS_WRITER, TIMEOUT_MS);
-	if (keys.count > 0 && lease_permits(client, board))
-	{
-		for (int64 i = 0; i < keys.count; i++)
-			send_delete(client, TextDatumGetCString(rows_datum(keys, i, 0)), board->owner);
-		(void) redis_finish(client);
-	}
+	if (sets != NIL && lease_permits(client, board))
+		delete_sets(client, board, sets);
 	redis_reset(client);
-	query_end(scope);
 	PG_RETURN_VOID();
 }

@@ -1,12 +1,13 @@
 /* Commits a batch. */
 #include "postgres.h"
 
-#include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
 #include "worker/inbox.h"
 #include "worker/ingest.h"
 #include "worker/kafka/consumer.h"
+#include "worker/pipeline.h"
+#include "worker/publish/scoreboard.h"
 #include "worker/worker.h"
 
 /* A table that backends append to, and how far it has been drained. */
@@ -86,7 +87,7 @@ commit_mark_rows(void)
 {
 	transaction_begin_reading(MyWorker);
 	mark(&inbox, inbox_newest());
-	mark(&item_log, catalog_newest_change());
+	mark(&item_log, catalog_newest_change(MyCatalog));
 	transaction_commit(MyWorker);
 }
 
@@ -132,7 +133,12 @@ commit_batch(void)
 		feeds_seen = feeds;
 		ingest_refresh();
 		note_drain(&inbox, inbox_drain());
-		note_drain(&item_log, catalog_drain(&items_changed));
+
+		CatalogChanges changes = catalog_drain(MyCatalog);
+
+		scoreboard_touch(MyScoreboard, changes);
+		note_drain(&item_log, changes.oldest_left);
+		items_changed = changes.took_any;
 	}
 	if (replaying && consumer_caught_up() && inbox.oldest == PG_INT64_MAX)
 		replaying = false;

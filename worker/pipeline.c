@@ -7,7 +7,6 @@
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
-#include "worker/catalog.h"
 #include "worker/commit.h"
 #include "worker/ids.h"
 #include "worker/ingest.h"
@@ -32,8 +31,11 @@
 #define REPORT_MS 100
 #define PROVEN_MS 3000
 
+Catalog *MyCatalog;
+Scoreboard *MyScoreboard;
+Publisher *MyPublisher;
+
 static bool ids_loaded;
-static bool catalog_loaded;
 static MemoryBudget memory;
 static int64 consumed_ms;
 static int64 committed_ms;
@@ -42,13 +44,13 @@ static int64 commit_took_ms;
 static void
 start_stages(void)
 {
-	scoreboard_init();
-	catalog_init();
+	MyCatalog = catalog_create(MyWorker);
+	MyScoreboard = scoreboard_create(MyWorker, MyCatalog);
 	transaction_begin(MyWorker);
 	commit_load();
 	sources_load();
 	consumer_start();
-	publisher_start();
+	MyPublisher = publisher_create(MyWorker, MyCatalog, MyScoreboard);
 	transaction_commit_async(MyWorker);
 	commit_mark_rows();
 }
@@ -56,32 +58,32 @@ start_stages(void)
 static bool
 load_step(void)
 {
-	bool must_turn = scoreboard_must_turn() && !scoreboard_is_loading();
-
-	if (!must_turn &&
-	    (memory.exhausted || (catalog_loaded && ids_loaded && !scoreboard_is_loading())))
-		return false;
-
-	transaction_begin(MyWorker);
-	if (must_turn)
+	if (scoreboard_must_turn(MyScoreboard))
 	{
-		scoreboard_turn();
+		scoreboard_turn(MyScoreboard);
 		upkeep_note_turn();
 	}
-	else if (!catalog_loaded)
-		catalog_loaded = catalog_load_some();
-	else if (scoreboard_is_loading())
-		scoreboard_load_some();
-	else
+	else if (memory.exhausted)
+		return false;
+	else if (!catalog_is_loaded(MyCatalog))
+		catalog_load_some(MyCatalog);
+	else if (scoreboard_is_loading(MyScoreboard))
+		scoreboard_load_some(MyScoreboard);
+	else if (!ids_loaded)
+	{
+		transaction_begin(MyWorker);
 		ids_loaded = ids_load_some();
-	transaction_commit_async(MyWorker);
+		transaction_commit_async(MyWorker);
+	}
+	else
+		return false;
 	return true;
 }
 
 static bool
 can_count(void)
 {
-	return ids_loaded && catalog_loaded && !memory.exhausted;
+	return ids_loaded && catalog_is_loaded(MyCatalog) && !memory.exhausted;
 }
 
 /* Lag that is not being worked off, as when Kafka is away, is no reason to put anything off. */
@@ -115,7 +117,7 @@ report_in(void)
 	/* Redis is not written during a replay, so it is getting nearer for as long as that moves. */
 	work[WORK_REDIS] = commit_is_replaying()
 	                       ? (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress}
-	                       : publisher_work(has_backlog());
+	                       : publisher_work(MyPublisher);
 	slot_report(MyWorker->slot, work);
 }
 
@@ -178,8 +180,9 @@ rest(bool backlog)
 {
 	int64 timeout = Min(commit_wait_ms(backlog), MAX_SLEEP_MS);
 
-	timeout = Min(timeout, TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn()));
-	publisher_sleep(can_count() ? consumer_socket() : PGINVALID_SOCKET,
+	timeout = Min(timeout,
+	              TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn(MyScoreboard)));
+	publisher_sleep(MyPublisher, can_count() ? consumer_socket() : PGINVALID_SOCKET,
 	                memory.exhausted ? MAX_SLEEP_MS : Max(timeout, 1));
 }
 
@@ -189,8 +192,9 @@ run_stages(bool backlog)
 	bool busy = load_step();
 
 	busy |= count_step(backlog);
-	if (catalog_loaded && !commit_is_replaying())
-		busy |= publisher_step(backlog);
+	if (!commit_is_replaying())
+		busy |= publisher_step(MyPublisher,
+		                       (PipelineState){commit_sequence(), sync_is_waiting(), backlog});
 	if (memory.exhausted)
 		sync_refuse(MyWorker->slot->troubles[TROUBLE_MEMORY]);
 	else if (can_count())

@@ -4,7 +4,7 @@
 #include "worker/commit.h"
 #include "worker/ingest.h"
 #include "worker/kafka/consumer.h"
-#include "worker/publish/ownership.h"
+#include "worker/pipeline.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
 #include "worker/worker.h"
@@ -94,8 +94,8 @@ settle_counts(void)
 {
 	if (ingest_pending() > 0 || consumer_has_news())
 		commit_batch();
-	if (scoreboard_leaders_are_stale())
-		scoreboard_choose_leaders();
+	if (scoreboard_leaders_are_stale(MyScoreboard))
+		scoreboard_choose_leaders(MyScoreboard);
 	counted_sequence = commit_sequence();
 	trouble_clear(MyWorker, TROUBLE_WORKER);
 }
@@ -129,7 +129,7 @@ count(void)
 		answer(ERROR, warning);
 		return true;
 	}
-	publisher_demand();
+	publisher_demand(MyPublisher);
 	leave_note("everything is counted, but not yet in Redis");
 	stage = STAGE_PUBLISHING;
 	return true;
@@ -138,9 +138,9 @@ count(void)
 static bool
 publish(void)
 {
-	bool yielded = ownership_has_yielded();
+	bool yielded = publisher_has_yielded(MyPublisher);
 
-	if (!yielded && (scoreboard_must_turn() || !publisher_met_demand()))
+	if (!yielded && !publisher_met_demand(MyPublisher))
 		return false;
 
 	pg_atomic_write_u64(&MyWorker->slot->synced_sequence, counted_sequence);

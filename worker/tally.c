@@ -8,7 +8,8 @@
 #include "common/storage/tree.h"
 #include "worker/compaction.h"
 #include "worker/ids.h"
-#include "worker/scoreboard.h"
+#include "worker/pipeline.h"
+#include "worker/publish/scoreboard.h"
 #include "worker/tally.h"
 #include "worker/worker.h"
 
@@ -118,7 +119,7 @@ save_bucket(const Bucket *bucket, int64 sequence)
 	for (int i = 0; i < window_count; i++)
 		append_chunk(windows[i], stored, bucket->recorded, sequence);
 	ids_save(bucket->ids, bucket->id_count, windows[0].start);
-	scoreboard_add(windows, window_count, chunk);
+	scoreboard_add(MyScoreboard, windows, window_count, chunk);
 }
 
 void

@@ -8,7 +8,8 @@
 #include "worker/compaction.h"
 #include "worker/ids.h"
 #include "worker/ingest.h"
-#include "worker/scoreboard.h"
+#include "worker/pipeline.h"
+#include "worker/publish/scoreboard.h"
 #include "worker/sync.h"
 #include "worker/upkeep.h"
 #include "worker/worker.h"
@@ -86,7 +87,7 @@ choose_leaders(void)
 {
 	int64 started = clock_ms();
 
-	scoreboard_choose_leaders();
+	scoreboard_choose_leaders(MyScoreboard);
 	next_leaders_ms = clock_ms() + Min(10 * (clock_ms() - started + 1), MAX_LEADERS_REST_MS);
 }
 
@@ -119,11 +120,11 @@ upkeep_step(bool backlog)
 
 	if (now >= next_forget_ms && ids_are_due())
 		forget_ids();
-	else if (now >= next_leaders_ms && scoreboard_leaders_are_stale())
+	else if (now >= next_leaders_ms && scoreboard_leaders_are_stale(MyScoreboard))
 		choose_leaders();
 	else if (!sync_is_waiting() && upkeep_poll())
 		return true;
-	else if (scoreboard_is_loading())
+	else if (scoreboard_is_loading(MyScoreboard))
 		return false;
 	else if (now >= next_history_ms && !backlog && !commit_is_replaying())
 		keep_history();

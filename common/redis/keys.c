@@ -89,17 +89,17 @@ append_segment_prefix(StringInfo key, const Board *board, Text segment)
 }
 
 char *
-set_key(const Board *board, Window window, Text segment)
+set_key(RankingId ranking, Text segment)
 {
 	StringInfoData key;
 
 	initStringInfo(&key);
 	if (segment.data == NULL)
-		appendStringInfoString(&key, board->key_prefix);
+		appendStringInfoString(&key, ranking.board->key_prefix);
 	else
-		append_segment_prefix(&key, board, segment);
+		append_segment_prefix(&key, ranking.board, segment);
 	appendStringInfoChar(&key, ':');
-	append_window(&key, board, window);
+	append_window(&key, ranking.board, ranking.window);
 	return key.data;
 }
 
@@ -111,9 +111,9 @@ stamp_key(const char *set)
 }
 
 char *
-fresh_key(const Board *board, Window window)
+fresh_key(RankingId ranking)
 {
-	return psprintf("{%s}:fresh", set_key(board, window, (Text){0}));
+	return psprintf("{%s}:fresh", set_key(ranking, (Text){0}));
 }
 
 char *

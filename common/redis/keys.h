@@ -6,7 +6,8 @@
  * ranking._segment has a stamp in every published window.
  *
  * A window's sets are fresh while its fresh key exists, which is until five seconds after the last
- * moment at which they were known to be complete. It holds "<generation> <commit sequence>".
+ * moment at which they were known to be complete. It holds the generation, the commit sequence and
+ * the revision of the board's settings that the sets reflect, separated by spaces.
  *
  * The previous, current and (from ten minutes ahead) next window of each live period are published;
  * of a rolling period, only the current one.
@@ -14,8 +15,8 @@
 #ifndef RANKING_KEYS_H
 #define RANKING_KEYS_H
 
-#include "common/scoring/board.h"
 #include "common/base/text.h"
+#include "common/scoring/ranking_id.h"
 
 #define STAMP_OWNER "owner"
 #define STAMP_GENERATION "generation"
@@ -24,9 +25,9 @@
 #define STAMP_SIZE "size"
 
 /* All are allocated in the current context. An absent segment means the whole board. */
-extern char *set_key(const Board *board, Window window, Text segment);
+extern char *set_key(RankingId ranking, Text segment);
 extern char *stamp_key(const char *set);
-extern char *fresh_key(const Board *board, Window window);
+extern char *fresh_key(RankingId ranking);
 extern char *lease_key(const Board *board);
 
 /* Where a set is built before it is renamed into place. */

@@ -103,18 +103,14 @@ static RedisScript script_delete = {
 	"return 1"};
 /* clang-format on */
 
-/* The reply is of no interest: a set that could not be deleted expires by itself. */
 void
-send_delete(RedisClient *client, const char *set, const char *owner)
+command_to_delete(RedisCommand *command, const char *set, const char *owner, Right right)
 {
-	RedisCommand command = {0};
-
-	redis_begin_script(&command, &script_delete, 2);
-	redis_add_key(&command, text_of(set));
-	redis_add_key(&command, text_of(stamp_key(set)));
-	redis_add(&command, text_of(owner));
-	redis_add_int(&command, RIGHT_RECORDED);
-	redis_send(client, &command, NULL, NULL);
+	redis_begin_script(command, &script_delete, 2);
+	redis_add_key(command, text_of(set));
+	redis_add_key(command, text_of(stamp_key(set)));
+	redis_add(command, text_of(owner));
+	redis_add_int(command, right);
 }
 
 /* A physical copy has the same owner as its original, but was started at another time. */

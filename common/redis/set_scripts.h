@@ -49,8 +49,9 @@ extern RedisScript script_write;
 /* KEYS: lease. ARGV: holder, beat, milliseconds, 1 to take over. Returns 1, or another's lease. */
 extern RedisScript script_lease;
 
-/* Sends a command that deletes a set which PostgreSQL records as ours, and its stamp. */
-extern void send_delete(RedisClient *client, const char *set, const char *owner);
+/* Writes a command that deletes a set and its stamp, unless they are someone else's. */
+extern void command_to_delete(RedisCommand *command, const char *set, const char *owner,
+                              Right right);
 
 /* How the lease names this board of this running server. */
 extern char *lease_holder(const char *owner);

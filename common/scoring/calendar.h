@@ -42,6 +42,12 @@ extern Window window_at(const Zone *zone, Period period, TimestampTz at);
 extern Window window_before(const Zone *zone, Window window);
 extern Window window_after(const Zone *zone, Window window);
 
+static inline bool
+window_equal(Window a, Window b)
+{
+	return a.period == b.period && a.start == b.start;
+}
+
 /* The local date on which a window starts. */
 extern DateADT window_date(const Zone *zone, Window window);
 

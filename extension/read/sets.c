@@ -148,7 +148,7 @@ add_item(RedisCommand *command, Text item)
 static void
 write_question(RedisCommand *command, const Ranking *ranking, Question question)
 {
-	char *set = set_key(ranking->board, ranking->window, ranking->segment);
+	char *set = set_key((RankingId){ranking->board, ranking->window}, ranking->segment);
 	RedisScript *script = asks_for_items(question)    ? &items_script
 	                      : question.kind == ASK_PAGE ? &page_script
 	                                                  : &around_script;
@@ -193,7 +193,7 @@ run_exchange(const Ranking *ranking, Exchange *exchange)
 
 	/* The fresh key may be in another Cluster slot, so the script can't read it. */
 	redis_begin(&freshness, "GET");
-	redis_add_key(&freshness, text_of(fresh_key(ranking->board, ranking->window)));
+	redis_add_key(&freshness, text_of(fresh_key((RankingId){ranking->board, ranking->window})));
 	write_question(&question, ranking, exchange->question);
 
 	/* Nor can it vouch for a replica of another shard. */

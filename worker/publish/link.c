@@ -1,174 +1,167 @@
-/* Holds the lease, which keeps a physical copy of the database from writing beside the original. */
+/* Holds the lease, and starts a new generation after each failure. */
 #include "postgres.h"
 
 #include "common/pg_prng.h"
 
 #include "common/redis/keys.h"
-#include "worker/publish/link.h"
-#include "worker/publish/ownership.h"
 #include "common/redis/set_scripts.h"
-#include "worker/worker.h"
+#include "worker/publish/link.h"
 
 #define TIMEOUT_MS 4000
-#define LEASE_MS 4000
 #define RENEW_MS 500
 #define FIRST_BACKOFF_MS 100
 #define MAX_BACKOFF_MS 2000
-#define LEASE_BYTES 256
-
-RedisClient *LinkClient;
-
-static uint64 generation;
-static bool failed;
-static int backoff_ms;
-static bool cramped;
-static bool overflowed;
-
-static bool asking;
-static int64 asked_ms;
-static int64 next_ask_ms;
-static int64 held_until_ms;
-static char rival[LEASE_BYTES]; /* another's lease, as last seen */
 
 void
-link_start(void)
+link_init(Link *link, Worker *worker, Claim *claim)
 {
-	LinkClient = redis_create(REDIS_WRITER, TIMEOUT_MS);
-}
-
-uint64
-link_generation(void)
-{
-	return generation;
+	*link =
+		(Link){.worker = worker, .claim = claim, .client = redis_create(REDIS_WRITER, TIMEOUT_MS)};
 }
 
 bool
-link_is_up(void)
+link_is_up(const Link *link)
 {
-	return generation != 0 && !failed && !ownership_has_yielded() && clock_ms() < held_until_ms;
+	return link->generation != 0 && !link->failed && !claim_has_yielded(link->claim) &&
+	       clock_ms() < link->held_until_ms;
 }
 
 void
-link_doubt(void)
+link_doubt(Link *link)
 {
-	held_until_ms = 0;
-	asked_ms = -LEASE_MS; /* an answer that is on its way proves nothing */
-	next_ask_ms = 0;
+	link->held_until_ms = 0;
+	link->asked_ms = -LEASE_MS; /* An answer that is already on its way proves nothing. */
+	link->next_ask_ms = 0;
 }
 
 void
-link_note_success(void)
+link_note_success(Link *link)
 {
-	backoff_ms = 0;
-	cramped = false;
-	trouble_clear(MyWorker, TROUBLE_REDIS);
+	link->backoff_ms = 0;
+	link->redis_is_full = false;
+	trouble_clear(link->worker, TROUBLE_REDIS);
 }
 
 bool
-link_is_cramped(void)
+link_take_overflow(Link *link)
 {
-	return cramped;
-}
+	bool taken = link->overflowed;
 
-bool
-link_take_overflow(void)
-{
-	bool taken = overflowed;
-
-	overflowed = false;
+	link->overflowed = false;
 	return taken;
 }
 
-bool
-link_accepts(const redisReply *reply)
+static void
+note_refusal(Link *link, const char *error)
 {
-	if (reply->type != REDIS_REPLY_ERROR)
+	bool is_full = strncmp(error, "OOM", 3) == 0;
+
+	link->overflowed |= is_full && (link->generation != 0 || !link->redis_is_full);
+	link->redis_is_full |= is_full;
+	if (!link->failed)
+		trouble_report(link->worker, TROUBLE_REDIS, "Redis refused a write: %.*s%s",
+		               (int) strcspn(error, "."), error, is_full ? ": raise its maxmemory" : "");
+}
+
+bool
+link_accepts(Link *link, const redisReply *reply, int type)
+{
+	if (reply->type == type)
 		return true;
 
-	bool is_full = strncmp(reply->str, "OOM", 3) == 0;
-
-	overflowed |= is_full && (generation != 0 || !cramped);
-	cramped |= is_full;
-	if (!failed)
-		trouble_report(MyWorker, TROUBLE_REDIS, "Redis refused a write: %.*s%s",
-		               (int) strcspn(reply->str, "."), reply->str,
-		               is_full ? ": raise its maxmemory" : "");
-	failed = true;
+	if (reply->type == REDIS_REPLY_ERROR)
+		note_refusal(link, reply->str);
+	else if (!link->failed)
+		trouble_report(
+			link->worker, TROUBLE_REDIS,
+			"Redis sent a reply of an unexpected type: check that ranking.redis_url names Redis 7 or later, or Valkey");
+	link->failed = true;
 	return false;
 }
 
 static void
-go_down(void)
+set_generation(Link *link, uint64 generation)
 {
-	redis_reset(LinkClient);
-	pg_atomic_write_u64(&MyWorker->slot->generation, 0);
-	generation = 0;
-	failed = asking = false;
-	backoff_ms = Min(Max(backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
-	next_ask_ms = clock_ms() + backoff_ms;
+	link->generation = generation;
+	pg_atomic_write_u64(&link->worker->slot->generation, generation);
 }
 
-/* A lease that is not renewed is from before a restart or a failover, and will soon expire. */
 static void
-meet_rival(const char *lease)
+go_down(Link *link)
 {
-	if (rival[0] != '\0' && strncmp(rival, lease, LEASE_BYTES - 1) != 0)
-		ownership_yield(
-			psprintf("another server is writing the keys %s:*", MyWorker->board->key_prefix));
-	strlcpy(rival, lease, LEASE_BYTES);
-	failed = true;
-	backoff_ms = 0;
+	redis_reset(link->client);
+	set_generation(link, 0);
+	link->failed = link->asking = false;
+	link->backoff_ms = Min(Max(link->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
+	link->next_ask_ms = clock_ms() + link->backoff_ms;
+}
+
+/* A lease that is not being renewed dates from before a restart or a failover, and soon expires. */
+static void
+meet_rival(Link *link, const char *lease)
+{
+	if (link->rival[0] != '\0' && strncmp(link->rival, lease, LEASE_BYTES - 1) != 0)
+		claim_yield(link->claim, psprintf("another server is writing the keys %s:*",
+		                                  link->worker->board->key_prefix));
+	strlcpy(link->rival, lease, LEASE_BYTES);
+	link->failed = true;
+	link->backoff_ms = 0;
 }
 
 static void
 take_lease_reply(const redisReply *reply, void *context)
 {
-	asking = false;
-	if (!link_accepts(reply))
-		return;
+	Link *link = context;
+
+	link->asking = false;
 	if (reply->type == REDIS_REPLY_STRING)
 	{
-		meet_rival(reply->str);
+		meet_rival(link, reply->str);
 		return;
 	}
+	if (!link_accepts(link, reply, REDIS_REPLY_INTEGER))
+		return;
 
-	rival[0] = '\0';
-	held_until_ms = asked_ms + LEASE_MS;
-	if (generation == 0)
-	{
-		/* Only ever compared for equality, so no counter has to survive a failover. */
-		generation = pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
-		pg_atomic_write_u64(&MyWorker->slot->generation, generation);
-	}
+	link->rival[0] = '\0';
+	link->held_until_ms = link->asked_ms + LEASE_MS;
+
+	/* Generations are only compared for equality, so no counter has to survive a failover. */
+	if (link->generation == 0)
+		set_generation(link, pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX));
 }
 
 static void
-ask_for_lease(void)
+ask_for_lease_if_due(Link *link)
 {
+	const Board *board = link->worker->board;
 	RedisCommand command = {0};
 
-	asking = true;
-	asked_ms = clock_ms();
-	next_ask_ms = asked_ms + RENEW_MS;
+	if (link->asking || claim_has_yielded(link->claim) || clock_ms() < link->next_ask_ms)
+		return;
+	link->asking = true;
+	link->asked_ms = clock_ms();
+	link->next_ask_ms = link->asked_ms + RENEW_MS;
 	redis_begin_script(&command, &script_lease, 1);
-	redis_add_key(&command, text_of(lease_key(MyWorker->board)));
-	redis_add(&command, text_of(lease_holder(MyWorker->board->owner)));
-	redis_add_int(&command, asked_ms);
+	redis_add_key(&command, text_of(lease_key(board)));
+	redis_add(&command, text_of(lease_holder(board->owner)));
+	redis_add_int(&command, link->asked_ms);
 	redis_add_int(&command, LEASE_MS);
-	redis_add_int(&command, ownership_takes_over());
-	redis_send(LinkClient, &command, take_lease_reply, NULL);
+	redis_add_int(&command, link->claim->taking_over);
+	redis_send(link->client, &command, take_lease_reply, link);
 }
 
 void
-link_pump(void)
+link_pump(Link *link)
 {
-	if (!asking && !ownership_has_yielded() && clock_ms() >= next_ask_ms)
-		ask_for_lease();
-	if (redis_unanswered(LinkClient) > 0 && !redis_pump(LinkClient))
+	ask_for_lease_if_due(link);
+	if (redis_unanswered(link->client) > 0 && !redis_pump(link->client))
 	{
-		trouble_report(MyWorker, TROUBLE_REDIS, "%s", redis_failure(LinkClient));
-		failed = true;
+		trouble_report(link->worker, TROUBLE_REDIS, "%s", redis_failure(link->client));
+		link->failed = true;
 	}
-	if (failed || (generation != 0 && ownership_has_yielded()))
-		go_down();
+	if (link->failed || (link->generation != 0 && claim_has_yielded(link->claim)))
+		go_down(link);
+
+	/* The replies may have cast doubt on the lease, or have brought one that has run out since. */
+	ask_for_lease_if_due(link);
 }

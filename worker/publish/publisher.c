@@ -1,307 +1,469 @@
-/* Decides when each sheet has its next round. */
+/* Follows the scoreboard's windows, and decides when each has its next update. */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
+#include "common/base/arrays.h"
 #include "common/redis/keys.h"
-#include "worker/catalog.h"
-#include "worker/publish/link.h"
-#include "worker/publish/outlet.h"
-#include "worker/publish/ownership.h"
 #include "worker/publish/publisher.h"
-#include "worker/worker.h"
+#include "worker/publish/window_publisher.h"
 
 #define HEARTBEAT_MS 1000
 #define UPCOMING_REST_MS 500
-#define LARGE_ROUND 100000
+#define LARGE_UPDATE 100000
 
 /* Sets that are evicted as fast as they are built must not keep Redis and the worker spinning. */
 #define REPAIR_INTERVAL_MS 1000
 
 /*
- * During a backlog most scores will change again at once, so rounds are spaced to give Redis about
+ * During a backlog most scores will change again at once, so updates are spaced to give Redis about
  * a tenth of the time that it would otherwise take.
  */
 #define BACKLOG_CHANGES_A_MS 50
 #define MAX_BACKLOG_REST_MS 30000
 
-static uint64 generation;
-static uint64 demand;
-static bool must_sweep;
+/*
+ * An update takes several exchanges with Redis, all under a lease that one slow commit can outlast.
+ * So after a long pause between steps, a step may go on for as long as the pause was.
+ */
+#define LONG_PAUSE_MS 200
+#define LONG_BACKLOG_PAUSE_MS (LEASE_MS / 2)
+#define MAX_STEP_MS 3000
 
-/* Outlets of dropped sheets, which replies may still refer to. */
-static List *draining;
-
-void
-publisher_start(void)
+struct Publisher
 {
-	ownership_load();
-	link_start();
-}
+	Worker *worker;
+	Catalog *catalog;
+	Scoreboard *scoreboard;
+	MemoryContext context;
+	PipelineState state;
 
-void
-publisher_sleep(pgsocket other, long timeout_ms)
+	Claim claim;
+	Link link;
+	OwnedKeys owned;
+
+	List *windows; /* a WindowPublisher for each of the scoreboard's windows, in its order */
+	List *retired; /* those of earlier windows, to which replies may still refer */
+	uint64 turns;  /* of the scoreboard, and the link's generation, when windows was made */
+	uint64 generation;
+
+	uint64 demand;
+	bool must_sweep;
+	int64 paused_ms; /* when the last step ended, plus the time slept since */
+};
+
+Publisher *
+publisher_create(Worker *worker, Catalog *catalog, Scoreboard *scoreboard)
 {
-	redis_sleep(LinkClient, other, timeout_ms);
-}
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "ranking publisher", ALLOCSET_DEFAULT_SIZES);
+	Publisher *publisher = MemoryContextAlloc(context, sizeof(Publisher));
 
-void
-publisher_drop(Sheet *sheet)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-	if (sheet->outlet != NULL)
+	*publisher = (Publisher){.worker = worker,
+	                         .catalog = catalog,
+	                         .scoreboard = scoreboard,
+	                         .context = context,
+	                         .paused_ms = clock_ms()};
+	link_init(&publisher->link, worker, &publisher->claim);
+	if (scoreboard->keeps_scores)
 	{
-		sheet->outlet->sheet = NULL;
-		draining = lappend(draining, sheet->outlet);
+		claim_load(&publisher->claim, worker);
+		owned_keys_load(&publisher->owned, worker, &publisher->link, context);
 	}
-	sheet->outlet = NULL;
-	MemoryContextSwitchTo(caller);
+	return publisher;
 }
 
-void
-publisher_note_turn(void)
-{
-	must_sweep = true;
-}
-
-static void
-free_drained(bool all)
+/* Removes the publisher of these scores from a list and returns it, or makes one. */
+static WindowPublisher *
+take_window(Publisher *publisher, List **windows, WindowScores *scores)
 {
 	ListCell *cell;
 
-	foreach (cell, draining)
+	foreach (cell, *windows)
 	{
-		Outlet *outlet = lfirst(cell);
+		WindowPublisher *window = lfirst(cell);
 
-		if (all || outlet->unanswered == 0)
+		if (window->serial == scores->serial)
 		{
-			MemoryContextDelete(outlet->context);
-			draining = foreach_delete_current(draining, cell);
+			*windows = list_delete_cell(*windows, cell);
+			return window;
+		}
+	}
+	return window_publisher_create(publisher->context, scores, publisher->catalog,
+	                               &publisher->owned);
+}
+
+static void
+follow_scoreboard(Publisher *publisher)
+{
+	MemoryContext caller = MemoryContextSwitchTo(publisher->context);
+	List *old = publisher->windows;
+	ListCell *cell;
+
+	publisher->windows = NIL;
+	foreach (cell, publisher->scoreboard->windows)
+		publisher->windows =
+			lappend(publisher->windows, take_window(publisher, &old, lfirst(cell)));
+	foreach (cell, old)
+		window_publisher_retire(lfirst(cell));
+	publisher->retired = list_concat(publisher->retired, old);
+	list_free(old);
+	publisher->turns = publisher->scoreboard->turns;
+	publisher->must_sweep = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Frees all of a list's windows, or only those that expect no reply. */
+static void
+free_windows(List **windows, bool all)
+{
+	ListCell *cell;
+
+	foreach (cell, *windows)
+	{
+		WindowPublisher *window = lfirst(cell);
+
+		if (all || window->group.unanswered == 0)
+		{
+			MemoryContextDelete(window->context);
+			*windows = foreach_delete_current(*windows, cell);
 		}
 	}
 }
 
 /* Left in place, half-built sets would keep Redis full for all its clients until they expired. */
 static void
-unlink_staged_sets(void)
+unlink_staged_sets(Publisher *publisher)
 {
-	RedisCommand command = {0};
+	const Catalog *catalog = publisher->catalog;
 	ListCell *cell;
 
-	foreach (cell, scoreboard_sheets())
-		for (uint32 set = 0; set < catalog_set_count(); set++)
-		{
-			Window window = ((Sheet *) lfirst(cell))->window;
-			char *staging =
-				staging_key(set_key(MyWorker->board, window, catalog_segment(set)), window);
+	foreach (cell, publisher->scoreboard->windows)
+	{
+		RankingId id = ((WindowScores *) lfirst(cell))->id;
 
-			redis_begin(&command, "UNLINK");
-			redis_add_key(&command, text_of(staging));
-			redis_add_key(&command, text_of(stamp_key(staging)));
-			redis_send(LinkClient, &command, NULL, NULL);
-		}
+		for (uint32 set = 0; set < catalog_set_count(catalog); set++)
+			if (catalog_set_has_items(catalog, set))
+				set_unlink_staging(&publisher->link, set_key(id, catalog_segment(catalog, set)),
+				                   id.window);
+	}
 }
 
 /* Nothing that was known about Redis holds in another generation. */
 static void
-follow_link(void)
+follow_link(Publisher *publisher)
 {
-	ListCell *cell;
+	Link *link = &publisher->link;
 
-	link_pump();
-	if (link_take_overflow())
-		unlink_staged_sets();
+	link_pump(link);
+	if (link_take_overflow(link))
+		unlink_staged_sets(publisher);
+	free_windows(&publisher->retired, publisher->generation != link->generation);
+	if (publisher->generation == link->generation)
+		return;
 
-	bool changed = generation != link_generation();
-
-	if (changed)
-		foreach (cell, scoreboard_sheets())
-			publisher_drop(lfirst(cell));
-	free_drained(changed);
-	generation = link_generation();
+	publisher->generation = link->generation;
+	free_windows(&publisher->windows, true);
+	follow_scoreboard(publisher);
+	if (link->generation != 0)
+		owned_keys_restart(&publisher->owned);
 }
 
 /* Sets of an earlier prefix, period or segment would otherwise stay, stale, until they expire. */
 static void
-sweep(void)
+sweep(Publisher *publisher)
 {
 	ListCell *cell;
 
-	foreach (cell, scoreboard_sheets())
-	{
-		Sheet *sheet = lfirst(cell);
-
-		for (uint32 set = 0; set < catalog_set_count(); set++)
-			if (catalog_set_has_items(set) || sheet->outlet != NULL)
-				ownership_keep(set_key(MyWorker->board, sheet->window, catalog_segment(set)));
-	}
-	ownership_sweep(LinkClient);
-	must_sweep = false;
+	foreach (cell, publisher->windows)
+		window_publisher_keep_sets(lfirst(cell));
+	owned_keys_sweep(&publisher->owned);
+	publisher->must_sweep = false;
 }
 
 static bool
-round_is_due(const Outlet *outlet, bool backlog)
+update_is_due(const Publisher *publisher, const WindowPublisher *window)
 {
-	uint32 changes = outlet->sheet->column.change_count;
-	int64 rested = clock_ms() - outlet->finished_ms;
+	const WindowScores *scores = window->scores;
+	uint32 changes = scores->column.change_count;
+	int64 rested = clock_ms() - window->finished_ms;
 
-	if (outlet->has_lost && outlet->repaired_ms != 0 &&
-	    clock_ms() - outlet->repaired_ms < REPAIR_INTERVAL_MS)
+	if (!scores->loaded || window->update.is_sending)
 		return false;
-	if (demand > outlet->demand_met || outlet_needs_repair(outlet))
+	if (window->group.has_lost && window->repaired_ms != 0 &&
+	    clock_ms() - window->repaired_ms < REPAIR_INTERVAL_MS)
+		return false;
+	if (publisher->demand > window->demand_met || window_publisher_must_build(window) ||
+	    window->revision_met != scores->id.board->revision)
 		return true;
 	if (changes == 0)
 		return rested >= HEARTBEAT_MS;
-	if (backlog)
+	if (publisher->state.has_backlog)
 		return rested >= Min(changes / BACKLOG_CHANGES_A_MS, MAX_BACKLOG_REST_MS);
-	return !outlet->sheet->upcoming || rested >= UPCOMING_REST_MS;
+	return !scores->upcoming || rested >= UPCOMING_REST_MS;
 }
 
-/* Whether every sheet has been through a round, since that demand, that left all its sets whole. */
 static bool
-all_are_whole(uint64 since)
+awaits_permission(const WindowPublisher *window)
+{
+	return window_publisher_must_build(window) && !window->may_build;
+}
+
+static bool
+needs_permission(const Publisher *publisher)
 {
 	ListCell *cell;
 
-	foreach (cell, scoreboard_sheets())
-	{
-		const Outlet *outlet = ((Sheet *) lfirst(cell))->outlet;
-
-		if (outlet == NULL || outlet->finished_ms == 0 || outlet->has_lost ||
-		    outlet->demand_met < since)
-			return false;
-	}
-	return true;
+	foreach (cell, publisher->windows)
+		if (awaits_permission(lfirst(cell)) && update_is_due(publisher, lfirst(cell)))
+			return publisher->generation != 0;
+	return false;
 }
 
 /*
- * drop_board deletes the sets before it commits, so none is built while it has the worker lock.
- * The wait may outlast the lease.
+ * drop_board deletes the sets before it commits, and they must not be put back meanwhile. So sets
+ * are only built after a transaction has shown that the board stands.
  */
-static bool
-may_build_sets(void)
+static void
+permit_building(Publisher *publisher)
 {
-	transaction_begin(MyWorker);
-	transaction_commit(MyWorker);
-	return link_is_up();
+	ListCell *cell;
+
+	transaction_begin(publisher->worker);
+	transaction_commit(publisher->worker);
+	foreach (cell, publisher->windows)
+	{
+		WindowPublisher *window = lfirst(cell);
+
+		window->may_build = update_is_due(publisher, window) && window_publisher_must_build(window);
+	}
 }
 
 static bool
-sends_large_round(const Outlet *outlet)
+is_urgent(const Publisher *publisher, const WindowPublisher *window)
 {
-	return outlet != NULL && outlet->sending && outlet->round.count >= LARGE_ROUND &&
-	       !outlet_is_unhurried(outlet);
+	return !window->scores->upcoming || publisher->state.sync_is_waiting;
+}
+
+static bool
+sends_large_update(const Publisher *publisher, const WindowPublisher *window)
+{
+	return window->update.list.count >= LARGE_UPDATE && is_urgent(publisher, window);
 }
 
 /* Redis writes two large sets faster in turn than together. None waits for a much larger one. */
 static bool
-waits_its_turn(const Outlet *outlet)
+waits_for_another(const Publisher *publisher, const WindowPublisher *window)
 {
 	ListCell *cell;
 
-	if (!sends_large_round(outlet))
+	if (!sends_large_update(publisher, window))
 		return false;
-	foreach (cell, scoreboard_sheets())
+	foreach (cell, publisher->windows)
 	{
-		const Outlet *other = ((Sheet *) lfirst(cell))->outlet;
+		const WindowPublisher *other = lfirst(cell);
 
-		if (sends_large_round(other) && other->started_ms < outlet->started_ms &&
-		    other->round.count / 2 <= outlet->round.count)
+		if (sends_large_update(publisher, other) &&
+		    other->update.started_ms < window->update.started_ms &&
+		    other->update.list.count / 2 <= window->update.list.count)
 			return true;
 	}
 	return false;
 }
 
-/* Freezing a large sheet takes a while, so only one round starts in a step. */
+static void
+start_update(Publisher *publisher, WindowPublisher *window)
+{
+	if (window->group.has_lost)
+		owned_keys_repeat_deletes(&publisher->owned);
+	window_publisher_start(window, publisher->state.sequence, publisher->demand);
+}
+
+/* Freezing a large window takes a while, so only one update is started at a time. */
 static bool
-tend_sheets(bool backlog)
+send_updates(Publisher *publisher)
 {
 	bool started = false;
 	bool sent = false;
 	ListCell *cell;
 
-	foreach (cell, scoreboard_sheets())
+	foreach (cell, publisher->windows)
 	{
-		Sheet *sheet = lfirst(cell);
+		WindowPublisher *window = lfirst(cell);
 
-		if (!sheet->loaded)
-			continue;
-		if (sheet->outlet == NULL)
-			sheet->outlet = outlet_create(sheet);
-		if (!started && !sheet->outlet->sending && round_is_due(sheet->outlet, backlog))
+		if (!started && update_is_due(publisher, window) && !awaits_permission(window))
 		{
-			if (outlet_needs_repair(sheet->outlet) && !may_build_sets())
-				break;
-			outlet_start_round(sheet->outlet, demand);
+			start_update(publisher, window);
 			started = true;
 		}
-		if (!waits_its_turn(sheet->outlet))
-			sent |= outlet_send(sheet->outlet);
+		if (!waits_for_another(publisher, window))
+			sent |= window_publisher_send(window, is_urgent(publisher, window));
 	}
 	return sent;
+}
+
+/* Whether every window has had an update, since that demand, that left all its sets whole. */
+static bool
+all_are_whole(const Publisher *publisher, uint64 demand)
+{
+	ListCell *cell;
+
+	foreach (cell, publisher->windows)
+	{
+		const WindowPublisher *window = lfirst(cell);
+
+		if (window->group.has_lost || window->demand_met < demand ||
+		    window->revision_met != publisher->scoreboard->board->revision)
+			return false;
+	}
+	return true;
+}
+
+/* Takes Redis's replies and sends more. Returns whether it sent anything. */
+static bool
+exchange(Publisher *publisher)
+{
+	follow_link(publisher);
+	if (!link_is_up(&publisher->link))
+		return false;
+	if (publisher->must_sweep)
+		sweep(publisher);
+
+	bool sent = send_updates(publisher);
+
+	if (all_are_whole(publisher, 0))
+	{
+		link_note_success(&publisher->link);
+		claim_end_take_over(&publisher->claim);
+	}
+	return sent;
+}
+
+/* Goes on until there is nothing left to send or to wait for, or the time is up. */
+static void
+exchange_until(Publisher *publisher, int64 deadline_ms)
+{
+	RedisClient *client = publisher->link.client;
+
+	while (clock_ms() < deadline_ms)
+	{
+		if (exchange(publisher))
+			continue;
+		if (redis_unanswered(client) == 0)
+			return;
+		redis_sleep(client, PGINVALID_SOCKET, Max(deadline_ms - clock_ms(), 0));
+	}
+}
+
+static void
+free_unused_items(Publisher *publisher)
+{
+	bool *needed = array_resize(CurrentMemoryContext, NULL, 0, publisher->catalog->items.count);
+	ListCell *cell;
+
+	foreach (cell, publisher->windows)
+		window_publisher_flag_items(lfirst(cell), needed);
+
+	uint32 *numbers = scoreboard_free_items(publisher->scoreboard, needed);
+
+	if (numbers != NULL)
+		foreach (cell, publisher->windows)
+			window_publisher_renumber(lfirst(cell), numbers);
+}
+
+static bool
+publish(Publisher *publisher)
+{
+	bool busy = true;
+
+	if (needs_permission(publisher))
+		permit_building(publisher);
+
+	int64 pause = clock_ms() - publisher->paused_ms;
+
+	if (pause >= (publisher->state.has_backlog ? LONG_BACKLOG_PAUSE_MS : LONG_PAUSE_MS))
+		exchange_until(publisher, clock_ms() + Min(pause, MAX_STEP_MS));
+	else
+		busy = exchange(publisher);
+	publisher->paused_ms = clock_ms();
+
+	owned_keys_save(&publisher->owned);
+	claim_save(&publisher->claim);
+	return busy || needs_permission(publisher);
 }
 
 bool
-publisher_step(bool backlog)
+publisher_step(Publisher *publisher, PipelineState state)
 {
-	bool sent = false;
+	/* Before these, a sweep would take the sets that are about to be published for stale ones. */
+	if (!catalog_is_loaded(publisher->catalog) || publisher->scoreboard->turns == 0)
+		return false;
 
-	follow_link();
-	if (link_is_up())
-	{
-		if (must_sweep)
-			sweep();
-		sent = tend_sheets(backlog);
-		if (all_are_whole(0))
-		{
-			link_note_success();
-			ownership_end_take_over();
-		}
-	}
-	ownership_save();
-	return sent;
-}
-
-Work
-publisher_work(bool backlog)
-{
-	int64 longest_since = PG_INT64_MAX;
-	int64 its_writes = 0;
-	int64 large_writes = 0; /* which the others may be waiting their turn behind */
-	ListCell *cell;
-
-	foreach (cell, scoreboard_sheets())
-	{
-		const Sheet *sheet = lfirst(cell);
-		const Outlet *outlet = sheet->outlet;
-
-		if (!sheet->loaded)
-			continue;
-		if (outlet == NULL)
-			return (Work){.waiting = true};
-		if (sends_large_round(outlet))
-			large_writes += outlet->next_write;
-		if ((outlet->sending || round_is_due(outlet, backlog)) &&
-		    outlet->finished_ms < longest_since)
-		{
-			longest_since = outlet->finished_ms;
-			its_writes = (int64) outlet->next_write + outlet->next_set;
-		}
-	}
-	if (longest_since == PG_INT64_MAX)
-		return (Work){.waiting = false};
-	return (Work){true, longest_since + its_writes + large_writes};
+	publisher->state = state;
+	if (publisher->turns != publisher->scoreboard->turns)
+		follow_scoreboard(publisher);
+	if (scoreboard_should_free_items(publisher->scoreboard))
+		free_unused_items(publisher);
+	return publisher->scoreboard->keeps_scores && publish(publisher);
 }
 
 void
-publisher_demand(void)
+publisher_sleep(Publisher *publisher, pgsocket other, long timeout_ms)
 {
-	demand++;
+	int64 began = clock_ms();
+
+	/* Any reply from Redis ends the sleep, so it is no part of the pause between steps. */
+	redis_sleep(publisher->link.client, other, timeout_ms);
+	publisher->paused_ms += clock_ms() - began;
+}
+
+Work
+publisher_work(const Publisher *publisher)
+{
+	const WindowPublisher *longest = NULL;
+	int64 large_writes = 0; /* which the others may be waiting behind */
+	ListCell *cell;
+
+	if (publisher->turns != publisher->scoreboard->turns)
+		return (Work){.waiting = false};
+	foreach (cell, publisher->windows)
+	{
+		const WindowPublisher *window = lfirst(cell);
+
+		if (sends_large_update(publisher, window))
+			large_writes += window->update.next_write;
+		if ((window->update.is_sending || update_is_due(publisher, window)) &&
+		    (longest == NULL || window->finished_ms < longest->finished_ms))
+			longest = window;
+	}
+	if (longest == NULL)
+		return (Work){.waiting = false};
+	return (Work){true, longest->finished_ms + longest->update.next_write +
+	                        longest->update.next_set + large_writes};
+}
+
+void
+publisher_demand(Publisher *publisher)
+{
+	publisher->demand++;
 }
 
 bool
-publisher_met_demand(void)
+publisher_met_demand(const Publisher *publisher)
 {
-	return generation != 0 && !must_sweep && all_are_whole(demand);
+	const Scoreboard *scoreboard = publisher->scoreboard;
+
+	if (!scoreboard->keeps_scores)
+		return true;
+	if (scoreboard_is_loading(scoreboard) || scoreboard_must_turn(scoreboard) ||
+	    publisher->turns != scoreboard->turns)
+		return false;
+	return publisher->generation != 0 && !publisher->must_sweep &&
+	       publisher->owned.unanswered_deletes == 0 && all_are_whole(publisher, publisher->demand);
+}
+
+bool
+publisher_has_yielded(const Publisher *publisher)
+{
+	return claim_has_yielded(&publisher->claim);
 }

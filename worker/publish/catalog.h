@@ -1,0 +1,94 @@
+/*
+ * Numbers the board's items, and knows from ranking.items which sets each belongs in.
+ *
+ * Sets are numbered too: 0 is the whole board, and the others are segments. Items that are in the
+ * same sets share a profile, which lists those sets, so an item's segments cost it four bytes.
+ */
+#ifndef RANKING_CATALOG_H
+#define RANKING_CATALOG_H
+
+#include "common/base/items.h"
+#include "worker/publish/dictionary.h"
+#include "worker/worker.h"
+
+#define WHOLE_BOARD 0
+#define PLAIN_PROFILE 0 /* of an item that is in the whole board's set alone */
+#define FREED_ITEM PG_UINT32_MAX
+
+typedef struct Catalog
+{
+	Worker *worker;
+	MemoryContext context;
+	ItemTable items;     /* the value is the item's profile, a uint32 */
+	Dictionary profiles; /* the text is an array of set numbers */
+	Dictionary sets;     /* the text is the segment's name */
+	uint64 sets_version; /* moves when a segment gains its first item or loses its last */
+	uint64 last_set_serial;
+	List *sets_to_list;      /* the segments whose rows in ranking._segment may be outdated */
+	uint32 emptied_profiles; /* how often one has lost its last item since profiles were freed */
+	char *loaded_to;         /* the last item that was loaded, or NULL once all are */
+} Catalog;
+
+typedef struct SetList
+{
+	const uint32 *sets; /* ascending */
+	int count;          /* 0 for a hidden item */
+} SetList;
+
+/* What catalog_drain found. It lasts as long as the memory context that was then current. */
+typedef struct CatalogChanges
+{
+	List *items;       /* the numbers of the items that are now in other sets */
+	bool took_any;     /* whether any change was taken from the log */
+	int64 oldest_left; /* the id of the oldest change still in the log, or PG_INT64_MAX */
+} CatalogChanges;
+
+extern Catalog *catalog_create(Worker *worker);
+
+extern bool catalog_is_loaded(const Catalog *catalog);
+extern void catalog_load_some(Catalog *catalog); /* in transactions of its own */
+
+/* In the committing transaction: applies some logged changes. Hand the result to the scoreboard. */
+extern CatalogChanges catalog_drain(Catalog *catalog);
+
+/* In a transaction: returns the id of the newest logged change, or 0. */
+extern int64 catalog_newest_change(const Catalog *catalog);
+
+/* One more than the highest set number. Not every number below it is in use. */
+extern uint32 catalog_set_count(const Catalog *catalog);
+
+/* Only a set with items is published. The whole board always counts as having some. */
+extern bool catalog_set_has_items(const Catalog *catalog, uint32 set);
+
+/* Tells a set from the earlier ones that had its number. */
+extern uint64 catalog_set_serial(const Catalog *catalog, uint32 set);
+extern Text catalog_segment(const Catalog *catalog, uint32 set); /* absent for the whole board */
+
+/*
+ * A profile that has lost its items is kept, since Redis may still hold some of them in its sets.
+ * Freeing drops those that are not flagged as needed, and the segments that only they name.
+ */
+extern bool catalog_should_free_profiles(const Catalog *catalog);
+extern void catalog_free_profiles(Catalog *catalog, const bool *needed);
+
+/* Keeps the flagged items, and returns the new number of each item or FREED_ITEM. */
+extern uint32 *catalog_renumber_items(Catalog *catalog, const bool *needed);
+
+static inline uint32
+catalog_profile(const Catalog *catalog, uint32 item)
+{
+	/* Most boards have only the plain profile, and this saves them a cache miss. */
+	return catalog->profiles.end == 1 ? PLAIN_PROFILE
+	                                  : *(uint32 *) items_value(&catalog->items, item);
+}
+
+static inline SetList
+catalog_sets(const Catalog *catalog, uint32 profile)
+{
+	Text sets = dictionary_text(&catalog->profiles, profile);
+
+	Assert(sets.data != NULL);
+	return (SetList){(const uint32 *) sets.data, sets.length / (int) sizeof(uint32)};
+}
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * The exact scores of every published window, in memory.
+ *
+ * A turn chooses the windows that the clock and the board's settings call for. The scoreboard knows
+ * nothing of Redis: the publisher looks at its windows after each turn.
+ */
+#ifndef RANKING_SCOREBOARD_H
+#define RANKING_SCOREBOARD_H
+
+#include "worker/publish/catalog.h"
+#include "worker/publish/window_scores.h"
+
+typedef struct Scoreboard
+{
+	Worker *worker;
+	Catalog *catalog;
+	MemoryContext context;
+	const Board *board; /* the settings that the scores are by */
+	bool keeps_scores;  /* false if there is no Redis to publish them in */
+
+	List *windows; /* of WindowScores, which only a turn frees */
+	uint64 last_serial;
+	uint64 turns;
+	TimestampTz last_turn;
+	TimestampTz next_turn;
+
+	List *loads; /* the stored chunks that are still to be added */
+	MemoryContext load_context;
+	int64 load_paused_ms;
+
+	uint32 needed_items; /* when they were last counted */
+	bool may_have_unused_items;
+} Scoreboard;
+
+extern Scoreboard *scoreboard_create(Worker *worker, Catalog *catalog);
+
+/* When the clock will next call for other windows. */
+extern TimestampTz scoreboard_next_turn(const Scoreboard *scoreboard);
+
+/* Whether it is time for a turn. No turn is made while windows are being loaded. */
+extern bool scoreboard_must_turn(const Scoreboard *scoreboard);
+extern void scoreboard_turn(Scoreboard *scoreboard); /* in a transaction of its own */
+
+/* While windows are being loaded, no stored chunk may be deleted. */
+extern bool scoreboard_is_loading(const Scoreboard *scoreboard);
+extern void scoreboard_load_some(Scoreboard *scoreboard); /* in a transaction of its own */
+
+/* Adds a chunk that is being committed to each of these stored windows. */
+extern void scoreboard_add(Scoreboard *scoreboard, const Window *windows, int count, Text chunk);
+
+/* Takes the result of each catalog_drain, so that the items are sent to their new sets. */
+extern void scoreboard_touch(Scoreboard *scoreboard, CatalogChanges changes);
+
+/* For carry_top. Choosing leaders reads whole stored windows, so the caller paces it. */
+extern bool scoreboard_leaders_are_stale(const Scoreboard *scoreboard);
+extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in a transaction of its own */
+
+/*
+ * Freeing items changes the numbers of the others, so the caller flags those whose numbers it
+ * holds. It gets the new number of each, or NULL if too few were unused to be worth the work.
+ */
+extern bool scoreboard_should_free_items(const Scoreboard *scoreboard);
+extern uint32 *scoreboard_free_items(Scoreboard *scoreboard, bool *needed);
+
+#endif
