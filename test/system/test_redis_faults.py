@@ -1,6 +1,7 @@
 """Whatever happens to Redis, readers stay right, status tells the truth, and the sets come back."""
 
 from contextlib import closing
+from random import Random
 
 import psycopg
 import pytest
@@ -39,7 +40,7 @@ def board(board):
     ],
 )
 def test_an_outage_is_reported_and_outlived(stack, board, fault, words):
-    with FAULTS[fault](stack, board):
+    with FAULTS[fault](stack, board, Random(1)):
         assert_readers_follow(board)
         assert_degraded(board, *words)
         with pytest.raises(psycopg.Error) as error:
@@ -100,7 +101,7 @@ def test_a_segment_that_lost_its_last_item_is_not_brought_back_by_a_snapshot(sta
     board.set_item("item1", segments=["shoes"])
     board.sync()
     assert board.in_redis(segment="shoes")
-    with FAULTS["redis_rolled_back"](stack, board):
+    with FAULTS["redis_rolled_back"](stack, board, Random(1)):
         board.set_item("item1", segments=["shoes"], hidden=True)
         board.sync()
     board.sync()
@@ -108,7 +109,7 @@ def test_a_segment_that_lost_its_last_item_is_not_brought_back_by_a_snapshot(sta
 
 
 def test_a_restart_from_an_old_snapshot_is_noticed(stack, board):
-    with FAULTS["redis_rolled_back"](stack, board):
+    with FAULTS["redis_rolled_back"](stack, board, Random(1)):
         count_more(board)
         board.sync()
     assert_readers_right(board)
