@@ -44,8 +44,7 @@ open_transaction(void)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	scope = query_begin();
 	query_insist_on_indexes();
-	return rows_string(query_read("SELECT extversion FROM pg_extension WHERE extname = 'ranking'"),
-	                   0, 0);
+	return extension_version();
 }
 
 static void

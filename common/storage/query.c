@@ -1,12 +1,17 @@
 /* Runs SQL through SPI, keeping a plan for each statement. */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "miscadmin.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "common/storage/query.h"
@@ -27,6 +32,28 @@ extension_table(const char *name)
 	Oid schema = get_namespace_oid("ranking", true);
 
 	return OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+}
+
+char *
+extension_version(void)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	bool isnull;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+	            CStringGetDatum("ranking"));
+
+	SysScanDesc scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
+	HeapTuple row = systable_getnext(scan);
+	char *version = NULL;
+
+	if (HeapTupleIsValid(row))
+		version = TextDatumGetCString(
+			heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(catalog), &isnull));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return version;
 }
 
 /* Whoever owns the tables. Anyone could make a table of this name, but would gain only themselves.
@@ -88,6 +115,30 @@ query_end(QueryScope scope)
 	SetUserIdAndSecContext(scope.user, scope.security_context);
 }
 
+static void
+hint_at_update(void *version)
+{
+	if (version != NULL && strcmp(version, RANKING_VERSION) != 0)
+		errhint(
+			"The library is version %s but the extension is %s. Run ALTER EXTENSION ranking UPDATE, or restart the server with the matching library.",
+			RANKING_VERSION, (char *) version);
+}
+
+/* Until the extension is updated, a statement may name something that its version lacks. */
+static SPIPlanPtr
+prepare(const char *sql, Oid *types, int count)
+{
+	ErrorContextCallback hint = {
+		.previous = error_context_stack, .callback = hint_at_update, .arg = extension_version()};
+
+	error_context_stack = &hint;
+
+	SPIPlanPtr plan = SPI_prepare(sql, count, types);
+
+	error_context_stack = hint.previous;
+	return plan;
+}
+
 static SPIPlanPtr
 plan_for(const char *sql, Oid *types, int count)
 {
@@ -103,7 +154,7 @@ plan_for(const char *sql, Oid *types, int count)
 	if (kept != NULL)
 		return kept->plan;
 
-	SPIPlanPtr plan = SPI_prepare(sql, count, types);
+	SPIPlanPtr plan = prepare(sql, types, count);
 
 	if (plan == NULL || SPI_keepplan(plan) != 0)
 		elog(ERROR, "could not prepare \"%s\": %s", sql, SPI_result_code_string(SPI_result));

@@ -86,4 +86,7 @@ extern char *rows_string(Rows rows, int64 row, int column);
 /* A table of schema ranking, or InvalidOid if the extension is not installed. */
 extern Oid extension_table(const char *name);
 
+/* The version of the installed SQL, or NULL if the extension is not installed. */
+extern char *extension_version(void);
+
 #endif
