@@ -4,14 +4,24 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "common/base/background.h"
 #include "extension/read/live.h"
 #include "extension/settings.h"
 #include "common/storage/shared.h"
-#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
+
+/* The server finds the function by its name, in worker/launcher.c. */
+static void
+register_launcher(void)
+{
+	BackgroundWorker launcher = background_process("ranking launcher", "ranking_launcher_main");
+
+	launcher.bgw_restart_time = 1;
+	RegisterBackgroundWorker(&launcher);
+}
 
 void
 _PG_init(void)
@@ -23,5 +33,5 @@ _PG_init(void)
 	shared_install();
 	live_install();
 	if (!IsBinaryUpgrade)
-		launcher_register();
+		register_launcher();
 }

@@ -1,8 +1,9 @@
 /*
  * The launcher keeps a worker running for every slot that is taken.
  *
- * Backends take a slot when they commit a change to a board. After a restart no slot is taken, and
- * only a process connected to a database can see its boards, so a scout visits each database once.
+ * A backend takes a slot when it commits a change to a board. After a restart no slot is taken, and
+ * only a process that is connected to a database can see its boards. So the launcher runs a scanner
+ * in each database in turn, which takes a slot for each board there and exits.
  */
 #include "postgres.h"
 
@@ -11,92 +12,45 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "commands/extension.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "common/base/background.h"
+#include "common/storage/boards.h"
+#include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
-#include "worker/launcher.h"
+#include "worker/process.h"
 
 #define FIRST_BACKOFF_MS 500
 #define MAX_BACKOFF_MS 10000
 #define NAP_MS 250
 
 PGDLLEXPORT void ranking_launcher_main(Datum argument);
-PGDLLEXPORT void ranking_scout_main(Datum argument);
+PGDLLEXPORT void ranking_scanner_main(Datum argument);
 
-/* One child at a time, and when the next may start. */
-typedef struct Launch
+/* A process that the launcher starts again and again, one at a time. */
+typedef struct Child
 {
-	BackgroundWorkerHandle *handle;
-	uint64 requests;
+	BackgroundWorkerHandle *handle; /* NULL while none is running */
+	uint64 requests;                /* the slot's count of requests when it was last looked at */
 	TimestampTz started_at;
 	TimestampTz stopped_at;
-	int backoff_ms;
-} Launch;
+	int backoff_ms; /* how long after stopped_at the next one may start */
+} Child;
 
-static Launch workers[MAX_BOARDS];
-static Launch scout;
-static List *unscouted;
-
-static BackgroundWorker
-describe(const char *type, const char *function)
+typedef struct Launcher
 {
-	BackgroundWorker worker = {
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "ranking",
-	};
-
-	strlcpy(worker.bgw_name, type, BGW_MAXLEN);
-	strlcpy(worker.bgw_type, type, BGW_MAXLEN);
-	strlcpy(worker.bgw_function_name, function, BGW_MAXLEN);
-	return worker;
-}
-
-void
-launcher_register(void)
-{
-	BackgroundWorker launcher = describe("ranking launcher", "ranking_launcher_main");
-
-	launcher.bgw_restart_time = 1;
-	RegisterBackgroundWorker(&launcher);
-}
-
-void
-process_connect(Oid database)
-{
-	/* A database's owner can set these for all its sessions, and none of them may reach us. */
-	static const char *const pinned[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"default_transaction_isolation", "read committed"},
-		{"default_transaction_read_only", "off"},
-		{"lock_timeout", "0"},
-#if PG_VERSION_NUM >= 170000
-		{"transaction_timeout", "0"},
-#endif
-		{"deadlock_timeout", "100ms"}, /* so that we give way, not the user */
-		{"max_parallel_workers_per_gather", "0"},
-		{"lc_time", "C"}, /* or to_char, which spells keys, would need a transaction */
-	};
-
-	pqsignal(SIGTERM, die);
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
-	for (size_t i = 0; i < lengthof(pinned); i++)
-		SetConfigOption(pinned[i][0], pinned[i][1], PGC_SUSET, PGC_S_OVERRIDE);
-}
+	Child workers[MAX_BOARDS]; /* one for each slot */
+	Child scanner;
+	List *unscanned; /* the OIDs of the databases that no scanner has finished with */
+} Launcher;
 
 static List *
 list_databases(void)
@@ -137,99 +91,102 @@ database_exists(Oid database)
 }
 
 static bool
-is_running(Launch *launch)
+is_running(Child *child)
 {
 	pid_t pid;
 
-	if (launch->handle == NULL)
+	if (child->handle == NULL)
 		return false;
-	if (GetBackgroundWorkerPid(launch->handle, &pid) != BGWH_STOPPED)
+	if (GetBackgroundWorkerPid(child->handle, &pid) != BGWH_STOPPED)
 		return true;
-	pfree(launch->handle);
-	launch->handle = NULL;
-	launch->stopped_at = GetCurrentTimestamp();
-	if (TimestampDifferenceExceeds(launch->started_at, launch->stopped_at, MAX_BACKOFF_MS))
-		launch->backoff_ms = FIRST_BACKOFF_MS;
+	pfree(child->handle);
+	child->handle = NULL;
+	child->stopped_at = GetCurrentTimestamp();
+	if (TimestampDifferenceExceeds(child->started_at, child->stopped_at, MAX_BACKOFF_MS))
+		child->backoff_ms = FIRST_BACKOFF_MS;
 	return false;
 }
 
 static bool
-is_due(const Launch *launch)
+is_due(const Child *child)
 {
-	return TimestampDifferenceExceeds(launch->stopped_at, GetCurrentTimestamp(),
-	                                  launch->backoff_ms);
+	return TimestampDifferenceExceeds(child->stopped_at, GetCurrentTimestamp(), child->backoff_ms);
 }
 
 /* The pause between starts doubles for as long as the child keeps exiting early. */
 static bool
-start(Launch *launch, BackgroundWorker *worker, Datum argument)
+start(Child *child, BackgroundWorker *worker, Datum argument)
 {
 	worker->bgw_main_arg = argument;
 	worker->bgw_notify_pid = MyProcPid;
-	if (!RegisterDynamicBackgroundWorker(worker, &launch->handle))
+	if (!RegisterDynamicBackgroundWorker(worker, &child->handle))
 		return false;
 
-	launch->backoff_ms = Min(Max(launch->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
-	launch->started_at = GetCurrentTimestamp();
+	child->backoff_ms = Min(Max(child->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);
+	child->started_at = GetCurrentTimestamp();
 	return true;
 }
 
 static void
-tend_scout(void)
+tend_scanner(Launcher *launcher)
 {
-	BackgroundWorker worker = describe("ranking scout", "ranking_scout_main");
+	BackgroundWorker process = background_process("ranking scanner", "ranking_scanner_main");
+	Child *scanner = &launcher->scanner;
 
-	if (is_running(&scout))
+	if (is_running(scanner))
 		return;
-	if (list_member_oid(unscouted, scout_last_database()))
+	if (list_member_oid(launcher->unscanned, scanner_last_database()))
 	{
-		unscouted = list_delete_oid(unscouted, scout_last_database());
-		scout.backoff_ms = 0;
+		launcher->unscanned = list_delete_oid(launcher->unscanned, scanner_last_database());
+		scanner->backoff_ms = 0;
 	}
-	if (unscouted == NIL || !is_due(&scout))
+	if (launcher->unscanned == NIL || !is_due(scanner))
 		return;
 
-	/* To the back of the queue, so that one that fails holds up no other. */
-	Oid database = linitial_oid(unscouted);
+	/* The database goes to the back of the queue, so that a scan that fails holds up no other. */
+	Oid database = linitial_oid(launcher->unscanned);
 
-	unscouted = list_delete_first(unscouted);
+	launcher->unscanned = list_delete_first(launcher->unscanned);
 	if (!database_exists(database))
 		return;
-	unscouted = lappend_oid(unscouted, database);
-	start(&scout, &worker, ObjectIdGetDatum(database));
+	launcher->unscanned = lappend_oid(launcher->unscanned, database);
+	start(scanner, &process, ObjectIdGetDatum(database));
 }
 
 static void
-tend_worker(int index)
+tend_worker(Launcher *launcher, int index)
 {
-	BackgroundWorker worker = describe("ranking worker", "ranking_worker_main");
+	BackgroundWorker worker = background_process("ranking worker", "ranking_worker_main");
 	BoardSlot *slot = slot_at(index);
-	Launch *launch = &workers[index];
+	Child *child = &launcher->workers[index];
 	Oid database;
 	int32 board_id;
 	uint64 requests;
 
-	/* A slot with a pid that we have no handle for is an earlier launcher's worker. */
+	/* If the slot has a pid but we have no handle, an earlier launcher started its worker. */
 	slot_identify(slot, &database, &board_id, &requests);
-	if (is_running(launch) || !OidIsValid(database) || slot->pid != 0)
+	if (is_running(child) || !OidIsValid(database) || slot->pid != 0)
 		return;
 
-	if (requests != launch->requests)
-		launch->backoff_ms = 0;
-	launch->requests = requests;
-	if (!is_due(launch))
+	if (requests != child->requests)
+		child->backoff_ms = 0;
+	child->requests = requests;
+	if (!is_due(child))
 		return;
 
 	pg_atomic_write_u32(&slot->must_reload, false);
 	if (!database_exists(database))
 		slot_release(slot, requests);
-	else if (!start(launch, &worker, Int32GetDatum(index)) &&
+	else if (!start(child, &worker, Int32GetDatum(index)) &&
 	         slot_set_trouble(slot, TROUBLE_WORKER, NO_WORKER_SLOT))
 		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 		        errmsg("ranking: " NO_WORKER_SLOT));
 }
 
-/* PostgreSQL discards a SIGHUP that reaches a worker between its fork and its entry point. */
+/*
+ * PostgreSQL discards a SIGHUP that reaches a worker between its fork and its entry point, so the
+ * launcher passes each reload on through the slots.
+ */
 static void
 reload_settings(void)
 {
@@ -242,10 +199,12 @@ reload_settings(void)
 void
 ranking_launcher_main(Datum argument)
 {
+	Launcher *launcher = MemoryContextAllocZero(TopMemoryContext, sizeof(Launcher));
+
 	process_connect(InvalidOid);
 	launcher_announce(MyLatch);
-	scout_announce(InvalidOid);
-	unscouted = list_databases();
+	scanner_announce(InvalidOid);
+	launcher->unscanned = list_databases();
 
 	for (;;)
 	{
@@ -253,9 +212,9 @@ ranking_launcher_main(Datum argument)
 		if (ConfigReloadPending)
 			reload_settings();
 
-		tend_scout();
+		tend_scanner(launcher);
 		for (int i = 0; i < slots_in_use(); i++)
-			tend_worker(i);
+			tend_worker(launcher, i);
 
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, NAP_MS,
 		                 PG_WAIT_EXTENSION);
@@ -264,22 +223,23 @@ ranking_launcher_main(Datum argument)
 }
 
 void
-ranking_scout_main(Datum argument)
+ranking_scanner_main(Datum argument)
 {
 	process_connect(DatumGetObjectId(argument));
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	if (OidIsValid(get_extension_oid("ranking", true)))
+	if (lock_extension())
 	{
 		QueryScope scope = query_begin();
-		Rows boards = query_read("SELECT id FROM ranking._board WHERE NOT paused ORDER BY id");
+		List *boards = boards_unpaused();
+		ListCell *cell;
 
-		for (int64 i = 0; i < boards.count; i++)
-			if (slot_find(rows_int32(boards, i, 0)) == NULL)
-				slot_request(rows_int32(boards, i, 0));
+		foreach (cell, boards)
+			if (slot_find(lfirst_int(cell)) == NULL)
+				slot_request(lfirst_int(cell));
 		query_end(scope);
 	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();
-	scout_announce(MyDatabaseId);
+	scanner_announce(MyDatabaseId);
 }

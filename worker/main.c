@@ -11,20 +11,14 @@
 #include "utils/memutils.h"
 
 #include "common/base/settings.h"
-#include "worker/launcher.h"
 #include "worker/pipeline.h"
+#include "worker/process.h"
 #include "worker/transaction.h"
 #include "worker/worker.h"
 
 PGDLLEXPORT void ranking_worker_main(Datum argument);
 
-static Worker this_worker;
-Worker *const MyWorker = &this_worker;
-
-static int32 board_id;
-static uint64 requests_at_start;
-static char *connections_at_start;
-static bool error_reported;
+Worker *MyWorker;
 
 void
 trouble_report(Worker *worker, Trouble kind, const char *format, ...)
@@ -35,29 +29,29 @@ trouble_report(Worker *worker, Trouble kind, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	if (slot_set_trouble(MyWorker->slot, kind, message))
+	if (slot_set_trouble(worker->slot, kind, message))
 		ereport(WARNING, errmsg("ranking: %s", message));
 }
 
 void
 trouble_clear(Worker *worker, Trouble kind)
 {
-	/* Only this process sets them while it runs, so it may look without the lock. */
-	if (MyWorker->slot->troubles[kind][0] != '\0')
-		slot_set_trouble(MyWorker->slot, kind, NULL);
+	/* No other process sets a trouble while this one runs, so it may read without the lock. */
+	if (worker->slot->troubles[kind][0] != '\0')
+		slot_set_trouble(worker->slot, kind, NULL);
 }
 
 void
 worker_restart(Worker *worker)
 {
-	slot_request(board_id);
+	slot_request(worker->board_id);
 	proc_exit(0);
 }
 
 void
 worker_retire(Worker *worker)
 {
-	slot_release(MyWorker->slot, requests_at_start);
+	slot_release(worker->slot, worker->requests_at_start);
 	proc_exit(0);
 }
 
@@ -71,7 +65,7 @@ describe_file(StringInfo description, const char *path)
 	                 file.st_mtim.tv_nsec);
 }
 
-/* All that the connections depend on, to tell whether a reload changes any of it. */
+/* Describes all that the connections depend on, so that a reload that changes it is noticed. */
 static char *
 describe_connections(void)
 {
@@ -89,114 +83,123 @@ void
 worker_heed_signals(Worker *worker)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (MyWorker->slot->requests != requests_at_start)
-		worker_restart(MyWorker);
-	if (!ConfigReloadPending && !pg_atomic_read_u32(&MyWorker->slot->must_reload))
+	if (worker->slot->requests != worker->requests_at_start)
+		worker_restart(worker);
+	if (!ConfigReloadPending && !pg_atomic_read_u32(&worker->slot->must_reload))
 		return;
 
 	ConfigReloadPending = false;
-	pg_atomic_exchange_u32(&MyWorker->slot->must_reload, false);
+	pg_atomic_exchange_u32(&worker->slot->must_reload, false);
 	ProcessConfigFile(PGC_SIGHUP);
 
 	char *connections = describe_connections();
 
-	if (strcmp(connections, connections_at_start) != 0)
-		worker_restart(MyWorker);
+	if (strcmp(connections, worker->connections_at_start) != 0)
+		worker_restart(worker);
 	pfree(connections);
 }
 
 static void
 leave_slot(int code, Datum argument)
 {
-	if (code != 0 && !error_reported)
-		slot_set_trouble(MyWorker->slot, TROUBLE_WORKER,
+	Worker *worker = (Worker *) DatumGetPointer(argument);
+
+	if (code != 0 && !worker->error_reported)
+		slot_set_trouble(worker->slot, TROUBLE_WORKER,
 		                 "the worker was stopped and will be started again: see the server log");
-	pg_atomic_write_u64(&MyWorker->slot->generation, 0);
-	SpinLockAcquire(&MyWorker->slot->mutex);
-	MyWorker->slot->pid = 0;
-	MyWorker->slot->latch = NULL;
-	MyWorker->slot->memory_bytes = 0;
-	MyWorker->slot->activity.lag_seen_ms = 0;
-	SpinLockRelease(&MyWorker->slot->mutex);
+	pg_atomic_write_u64(&worker->slot->generation, 0);
+	SpinLockAcquire(&worker->slot->mutex);
+	worker->slot->pid = 0;
+	worker->slot->latch = NULL;
+	worker->slot->memory_bytes = 0;
+	worker->slot->activity.lag_seen_ms = 0;
+	SpinLockRelease(&worker->slot->mutex);
 	launcher_wake();
 }
 
-/* Two launchers, one just after the other, may each have started a worker. */
+/* Returns false if the slot has a worker, which a launcher that has since exited may have started.
+ */
 static bool
-enter_slot(void)
+enter_slot(Worker *worker)
 {
-	SpinLockAcquire(&MyWorker->slot->mutex);
+	SpinLockAcquire(&worker->slot->mutex);
 
-	bool vacant = MyWorker->slot->pid == 0;
+	bool vacant = worker->slot->pid == 0;
 
 	if (vacant)
 	{
-		MyWorker->slot->pid = MyProcPid;
-		MyWorker->slot->latch = MyLatch;
+		worker->slot->pid = MyProcPid;
+		worker->slot->latch = MyLatch;
 	}
-	SpinLockRelease(&MyWorker->slot->mutex);
+	SpinLockRelease(&worker->slot->mutex);
 	return vacant;
 }
 
 static void
 name_board_in_errors(void *argument)
 {
-	if (MyWorker->board != NULL)
-		errcontext("worker of board \"%s\"", MyWorker->board->name);
+	const Worker *worker = argument;
+
+	if (worker->board != NULL)
+		errcontext("worker of board \"%s\"", worker->board->name);
 }
 
 static void
-show_error_in_status(void)
+show_error_in_status(Worker *worker)
 {
 	MemoryContextSwitchTo(TopMemoryContext);
 
 	ErrorData *error = CopyErrorData();
 
-	slot_set_trouble(MyWorker->slot, TROUBLE_WORKER,
+	slot_set_trouble(worker->slot, TROUBLE_WORKER,
 	                 error->hint == NULL ? error->message
 	                                     : psprintf("%s. %s", error->message, error->hint));
-	error_reported = true;
+	worker->error_reported = true;
 }
 
 static void
-run(Oid database)
+run(Worker *worker, Oid database)
 {
 	process_connect(database);
 	MemoryContextSwitchTo(TopMemoryContext);
-	connections_at_start = describe_connections();
+	worker->connections_at_start = describe_connections();
 
-	/* An error of the last worker's stays in view until this one has shown that it can work. */
+	/* The last worker's error stays in the status until this one has shown that it can work. */
 	for (int kind = TROUBLE_WORKER + 1; kind < TROUBLE_COUNT; kind++)
-		trouble_clear(MyWorker, kind);
+		trouble_clear(worker, kind);
 
-	MyWorker->board = transaction_load_board(board_id);
-	pgstat_report_appname(psprintf("ranking %s", MyWorker->board->name));
-	pg_atomic_write_u64(&MyWorker->slot->revision, MyWorker->board->revision);
+	worker->board = transaction_load_board(worker, worker->board_id);
+	pgstat_report_appname(psprintf("ranking %s", worker->board->name));
+	pg_atomic_write_u64(&worker->slot->revision, worker->board->revision);
 	pipeline_run();
 }
 
 void
 ranking_worker_main(Datum argument)
 {
-	static ErrorContextCallback naming = {.callback = name_board_in_errors};
+	/* Neither is on the stack, as both are still used while the process exits after an ERROR. */
+	Worker *worker = MemoryContextAllocZero(TopMemoryContext, sizeof(Worker));
+	ErrorContextCallback *naming = MemoryContextAlloc(TopMemoryContext, sizeof(*naming));
 	Oid database;
 
-	MyWorker->slot = slot_at(DatumGetInt32(argument));
-	if (!enter_slot())
+	MyWorker = worker;
+	worker->slot = slot_at(DatumGetInt32(argument));
+	if (!enter_slot(worker))
 		return;
-	before_shmem_exit(leave_slot, (Datum) 0);
-	slot_identify(MyWorker->slot, &database, &board_id, &requests_at_start);
+	before_shmem_exit(leave_slot, PointerGetDatum(worker));
+	slot_identify(worker->slot, &database, &worker->board_id, &worker->requests_at_start);
 	if (!OidIsValid(database))
 		return;
 
-	error_context_stack = &naming;
+	*naming = (ErrorContextCallback){.callback = name_board_in_errors, .arg = worker};
+	error_context_stack = naming;
 	PG_TRY();
 	{
-		run(database);
+		run(worker, database);
 	}
 	PG_CATCH();
 	{
-		show_error_in_status();
+		show_error_in_status(worker);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();

@@ -46,6 +46,7 @@ start_stages(void)
 {
 	MyCatalog = catalog_create(MyWorker);
 	MyScoreboard = scoreboard_create(MyWorker, MyCatalog);
+	upkeep_start(MyWorker);
 	transaction_begin(MyWorker);
 	commit_load();
 	sources_load();

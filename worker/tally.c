@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/arrays.h"
 #include "common/storage/tree.h"
-#include "worker/compaction.h"
+#include "worker/upkeep.h"
 #include "worker/ids.h"
 #include "worker/pipeline.h"
 #include "worker/publish/scoreboard.h"
@@ -103,7 +103,7 @@ append_chunk(Window window, Datum chunk, bool recorded, int64 sequence)
 		ARG_TIME(window.start),
 		ARG(DATEOID, DateADTGetDatum(window_date(MyWorker->board->zone, window))),
 		ARG_INT64(sequence), ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, chunk));
-	compaction_note_append(VARSIZE(DatumGetPointer(chunk)));
+	upkeep_note_append(VARSIZE(DatumGetPointer(chunk)));
 }
 
 /* A chunk is a difference, so the same one serves the hour and its day. */

@@ -1,11 +1,8 @@
-/* The worker's transactions, each of which first makes sure that its board still stands. */
+/* The worker's transactions. Each first makes sure that the board is as the worker loaded it. */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_extension.h"
-#include "commands/extension.h"
 #include "pgstat.h"
-#include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -15,78 +12,68 @@
 #include "worker/transaction.h"
 #include "worker/worker.h"
 
-static QueryScope scope;
-static MemoryContext outside;
+#define VERSION_POLL_MS 1000
 
-static void
-renew_snapshot(void)
-{
-	PopActiveSnapshot();
-	PushActiveSnapshot(GetTransactionSnapshot());
-}
-
-/* Returns the version of the installed SQL. */
+/* Returns the version of the installed SQL. The worker retires if the extension is gone. */
 static const char *
-open_transaction(void)
+open_transaction(Worker *worker)
 {
-	outside = CurrentMemoryContext;
+	Assert(worker->outer_context == NULL);
+	worker->outer_context = CurrentMemoryContext;
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	pgstat_report_activity(STATE_RUNNING, "ranking");
-
-	/* DROP EXTENSION takes this lock before any table's, so the two can't deadlock. */
-	Oid extension = get_extension_oid("ranking", true);
-
-	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	if (!OidIsValid(extension) || get_extension_oid("ranking", true) != extension)
-		worker_retire(MyWorker);
+	if (!lock_extension())
+		worker_retire(worker);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	scope = query_begin();
+	worker->scope = query_begin();
 	query_insist_on_indexes();
 	return extension_version();
 }
 
 static void
-require_same_board(Rows board)
+open_at_our_version(Worker *worker)
 {
-	if (board.count == 0 || rows_int64(board, 0, 0) != MyWorker->board->revision ||
-	    (uint64) rows_int64(board, 0, 1) != MyWorker->board->id_seed)
-		worker_restart(MyWorker);
+	if (strcmp(open_transaction(worker), RANKING_VERSION) != 0)
+		worker_restart(worker);
 }
 
 static void
-open_at_our_version(void)
+require_same_board(Worker *worker)
 {
-	if (strcmp(open_transaction(), RANKING_VERSION) != 0)
-		worker_restart(MyWorker);
+	if (!board_is_unchanged(worker->board))
+		worker_restart(worker);
 }
 
 void
 transaction_begin(Worker *worker)
 {
-	open_at_our_version();
-	lock_worker(MyWorker->board->id);
-	renew_snapshot();
-	require_same_board(query_read("SELECT revision, id_seed FROM ranking._board WHERE id = $1",
-	                              ARG_INT32(MyWorker->board->id)));
+	open_at_our_version(worker);
+	lock_worker(worker->board->id);
+
+	/* A change to the board may have committed while we waited for the lock. */
+	PopActiveSnapshot();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	require_same_board(worker);
 }
 
 void
 transaction_begin_reading(Worker *worker)
 {
-	open_at_our_version();
-	require_same_board(query_read("SELECT revision, id_seed FROM ranking._board WHERE id = $1",
-	                              ARG_INT32(MyWorker->board->id)));
+	open_at_our_version(worker);
+	require_same_board(worker);
 }
 
 void
 transaction_commit(Worker *worker)
 {
-	query_end(scope);
+	Assert(worker->outer_context != NULL);
+	query_end(worker->scope);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
-	MemoryContextSwitchTo(outside);
+	MemoryContextSwitchTo(worker->outer_context);
+	worker->outer_context = NULL;
 
 	/* Without this, autovacuum would never hear of our writes. */
 	pgstat_report_stat(false);
@@ -102,21 +89,21 @@ transaction_commit_async(Worker *worker)
 }
 
 const Board *
-transaction_load_board(int32 board_id)
+transaction_load_board(Worker *worker, int32 board_id)
 {
 	const char *version;
 
-	while (strcmp(version = open_transaction(), RANKING_VERSION) != 0)
+	while (strcmp(version = open_transaction(worker), RANKING_VERSION) != 0)
 	{
 		trouble_report(
-			MyWorker, TROUBLE_WORKER,
+			worker, TROUBLE_WORKER,
 			"the library is version %s but the extension is %s: run ALTER EXTENSION ranking UPDATE, or restart the server with the matching library",
 			RANKING_VERSION, version);
-		transaction_commit(MyWorker);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1000,
+		transaction_commit(worker);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, VERSION_POLL_MS,
 		                 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
-		worker_heed_signals(MyWorker);
+		worker_heed_signals(worker);
 	}
 
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -124,7 +111,7 @@ transaction_load_board(int32 board_id)
 	const Board *board = board_load(board_id);
 
 	if (board == NULL || !board->active)
-		worker_retire(MyWorker);
-	transaction_commit(MyWorker);
+		worker_retire(worker);
+	transaction_commit(worker);
 	return board;
 }

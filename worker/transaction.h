@@ -2,9 +2,9 @@
 #ifndef RANKING_TRANSACTION_H
 #define RANKING_TRANSACTION_H
 
-#include "common/scoring/board.h"
+#include "worker/worker.h"
 
 /* Waits while the installed SQL is of another version. Exits unless the board is active. */
-extern const Board *transaction_load_board(int32 board_id);
+extern const Board *transaction_load_board(Worker *worker, int32 board_id);
 
 #endif

@@ -1,84 +1,52 @@
 /* Paces the worker's upkeep. */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/resowner.h"
-
 #include "worker/commit.h"
-#include "worker/compaction.h"
 #include "worker/ids.h"
 #include "worker/ingest.h"
 #include "worker/pipeline.h"
 #include "worker/publish/scoreboard.h"
 #include "worker/sync.h"
 #include "worker/upkeep.h"
+#include "worker/upkeep/compaction.h"
+#include "worker/upkeep/history.h"
 #include "worker/worker.h"
 
-#define HISTORY_MS 10000
 #define FORGET_MS 1000
 #define POLL_MS 1000
 #define MAX_LEADERS_REST_MS 3000
 
-/* The last events of a window are a moment late, and would have its history written twice. */
-#define AFTER_TURN_MS 1000
-
+static Compactor *compactor;
+static HistoryWriter *history;
 static int64 next_forget_ms;
-static int64 next_history_ms;
 static int64 next_leaders_ms;
 static int64 next_poll_ms;
 
 void
-upkeep_note_turn(void)
+upkeep_start(Worker *worker)
 {
-	next_history_ms = clock_ms() + AFTER_TURN_MS;
+	compactor = compactor_create(worker);
+	history = history_writer_create(worker);
 }
 
-/* Trouble with history must not stop the counting. Returns whether more is due. */
-static bool
-try_to_maintain(void)
+void
+upkeep_note_turn(void)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool more = false;
+	history_writer_note_turn(history);
+}
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		more = rows_bool(
-			query_write("SELECT ranking._maintain($1)", ARG_INT32(MyWorker->board->id)), 0, 0);
-		ReleaseCurrentSubTransaction();
-		trouble_clear(MyWorker, TROUBLE_HISTORY);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-
-		ErrorData *error = CopyErrorData();
-
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		trouble_report(MyWorker, TROUBLE_HISTORY, "could not write history: %s", error->message);
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return more;
+void
+upkeep_note_append(int64 bytes)
+{
+	compactor_note_append(compactor, bytes);
 }
 
 static void
 keep_history(void)
 {
-	int64 started = clock_ms();
-
-	/* Expiry must not take a window that the batch is about to count in. */
 	if (ingest_pending() > 0)
 		commit_batch();
-	transaction_begin(MyWorker);
-
-	bool more = try_to_maintain();
-
-	transaction_commit_async(MyWorker);
-	next_history_ms = clock_ms() + (more ? clock_ms() - started : HISTORY_MS);
+	history_writer_step(history);
 }
 
 /* In about a tenth of the worker's time. */
@@ -126,9 +94,9 @@ upkeep_step(bool backlog)
 		return true;
 	else if (scoreboard_is_loading(MyScoreboard))
 		return false;
-	else if (now >= next_history_ms && !backlog && !commit_is_replaying())
+	else if (history_writer_is_due(history) && !backlog && !commit_is_replaying())
 		keep_history();
 	else
-		return compaction_step(backlog || sync_is_waiting());
+		return compactor_step(compactor, commit_sequence(), backlog || sync_is_waiting());
 	return true;
 }

@@ -2,6 +2,10 @@
 #ifndef RANKING_UPKEEP_H
 #define RANKING_UPKEEP_H
 
+#include "worker/worker.h"
+
+extern void upkeep_start(Worker *worker);
+
 /* Outside any transaction: does one bounded piece, if any is due. Returns whether it did. */
 extern bool upkeep_step(bool backlog);
 
@@ -10,5 +14,8 @@ extern bool upkeep_poll(void);
 
 /* A window has closed, or the clock has jumped. */
 extern void upkeep_note_turn(void);
+
+/* A chunk of this size was appended to a window. */
+extern void upkeep_note_append(int64 bytes);
 
 #endif

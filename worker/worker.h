@@ -1,4 +1,4 @@
-/* What the stages of a board's worker share. Each stage keeps its own state in its own file. */
+/* A board's worker process, and the services that all of its stages use. */
 #ifndef RANKING_WORKER_H
 #define RANKING_WORKER_H
 
@@ -8,21 +8,32 @@
 #include "common/storage/shared.h"
 
 /*
- * These never change. When the board's revision or a connection setting moves, and after any ERROR,
- * the worker exits and the launcher starts another, which reloads what was committed.
+ * A worker serves one revision of one board. It exits when that revision or a connection setting
+ * changes, and after any ERROR. The launcher then starts another, which loads what was committed.
  */
 typedef struct Worker
 {
-	const Board *board;
+	const Board *board; /* NULL until it is loaded */
 	BoardSlot *slot;
+
+	/* Only main.c uses these. */
+	int32 board_id;
+	uint64 requests_at_start;   /* slot->requests moves past this to ask for a new worker */
+	char *connections_at_start; /* the settings and files that the connections were made with */
+	bool error_reported;        /* the error that ends this process is in the slot */
+
+	/* Only transaction.c uses these, to put back at the commit what a transaction has changed. */
+	QueryScope scope;
+	MemoryContext outer_context; /* NULL outside a transaction */
 } Worker;
 
-extern Worker *const MyWorker;
+/* For the stages that are not passed their Worker. */
+extern Worker *MyWorker;
 
 /*
- * A transaction with a query scope and an active snapshot. It holds the board's row, so the
- * settings stand until it ends; if they have already moved, the worker exits. Its memory context is
- * current in between, so lasting state belongs in TopMemoryContext.
+ * Begins a transaction with a query scope and an active snapshot. It holds the board's worker lock,
+ * so no change to the board can commit until it ends. If one already has, the worker exits. The
+ * transaction's memory context becomes current, so lasting state must be allocated elsewhere.
  */
 extern void transaction_begin(Worker *worker);
 extern void transaction_commit(Worker *worker);
@@ -33,18 +44,21 @@ extern void transaction_commit(Worker *worker);
  */
 extern void transaction_commit_async(Worker *worker);
 
-/* Like transaction_begin, for reading only: it holds no row, so an idle board writes nothing. */
+/* Begins a transaction that only reads. It takes no worker lock, so it holds up no change. */
 extern void transaction_begin_reading(Worker *worker);
 
-/* Shows in ranking.status, and in the log when it is news. Say the cause and the cure. */
+/*
+ * Shows a trouble in ranking.status, and logs it if it is new. The message should give both the
+ * cause and the cure.
+ */
 extern void trouble_report(Worker *worker, Trouble kind, const char *format, ...)
 	pg_attribute_printf(3, 4);
 extern void trouble_clear(Worker *worker, Trouble kind);
 
-/* Exits without error, to be started again at once. */
+/* Exits without an error, and has the launcher start another worker at once. */
 extern void worker_restart(Worker *worker) __attribute__((noreturn));
 
-/* Exits for good: the board is paused or gone. */
+/* Exits and gives up the slot, because the board is paused or gone. */
 extern void worker_retire(Worker *worker) __attribute__((noreturn));
 
 /* Restarts the worker if it was asked to. Also checks for interrupts and reloads settings. */

@@ -110,6 +110,28 @@ board_load(int32 id)
 	return board;
 }
 
+/* The seed tells the board from one that got its id after the extension was created again. */
+bool
+board_is_unchanged(const Board *board)
+{
+	Rows rows = query_read(
+		"SELECT FROM ranking._board WHERE id = $1 AND revision = $2 AND id_seed = $3",
+		ARG_INT32(board->id), ARG_INT64(board->revision), ARG_INT64((int64) board->id_seed));
+
+	return rows.count > 0;
+}
+
+List *
+boards_unpaused(void)
+{
+	Rows rows = query_read("SELECT id FROM ranking._board WHERE NOT paused ORDER BY id");
+	List *ids = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+		ids = lappend_int(ids, rows_int32(rows, i, 0));
+	return ids;
+}
+
 void
 board_commit_edit(int32 id)
 {

@@ -3,6 +3,7 @@
 #define RANKING_BOARDS_H
 
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 
 #include "common/scoring/board.h"
 
@@ -17,7 +18,15 @@ extern const Board *board_argument(FunctionCallInfo fcinfo); /* by the name in t
 /* Uncached, in the current memory context, inside a query scope; NULL if there is none. */
 extern Board *board_load(int32 id);
 
-/* In a query scope, just before a commit: takes the steps that a change to the board has put off. */
+/* The rest need a query scope too. */
+
+/* Returns whether the stored board still has the revision that was loaded. */
+extern bool board_is_unchanged(const Board *board);
+
+/* Returns the ids of the boards that are not paused, as a list of integers. */
+extern List *boards_unpaused(void);
+
+/* Just before a commit, takes the steps that a change to the board has put off. */
 extern void board_commit_edit(int32 id);
 
 #endif

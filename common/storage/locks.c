@@ -2,6 +2,8 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
@@ -11,6 +13,18 @@
 
 /* The advisory locks of SQL have 1 or 2 in this field, so no user can take ours. */
 #define WORKER_LOCK_CLASS 0x5257
+
+/* DROP EXTENSION takes this lock before any table's, so it can't deadlock with the caller. */
+bool
+lock_extension(void)
+{
+	Oid extension = get_extension_oid("ranking", true);
+
+	if (!OidIsValid(extension))
+		return false;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return get_extension_oid("ranking", true) == extension;
+}
 
 void
 lock_worker(int32 board_id)

@@ -2,6 +2,9 @@
 #ifndef RANKING_LOCKS_H
 #define RANKING_LOCKS_H
 
+/* Keeps the extension from being dropped. Returns whether it is installed. */
+extern bool lock_extension(void);
+
 /*
  * Takes a board's worker lock. The worker holds it in each transaction that writes, and a change to
  * the board holds it while it commits.

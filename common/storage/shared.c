@@ -14,7 +14,7 @@ typedef struct SharedState
 {
 	LWLock *lock;
 	Latch *launcher;
-	Oid scouted;
+	Oid scanned;
 	int slots_in_use;
 	BoardSlot slots[MAX_BOARDS];
 } SharedState;
@@ -326,13 +326,13 @@ launcher_wake(void)
 }
 
 void
-scout_announce(Oid database)
+scanner_announce(Oid database)
 {
-	shared->scouted = database;
+	shared->scanned = database;
 }
 
 Oid
-scout_last_database(void)
+scanner_last_database(void)
 {
-	return shared->scouted;
+	return shared->scanned;
 }

@@ -141,7 +141,7 @@ extern void slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint6
 extern int slots_in_use(void); /* no slot from this index on has ever been taken */
 extern void launcher_announce(Latch *latch);
 extern void launcher_wake(void);
-extern void scout_announce(Oid database);
-extern Oid scout_last_database(void);
+extern void scanner_announce(Oid database);
+extern Oid scanner_last_database(void);
 
 #endif

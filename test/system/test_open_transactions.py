@@ -8,7 +8,7 @@ import pytest
 from psycopg import errors
 
 from harness import Oracle, assert_exact, unique_name, wait_until
-from kafka_support import by_partition, views
+from kafka_support import by_partition, recreate_topic, views
 from reading import NOON, wait_for_source
 
 EVENT = {"type": "view", "item": "recorded"}
@@ -207,6 +207,25 @@ def test_a_step_is_undone_with_its_savepoint(board):
     with left_open(board, f"SAVEPOINT s; {REPLAY}; ROLLBACK TO s"):
         pass
     assert by_partition(board, "next_offset") == before
+
+
+def test_two_replays_in_one_transaction_count_each_event_once(board):
+    with left_open(board, f"SELECT ranking.replay({{board}}, '2031-03-11'); {REPLAY}"):
+        count_everything(board)
+    assert_exact(board, periods=["day", "week"])
+
+
+def test_a_replay_may_follow_the_seek_that_restarts_a_recreated_topic(board):
+    board.call("pause")
+    recreate_topic(board)
+    board.oracle = Oracle("UTC")
+    board.db.execute("DELETE FROM ranking.items WHERE board = %s", board.name)
+    board.send(views(20))
+    seek = "SELECT ranking.seek({board}, {topic}, 'earliest')"
+    with left_open(board, seek + "; SELECT ranking.replay({board}, '2031-03-11', force => true)"):
+        pass
+    board.call("resume")
+    assert_exact(board, periods=["day", "week"])
 
 
 def test_a_truncate_removes_items_that_its_snapshot_misses(board):
