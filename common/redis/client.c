@@ -1,6 +1,6 @@
 /*
- * Queues commands, hands them to the right connection, and sends again those that a server turns
- * back. While any is turned back nothing new is sent, so that none is overtaken by a later one.
+ * Queues commands, hands each to the right connection, and retries those that a server redirects or
+ * asks to have again. While any command awaits a retry, no new one is sent, so none is overtaken.
  */
 #include "postgres.h"
 
@@ -11,14 +11,14 @@
 #include "common/redis/wait_set.h"
 #include "common/base/settings.h"
 
-/* Before a command that was turned back more than once is sent again. */
+/* The pause before the second and later retries of a command. */
 #define RETRY_MS 20
 
 struct RedisClient
 {
 	RedisRole role;
 	int timeout_ms;
-	char *url; /* the settings that routing was configured by */
+	char *url; /* this and the next two are the settings that routing now follows */
 	char *password_file;
 	char *ca_file;
 
@@ -26,11 +26,11 @@ struct RedisClient
 	WaitSet wait_set;
 
 	dlist_head queued;
-	dlist_head turned_back;
+	dlist_head retries;
 	TimestampTz retry_at;
 	int unanswered;
 	int in_flight;
-	Request *answering; /* so that an ERROR in its callback does not leak it */
+	Request *answering; /* is kept here so that an ERROR in its callback does not leak it */
 };
 
 RedisClient *
@@ -95,30 +95,40 @@ redis_send(RedisClient *client, const RedisCommand *command, RedisCallback callb
 	client->unanswered++;
 }
 
-/* From "ASK 3999 host:6381". With no host, the server is on the same one as the sender. */
+/* Parses "ASK 3999 host:6381", where an empty host means the sender's. NULL if it is malformed. */
 static Address *
 parse_redirection(const char *error, const Address *sender)
 {
 	const char *host = strrchr(error, ' ') + 1;
 	const char *colon = strrchr(host, ':');
+	long port = colon ? strtol(colon + 1, NULL, 10) : 0;
+
+	if (port < 1 || port > PG_UINT16_MAX)
+		return NULL;
+
 	Address *address = MemoryContextAlloc(TopMemoryContext, sizeof(Address));
 
 	*address = *sender;
-	if (colon && colon > host)
+	address->port = (int) port;
+	if (colon > host)
 		strlcpy(address->host, host, Min(colon - host + 1, URL_NAME_BYTES));
-	if (colon && strtol(colon + 1, NULL, 10) > 0)
-		address->port = (uint16) strtol(colon + 1, NULL, 10);
 	return address;
 }
 
-/* Learns from an error that asks for the command to be sent again; false for any other reply. */
+/* Acts on an error that asks for the command to be sent again. Returns false for any other. */
 static bool
-heed(RedisClient *client, Connection *connection, Request *request, const redisReply *reply)
+prepare_retry(RedisClient *client, Connection *connection, Request *request,
+              const redisReply *reply)
 {
 	if (reply_is_error(reply, "MOVED"))
-		routing_doubt(&client->routing, connection);
+		routing_invalidate(&client->routing, connection);
 	else if (reply_is_error(reply, "ASK"))
+	{
 		request->ask = parse_redirection(reply->str, &connection->address);
+		if (request->ask == NULL)
+			connection_fail(connection, "sent the malformed redirection \"%.160s\"; check %s",
+			                reply->str, connection->target->setting);
+	}
 	else if (reply_is_error(reply, "NOSCRIPT"))
 		connection_forget_scripts(connection);
 	else
@@ -127,11 +137,11 @@ heed(RedisClient *client, Connection *connection, Request *request, const redisR
 }
 
 static void
-turn_back(RedisClient *client, Connection *connection, Request *request, const redisReply *reply)
+queue_retry(RedisClient *client, Connection *connection, Request *request, const redisReply *reply)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	dlist_push_tail(&client->turned_back, &request->link);
+	dlist_push_tail(&client->retries, &request->link);
 	if (request->refused_at == 0)
 		request->refused_at = now;
 	else if (TimestampDifferenceExceeds(request->refused_at, now, client->timeout_ms))
@@ -140,9 +150,9 @@ turn_back(RedisClient *client, Connection *connection, Request *request, const r
 		client->retry_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
 }
 
-/* Errors about the server rather than the command. Starting again may find a better server. */
+/* These errors are about the server and not the command, so reconnecting may find a better one. */
 static bool
-is_unfit(const redisReply *reply)
+is_server_error(const redisReply *reply)
 {
 	static const char *const codes[] = {"READONLY", "MASTERDOWN", "CLUSTERDOWN", "LOADING",
 	                                    "BUSY",     "NOAUTH",     "NOPERM"};
@@ -163,15 +173,15 @@ answer(Connection *connection, Request *request, const redisReply *reply, void *
 	if (request->ask)
 		pfree(request->ask);
 	request->ask = NULL;
-	if (is_error && heed(client, connection, request, reply))
+	if (is_error && prepare_retry(client, connection, request, reply))
 	{
-		turn_back(client, connection, request, reply);
+		queue_retry(client, connection, request, reply);
 		return;
 	}
 
 	client->unanswered--;
 	client->answering = request;
-	if (is_error && is_unfit(reply))
+	if (is_error && is_server_error(reply))
 		connection_refused(connection, reply);
 	else if (request->callback)
 		request->callback(reply, request->context);
@@ -179,13 +189,13 @@ answer(Connection *connection, Request *request, const redisReply *reply, void *
 	request_free(request);
 }
 
-/* In how many milliseconds dispatch will have work, or -1 if that depends on a server. */
+/* Returns the milliseconds until dispatch has work, or -1 if that depends on a server. */
 static long
 dispatch_due(RedisClient *client)
 {
 	if (!client->routing.is_known && (client->routing.is_asking || client->in_flight > 0))
 		return -1;
-	if (dlist_is_empty(&client->turned_back))
+	if (dlist_is_empty(&client->retries))
 		return dlist_is_empty(&client->queued) ? -1 : 0;
 	if (client->in_flight > 0)
 		return -1;
@@ -198,7 +208,7 @@ dispatch(RedisClient *client)
 	routing_prepare(&client->routing);
 	if (!client->routing.is_known)
 		return;
-	requests_put_back(&client->turned_back, &client->queued);
+	requests_put_back(&client->retries, &client->queued);
 	for (; !dlist_is_empty(&client->queued); client->in_flight++)
 	{
 		Request *request = requests_pop(&client->queued);
@@ -210,19 +220,19 @@ dispatch(RedisClient *client)
 bool
 redis_pump(RedisClient *client)
 {
-	bool is_sound = client->unanswered == 0 || client->routing.guide != NULL;
+	bool is_ok = client->unanswered == 0 || client->routing.seed != NULL;
 
-	if (!is_sound)
+	if (!is_ok)
 		strlcpy(client->routing.failure, "ranking.redis_url is empty; set it", FAILURE_BYTES);
-	for (bool again = is_sound; again; again = is_sound && dispatch_due(client) == 0)
+	for (bool again = is_ok; again; again = is_ok && dispatch_due(client) == 0)
 	{
 		if (dispatch_due(client) == 0)
 			dispatch(client);
-		is_sound = routing_pump(&client->routing, answer, client);
+		is_ok = routing_pump(&client->routing, answer, client);
 	}
-	if (!is_sound)
+	if (!is_ok)
 		redis_reset(client);
-	return is_sound;
+	return is_ok;
 }
 
 const char *
@@ -242,7 +252,7 @@ redis_reset(RedisClient *client)
 {
 	routing_reset(&client->routing);
 	requests_free(&client->queued);
-	requests_free(&client->turned_back);
+	requests_free(&client->retries);
 	if (client->answering)
 		request_free(client->answering);
 	client->answering = NULL;
@@ -258,7 +268,7 @@ redis_sleep(RedisClient *client, pgsocket other, long timeout_ms)
 		timeout_ms = due;
 	wait_set_sleep(&client->wait_set, &client->routing.connections, other, timeout_ms);
 
-	/* The caller has no reason to pump, and a socket that was closed would end every sleep. */
+	/* An idle caller will not pump, so a socket that the server closed would end every sleep. */
 	if (client->unanswered == 0)
 		(void) redis_pump(client);
 }
@@ -266,11 +276,11 @@ redis_sleep(RedisClient *client, pgsocket other, long timeout_ms)
 bool
 redis_finish(RedisClient *client)
 {
-	volatile bool is_sound = false;
+	volatile bool is_ok = false;
 
 	PG_TRY();
 	{
-		while ((is_sound = redis_pump(client)) && client->unanswered > 0)
+		while ((is_ok = redis_pump(client)) && client->unanswered > 0)
 			redis_sleep(client, PGINVALID_SOCKET, -1);
 	}
 	PG_CATCH();
@@ -279,5 +289,5 @@ redis_finish(RedisClient *client)
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
-	return is_sound;
+	return is_ok;
 }

@@ -21,24 +21,24 @@ typedef enum RedisRole
 	REDIS_READER  /* ranking.redis_read_url if that is set */
 } RedisRole;
 
-/* Declare one as a static with its source; the client loads it wherever it is needed. */
+/* Declare a script as a static variable. The client loads it on each server that needs it. */
 typedef struct RedisScript
 {
 	const char *source;
 	char sha[41];
 } RedisScript;
 
-/* Arguments so far, in wire format. Zero it; its buffer is made in the context of its first use. */
+/* A command being built. Start with a zeroed one; its first use allocates its buffer. */
 typedef struct RedisCommand
 {
-	StringInfoData arguments;
+	StringInfoData arguments; /* in wire format */
 	int count;
 	int slot; /* of its first key */
 	RedisScript *script;
 	bool shard_master; /* set it after beginning, to keep the command off a Cluster's replicas */
 } RedisCommand;
 
-/* Either begins a command, reusing the buffer. Every command has a key. */
+/* The first two begin a command, reusing the buffer. Every command must be given a key. */
 extern void redis_begin(RedisCommand *command, const char *name);
 extern void redis_begin_script(RedisCommand *command, RedisScript *script, int key_count);
 extern void redis_add_key(RedisCommand *command, Text key);
@@ -46,10 +46,10 @@ extern void redis_add(RedisCommand *command, Text argument);
 extern void redis_add_int(RedisCommand *command, int64 argument);
 
 /*
- * Called once for each command, from redis_pump, unless the client is reset first. The reply may be
+ * redis_pump calls this once for each command, unless the client is reset first. The reply may be
  * an error, such as OOM or WRONGTYPE, and is freed after the call. MOVED, ASK, TRYAGAIN and
- * NOSCRIPT are followed up, and an unfit server (READONLY, LOADING, NOPERM and the like) fails the
- * client. The callback may be NULL, and must not call the client.
+ * NOSCRIPT are followed up, and an error about the server (READONLY, LOADING, NOPERM and the like)
+ * fails the client. The callback may be NULL, and must not call the client.
  *
  * Commands to one slot are run in the order sent, unless a redirection comes between them. Those
  * sent on an idle connection that then turns out closed are sent once more, so they may run twice.
@@ -57,8 +57,8 @@ extern void redis_add_int(RedisCommand *command, int64 argument);
 typedef void (*RedisCallback)(const redisReply *reply, void *context);
 
 /*
- * Lives as long as the process, and connects when there is something to send, by the settings then
- * in force. It fails when a server that owes a reply has been silent for timeout_ms.
+ * A client lives as long as the process. It connects when there is something to send, by the
+ * settings then in force. It fails when a server that owes a reply has been silent for timeout_ms.
  */
 extern RedisClient *redis_create(RedisRole role, int timeout_ms);
 
@@ -85,8 +85,8 @@ extern void redis_reset(RedisClient *client);
 extern void redis_sleep(RedisClient *client, pgsocket other, long timeout_ms);
 
 /*
- * Pumps and sleeps until every command is answered; false if the client has failed. The client is
- * reset if an ERROR, such as a cancel, passes through.
+ * Pumps and sleeps until every command is answered. Returns false if the client has failed. The
+ * client is reset if an ERROR, such as a cancel, passes through.
  */
 extern bool redis_finish(RedisClient *client);
 

@@ -1,13 +1,15 @@
 /* Writes requests to one server and pairs them with its replies, in order and under a deadline. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "common/redis/connection.h"
 #include "common/redis/handshake.h"
+#include "common/redis/parser.h"
 
-/* Requests are gathered into writes of about this size, so no backlog is ever moved in memory. */
+/* Requests are gathered into writes of about this size, so a long queue is never copied whole. */
 #define WRITE_BYTES (128 * 1024)
 #define READ_BYTES (32 * 1024)
 
@@ -38,7 +40,7 @@ forget_reply(Connection *connection)
 	connection->reply = NULL;
 }
 
-/* Leaves the requests, and so the connection will open again if there are any. */
+/* Closes the socket but keeps the requests, so the connection opens again if there are any. */
 static void
 hang_up(Connection *connection)
 {
@@ -243,9 +245,11 @@ parse_replies(Connection *connection, AnswerHandler handler, void *context)
 {
 	while (!has_failed(connection))
 	{
-		if (redisReaderGetReply(connection->parser, (void **) &connection->reply) != REDIS_OK)
-			connection_fail(connection, "sent something unreadable (%s); check %s",
-			                connection->parser->errstr, connection->target->setting);
+		const char *fault = parser_next(connection->parser, &connection->reply);
+
+		if (fault != NULL)
+			connection_fail(connection, "sent something unreadable (%s); check %s", fault,
+			                connection->target->setting);
 		if (connection->reply == NULL)
 			return;
 		take_reply(connection, handler, context);
@@ -267,33 +271,37 @@ read_replies(Connection *connection, AnswerHandler handler, void *context)
 			return;
 		connection->maybe_stale = false;
 		extend_deadline(connection);
-		redisReaderFeed(connection->parser, buffer, length);
+
+		/* If this fails, so does the parsing that follows. */
+		(void) redisReaderFeed(connection->parser, buffer, length);
 		parse_replies(connection, handler, context);
+
+		/* A server that keeps sending could hold this loop for ever. */
+		if (connection->stream.has_more)
+			CHECK_FOR_INTERRUPTS();
 	}
 }
 
 static void
-dial(Connection *connection)
+open_connection(Connection *connection)
 {
 	dlist_head handshakes = {0};
 
-	connection->parser = redisReaderCreate();
-	if (connection->parser == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	connection->parser = parser_create();
 	handshake_begin(connection, &handshakes);
 	stage_handshakes(connection, &handshakes);
 	if (!has_failed(connection))
 		stream_open(&connection->stream, &connection->address, connection->target->url.tls);
 }
 
-/* Reading comes first and only if a reply may be there, so a round trip makes no vain call. */
+/* Reads before it writes, and only if a reply may be there, which saves a system call. */
 static void
 exchange(Connection *connection, AnswerHandler handler, void *context)
 {
 	StreamState before = connection->stream.state;
 
 	if (before == STREAM_CLOSED)
-		dial(connection);
+		open_connection(connection);
 	if (before != STREAM_OPEN)
 		stream_advance(&connection->stream);
 	else if (connection->readable || !dlist_is_empty(&connection->sent))
@@ -304,7 +312,7 @@ exchange(Connection *connection, AnswerHandler handler, void *context)
 }
 
 static const char *
-cure_for_silence(const Stream *stream)
+cure_for_timeout(const Stream *stream)
 {
 	if (stream->state == STREAM_LOOKING_UP)
 		return "check the name server";
@@ -324,7 +332,7 @@ connection_pump(Connection *connection, AnswerHandler handler, void *context)
 		if (has_failed(connection) || stream->state != STREAM_CLOSED)
 			break;
 
-		/* A server that closed an idle connection has done nothing wrong: try a new one. */
+		/* A server may close an idle connection, so try a new one before failing. */
 		if (connection->maybe_stale || !connection_is_busy(connection))
 			hang_up(connection);
 		else
@@ -335,6 +343,6 @@ connection_pump(Connection *connection, AnswerHandler handler, void *context)
 	}
 	if (connection_is_busy(connection) && GetCurrentTimestamp() >= connection->deadline)
 		connection_fail(connection, "has not answered for %d ms; %s",
-		                connection->target->timeout_ms, cure_for_silence(stream));
+		                connection->target->timeout_ms, cure_for_timeout(stream));
 	return !has_failed(connection);
 }

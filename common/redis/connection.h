@@ -13,7 +13,7 @@
 typedef struct Target
 {
 	RedisUrl url;
-	const char *setting; /* the name of the one that gave the URL */
+	const char *setting; /* the name of the setting that gave the URL */
 	bool writes;
 	bool prefers_replicas;
 	int timeout_ms;
@@ -26,20 +26,20 @@ typedef struct Connection
 	Address address;
 	bool is_sentinel;
 	bool is_listed;  /* in the URL or the latest topology */
-	bool in_cluster; /* known once it has been greeted */
+	bool in_cluster; /* known after the handshake */
 
 	Stream stream;
 	redisReader *parser;
-	redisReply *reply; /* the one being handled, so that an ERROR does not leak it */
+	redisReply *reply; /* the reply being handled, kept here so that an ERROR does not leak it */
 	StringInfoData output;
-	List *scripts; /* those loaded */
+	List *scripts; /* the scripts that have been loaded on this connection */
 
 	dlist_head unsent;
 	dlist_head sent;
 	bool wanted;      /* open it even with nothing to send */
-	int handshakes;   /* replies due before anything else is sent */
+	int handshakes;   /* how many replies must come before anything else is sent */
 	bool maybe_stale; /* it has been idle, and nothing has been read since */
-	bool readable;    /* the last sleep found so */
+	bool readable;    /* the last sleep found the socket readable */
 	TimestampTz deadline;
 
 	char failure[FAILURE_BYTES]; /* empty until it fails; see connection_close */
@@ -52,23 +52,23 @@ typedef void (*AnswerHandler)(Connection *connection, Request *request, const re
 extern Connection *connection_create(const Target *target, const Address *address);
 extern void connection_free(Connection *connection);
 
-/* Drops its requests and its failure. It can be used again. */
+/* Drops the connection's requests and its failure, after which it can be used again. */
 extern void connection_close(Connection *connection);
 
 /* Takes over the request. */
 extern void connection_send(Connection *connection, Request *request);
 
-/* Does what needs no waiting. Returns false if the connection has failed. */
+/* Reads and writes as far as it can without waiting. Returns false if the connection has failed. */
 extern bool connection_pump(Connection *connection, AnswerHandler handler, void *context);
 
-/* Whether it is opening or owes a reply, and so has a deadline. */
+/* Whether the connection is opening or awaits a reply, and so has a deadline. */
 extern bool connection_is_busy(const Connection *connection);
 
-/* The message goes on from "Redis at host:port ". Only the first failure is kept. */
+/* The message is appended to "Redis at host:port ". Only the first failure is kept. */
 extern void connection_fail(Connection *connection, const char *format, ...)
 	pg_attribute_printf(2, 3);
 
-/* Fails it with an error reply, and the cure for that. */
+/* Fails the connection with a message that quotes the server's error and names the cure. */
 extern void connection_refused(Connection *connection, const redisReply *error);
 
 extern void connection_forget_scripts(Connection *connection);

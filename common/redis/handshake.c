@@ -5,27 +5,38 @@
 #include "storage/fd.h"
 
 #include "common/redis/handshake.h"
+#include "common/base/files.h"
 #include "common/base/settings.h"
 
 #define MAX_PASSWORD_BYTES 4096
 
-#define say(requests, kind, ...) dlist_push_tail(requests, &request_of(kind, __VA_ARGS__)->link)
+#define queue_command(requests, kind, ...)                                                         \
+	dlist_push_tail(requests, &request_of(kind, __VA_ARGS__)->link)
 
-/* The file's first line. It is read for each connection, so that a password can be rotated. */
-static bool
-read_password(Connection *connection, char *password)
+/* Returns NULL, or why the file's first line can't be read. */
+static const char *
+read_first_line(const char *path, char *password)
 {
-	FILE *file = AllocateFile(ranking_redis_password_file, "r");
+	if (file_is_special(path))
+		return "not a regular file";
+
+	FILE *file = AllocateFile(path, "r");
 	const char *problem = NULL;
 
 	if (file == NULL)
-		problem = strerror(errno);
-	else
-	{
-		if (fgets(password, MAX_PASSWORD_BYTES, file) == NULL || pg_strip_crlf(password) == 0)
-			problem = ferror(file) ? strerror(errno) : "its first line is empty";
-		FreeFile(file);
-	}
+		return strerror(errno);
+	if (fgets(password, MAX_PASSWORD_BYTES, file) == NULL || pg_strip_crlf(password) == 0)
+		problem = ferror(file) ? strerror(errno) : "its first line is empty";
+	FreeFile(file);
+	return problem;
+}
+
+/* The file is read for each connection, so that a password can be rotated. */
+static bool
+read_password(Connection *connection, char *password)
+{
+	const char *problem = read_first_line(ranking_redis_password_file, password);
+
 	if (problem)
 		connection_fail(
 			connection,
@@ -43,8 +54,8 @@ handshake_begin(Connection *connection, dlist_head *requests)
 	if (*ranking_redis_password_file && !read_password(connection, password))
 		return;
 	if (*user || *password)
-		say(requests, REQUEST_AUTH, "AUTH", *user ? user : "default", password);
-	say(requests, REQUEST_HELLO, "HELLO", "2", "SETNAME", "ranking");
+		queue_command(requests, REQUEST_AUTH, "AUTH", *user ? user : "default", password);
+	queue_command(requests, REQUEST_HELLO, "HELLO", "2", "SETNAME", "ranking");
 }
 
 static void
@@ -79,14 +90,14 @@ check_server(Connection *connection, const redisReply *hello, dlist_head *reques
 		connection_fail(connection, "is in a Cluster; remove the database number from %s",
 		                target->setting);
 	else if (connection->in_cluster && target->prefers_replicas)
-		say(requests, REQUEST_SETUP, "READONLY");
+		queue_command(requests, REQUEST_SETUP, "READONLY");
 	else if (target->writes && !connection->in_cluster &&
 	         strcmp(reply_field(hello, "role"), "replica") == 0)
 		connection_fail(connection, "is a replica; %s must lead to the master", target->setting);
 	else if (target->url.database != 0)
 	{
 		snprintf(database, sizeof(database), "%d", target->url.database);
-		say(requests, REQUEST_SETUP, "SELECT", database);
+		queue_command(requests, REQUEST_SETUP, "SELECT", database);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
- * Name lookup. getaddrinfo can't be interrupted, so it runs on a thread of its own, which shares
- * nothing with the backend but a socket and may outlive the backend's interest in the answer.
+ * Looks up host names. getaddrinfo can't be interrupted, so it runs on a thread of its own, which
+ * shares nothing with the backend but a socket and may go on after the backend has stopped waiting.
  */
 #include "postgres.h"
 
@@ -12,11 +12,11 @@
 #include "common/redis/lookup.h"
 #include "common/base/thread.h"
 
-typedef struct Errand
+typedef struct LookupTask
 {
 	Address address;
 	pgsocket answer_to;
-} Errand;
+} LookupTask;
 
 static void
 resolve(const Address *address, int flags, Lookup *lookup)
@@ -58,33 +58,33 @@ lookup_at_once(const Address *address, Lookup *lookup)
 }
 
 static void *
-run_errand(void *argument)
+run_task(void *argument)
 {
-	Errand *errand = argument;
+	LookupTask *task = argument;
 	Lookup lookup = {0};
 
-	resolve(&errand->address, 0, &lookup);
-	(void) send(errand->answer_to, &lookup, sizeof(lookup), MSG_NOSIGNAL);
-	close(errand->answer_to);
-	free(errand);
+	resolve(&task->address, 0, &lookup);
+	(void) send(task->answer_to, &lookup, sizeof(lookup), MSG_NOSIGNAL);
+	close(task->answer_to);
+	free(task);
 	return NULL;
 }
 
-/* Returns an errno. */
+/* Returns 0, or the errno of the failure. */
 static int
-start_errand(const Address *address, pgsocket answer_to)
+start_task(const Address *address, pgsocket answer_to)
 {
-	Errand *errand = malloc(sizeof(Errand));
+	LookupTask *task = malloc(sizeof(LookupTask));
 
-	if (errand == NULL)
+	if (task == NULL)
 		return ENOMEM;
-	*errand = (Errand){*address, answer_to};
-	if (thread_start(run_errand, errand))
+	*task = (LookupTask){*address, answer_to};
+	if (thread_start(run_task, task))
 		return 0;
 
 	int error = errno;
 
-	free(errand);
+	free(task);
 	return error;
 }
 
@@ -96,7 +96,7 @@ lookup_start(const Address *address)
 	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
 		return PGINVALID_SOCKET;
 
-	int error = start_errand(address, ends[1]);
+	int error = start_task(address, ends[1]);
 
 	if (error == 0)
 		return ends[0];

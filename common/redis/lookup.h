@@ -15,12 +15,12 @@ typedef struct Lookup
 	SockAddr results[MAX_LOOKUP_RESULTS];
 } Lookup;
 
-/* Succeeds for a numeric address or a Unix socket. */
+/* Returns false unless the address is numeric or a Unix socket, which need no name server. */
 extern bool lookup_at_once(const Address *address, Lookup *lookup);
 
 /*
- * Returns a socket from which one Lookup can be read when it is ready, and which may be closed
- * earlier; or PGINVALID_SOCKET, with errno set.
+ * Returns a socket from which one Lookup can be read when it is ready. The caller may close the
+ * socket earlier. On failure, it returns PGINVALID_SOCKET and sets errno.
  */
 extern pgsocket lookup_start(const Address *address);
 

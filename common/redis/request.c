@@ -24,7 +24,7 @@ write_header(char *to, char type, int count)
 	return length;
 }
 
-/* As the Cluster specification has it: what is in the first braces, unless empty, is hashed. */
+/* A Cluster hashes the text in a key's first braces, or the whole key if there is none. */
 static int
 slot_of(Text key)
 {
@@ -63,7 +63,8 @@ redis_begin_script(RedisCommand *command, RedisScript *script, int key_count)
 	{
 		uint8 digest[SHA_DIGEST_LENGTH] = {0};
 
-		SHA1((const uint8 *) script->source, strlen(script->source), digest);
+		if (SHA1((const uint8 *) script->source, strlen(script->source), digest) == NULL)
+			elog(ERROR, "OpenSSL could not compute the SHA-1 of a Redis script");
 		hex_encode((const void *) digest, sizeof(digest), script->sha);
 	}
 	redis_begin(command, "EVALSHA");

@@ -12,7 +12,7 @@
 
 typedef enum RequestKind
 {
-	REQUEST_COMMAND, /* the client's caller's */
+	REQUEST_COMMAND, /* one that was given to redis_send */
 	REQUEST_TOPOLOGY,
 
 	/* A connection sends these by itself and keeps their replies. */
@@ -30,7 +30,7 @@ typedef struct Request
 	RedisScript *script;
 	int slot;
 	bool shard_master;
-	TimestampTz refused_at; /* when a server first sent it back, or 0 */
+	TimestampTz refused_at; /* when a server first asked for a retry, or 0 */
 	Address *ask;           /* where to send it next, whatever the slot map says */
 	int length;
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
@@ -56,10 +56,10 @@ requests_pop(dlist_head *requests)
 /* Whether a reply is an error that begins with this word. */
 extern bool reply_is_error(const redisReply *reply, const char *code);
 
-/* An array's element if it exists and has this type, or else NULL. The array may be NULL too. */
+/* Returns an array's element, or NULL unless it exists and has this type. reply may be NULL. */
 extern const redisReply *reply_element(const redisReply *reply, size_t index, int type);
 
-/* A string from an array of names and values; empty if there is none. */
+/* Returns a string from an array of names and values, or an empty string if there is none. */
 extern const char *reply_field(const redisReply *reply, const char *name);
 
 #endif

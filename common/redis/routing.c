@@ -1,6 +1,6 @@
 /*
- * Learns the topology from a guide: a sentinel, or any server in the URL or the last slot map. A
- * guide that fails is replaced by the next, and only when all have failed does the client fail.
+ * Learns the topology from one server, the seed. That is a sentinel, or any server in the URL or in
+ * the last slot map. A seed that fails is replaced by the next, and the client fails when all have.
  */
 #include "postgres.h"
 
@@ -80,7 +80,7 @@ drop_unlisted(Routing *routing)
 		Connection *connection = connection_at(each.cur);
 
 		if (!connection->is_listed && !connection_is_busy(connection) &&
-		    connection != routing->guide)
+		    connection != routing->seed)
 		{
 			dlist_delete(each.cur);
 			connection_free(connection);
@@ -96,7 +96,7 @@ routing_reset(Routing *routing)
 	dlist_foreach (each, &routing->connections)
 		connection_close(connection_at(each.cur));
 	routing->is_known = routing->is_asking = routing->lacks_replicas = false;
-	routing->guides_failed = 0;
+	routing->seeds_failed = 0;
 }
 
 void
@@ -107,7 +107,7 @@ routing_configure(Routing *routing, const Target *target)
 	while (!dlist_is_empty(&routing->connections))
 		connection_free(connection_at(dlist_pop_head_node(&routing->connections)));
 	list_url_servers(routing);
-	routing->guide =
+	routing->seed =
 		target->url.server_count > 0 ? connection_at(dlist_head_node(&routing->connections)) : NULL;
 }
 
@@ -118,19 +118,19 @@ seeks_replica(const Routing *routing)
 }
 
 static void
-ask_guide(Routing *routing)
+ask_seed(Routing *routing)
 {
-	Connection *guide = routing->guide;
+	Connection *seed = routing->seed;
 
 	routing->is_asking = true;
 	routing->asked_at = GetCurrentTimestamp();
-	if (guide->is_sentinel)
-		connection_send(guide,
+	if (seed->is_sentinel)
+		connection_send(seed,
 		                request_of(REQUEST_TOPOLOGY, "SENTINEL",
 		                           seeks_replica(routing) ? "REPLICAS" : "GET-MASTER-ADDR-BY-NAME",
 		                           routing->target.url.master));
 	else
-		guide->wanted = guide->stream.state == STREAM_CLOSED; /* pump_guide goes on from there */
+		seed->wanted = seed->stream.state == STREAM_CLOSED; /* pump_seed asks once it is open */
 }
 
 void
@@ -141,15 +141,15 @@ routing_prepare(Routing *routing)
 	if (!routing->is_known ||
 	    (routing->target.url.sentinel && !seeks_replica(routing) &&
 	     TimestampDifferenceExceeds(routing->asked_at, GetCurrentTimestamp(), SENTINEL_CHECK_MS)))
-		ask_guide(routing);
+		ask_seed(routing);
 }
 
 void
-routing_doubt(Routing *routing, Connection *witness)
+routing_invalidate(Routing *routing, Connection *sender)
 {
 	routing->is_known = false;
 	if (!routing->is_asking && !routing->target.url.sentinel)
-		routing->guide = witness;
+		routing->seed = sender;
 }
 
 Connection *
@@ -165,14 +165,14 @@ routing_pick(Routing *routing, const Request *request)
 	return request->shard_master ? shard->master : shard->preferred;
 }
 
-/* only is NULL if the slot map is to be used. */
+/* Sends all commands to one server from now on, or by the slot map if that server is NULL. */
 static void
-settle(Routing *routing, Connection *only)
+use_topology(Routing *routing, Connection *only)
 {
 	routing->only = only;
 	routing->is_known = true;
 	routing->is_asking = false;
-	routing->guides_failed = 0;
+	routing->seeds_failed = 0;
 }
 
 static void
@@ -185,13 +185,13 @@ learn_master(Routing *routing, const redisReply *reply)
 
 	if (master == NULL)
 	{
-		connection_fail(routing->guide, "knows no master named \"%s\"; check %s",
+		connection_fail(routing->seed, "knows no master named \"%s\"; check %s",
 		                routing->target.url.master, routing->target.setting);
 		return;
 	}
 	list_url_servers(routing);
 	master->is_listed = true;
-	settle(routing, master);
+	use_topology(routing, master);
 }
 
 /* Backends spread over the healthy replicas by their process ids. */
@@ -210,26 +210,26 @@ learn_replica(Routing *routing, const redisReply *reply)
 		    (replica = list_server(routing, reply_field(entry, "ip"),
 		                           strtol(reply_field(entry, "port"), NULL, 10))))
 		{
-			settle(routing, replica);
+			use_topology(routing, replica);
 			return;
 		}
 	}
 	routing->lacks_replicas = true;
-	ask_guide(routing);
+	ask_seed(routing);
 }
 
-/* A server with no host is at the guide's. */
+/* A node whose host is empty is on the same host as the seed. */
 static Connection *
 list_cluster_node(Routing *routing, const redisReply *node)
 {
 	const redisReply *host = reply_element(node, 0, REDIS_REPLY_STRING);
 	const redisReply *port = reply_element(node, 1, REDIS_REPLY_INTEGER);
 
-	return list_server(routing, host && host->len > 0 ? host->str : routing->guide->address.host,
+	return list_server(routing, host && host->len > 0 ? host->str : routing->seed->address.host,
 	                   port ? port->integer : 0);
 }
 
-/* Every node is listed, since any of them may have to be the guide after a failover. */
+/* Every node is listed, since any of them may have to be the seed after a failover. */
 static void
 learn_range(Routing *routing, const redisReply *range)
 {
@@ -255,21 +255,28 @@ learn_range(Routing *routing, const redisReply *range)
 		routing->slots[slot] = shard;
 }
 
-/* A slot that nobody serves goes to the guide, whose refusal will say so. */
+/* A slot that nobody serves goes to the seed, whose refusal will say so. */
 static void
 learn_slots(Routing *routing, const redisReply *reply)
 {
 	const redisReply *range;
 
+	/* Each range can cost a connection and a pass over the slots. */
+	if (reply_element(reply, CLUSTER_SLOTS, REDIS_REPLY_ARRAY))
+	{
+		connection_fail(routing->seed, "lists more ranges than a Cluster has slots; check %s",
+		                routing->target.setting);
+		return;
+	}
 	if (routing->slots == NULL)
 		routing->slots = MemoryContextAlloc(TopMemoryContext, CLUSTER_SLOTS * sizeof(Shard));
 	for (int slot = 0; slot < CLUSTER_SLOTS; slot++)
-		routing->slots[slot] = (Shard){routing->guide, routing->guide};
+		routing->slots[slot] = (Shard){routing->seed, routing->seed};
 	list_url_servers(routing);
-	routing->guide->is_listed = true;
+	routing->seed->is_listed = true;
 	for (size_t i = 0; (range = reply_element(reply, i, REDIS_REPLY_ARRAY)); i++)
 		learn_range(routing, range);
-	settle(routing, NULL);
+	use_topology(routing, NULL);
 }
 
 typedef struct Delivery
@@ -301,53 +308,53 @@ deliver(Connection *connection, Request *request, const redisReply *reply, void 
 		learn_slots(routing, reply);
 }
 
-/* Moves on to the next guide. Returns false once all have failed and commands have no way. */
+/* Moves on to the next seed. Returns false if all have failed and the topology is unknown. */
 static bool
-replace_guide(Routing *routing)
+replace_seed(Routing *routing)
 {
 	dlist_head *all = &routing->connections;
 	bool wants_sentinel = routing->target.url.sentinel;
-	dlist_node *node = &routing->guide->link;
-	int guides = 0;
+	dlist_node *node = &routing->seed->link;
+	int seeds = 0;
 	dlist_iter each;
 
-	connection_close(routing->guide);
+	connection_close(routing->seed);
 	do
 		node = dlist_has_next(all, node) ? dlist_next_node(all, node) : dlist_head_node(all);
 	while (connection_at(node)->is_sentinel != wants_sentinel);
-	routing->guide = connection_at(node);
+	routing->seed = connection_at(node);
 	routing->is_asking = false;
 	if (routing->is_known)
 		return true;
 
 	dlist_foreach (each, all)
-		guides += connection_at(each.cur)->is_sentinel == wants_sentinel;
-	if (++routing->guides_failed >= guides)
+		seeds += connection_at(each.cur)->is_sentinel == wants_sentinel;
+	if (++routing->seeds_failed >= seeds)
 		return false;
-	ask_guide(routing);
+	ask_seed(routing);
 	return true;
 }
 
-/* Goes on until the topology is learnt, there is a reply to wait for, or no guide is left. */
+/* Goes on until the topology is learnt, there is a reply to wait for, or no seed is left. */
 static bool
-pump_guide(Routing *routing, Delivery *delivery)
+pump_seed(Routing *routing, Delivery *delivery)
 {
 	while (routing->is_asking)
 	{
-		Connection *guide = routing->guide;
+		Connection *seed = routing->seed;
 
-		if (!connection_pump(guide, deliver, delivery))
+		if (!connection_pump(seed, deliver, delivery))
 		{
-			strlcpy(routing->failure, guide->failure, FAILURE_BYTES);
-			if (!replace_guide(routing))
+			strlcpy(routing->failure, seed->failure, FAILURE_BYTES);
+			if (!replace_seed(routing))
 				return false;
 		}
-		else if (connection_is_busy(guide) || !routing->is_asking)
+		else if (connection_is_busy(seed) || !routing->is_asking)
 			break;
-		else if (guide->in_cluster)
-			connection_send(guide, request_of(REQUEST_TOPOLOGY, "CLUSTER", "SLOTS"));
+		else if (seed->in_cluster)
+			connection_send(seed, request_of(REQUEST_TOPOLOGY, "CLUSTER", "SLOTS"));
 		else
-			settle(routing, guide);
+			use_topology(routing, seed);
 	}
 	return true;
 }
@@ -358,13 +365,13 @@ routing_pump(Routing *routing, AnswerHandler handler, void *context)
 	Delivery delivery = {routing, handler, context};
 	dlist_iter each;
 
-	if (!pump_guide(routing, &delivery))
+	if (!pump_seed(routing, &delivery))
 		return false;
 	dlist_foreach (each, &routing->connections)
 	{
 		Connection *connection = connection_at(each.cur);
 
-		if ((connection != routing->guide || !routing->is_asking) &&
+		if ((connection != routing->seed || !routing->is_asking) &&
 		    !connection_pump(connection, deliver, &delivery))
 		{
 			strlcpy(routing->failure, connection->failure, FAILURE_BYTES);

@@ -1,4 +1,5 @@
-/* Which server holds which key: one server, the one that Sentinel names, or a Cluster's shards. */
+/* Finds the server for a key: the only server, the one that Sentinel names, or a Cluster's shards.
+ */
 #ifndef RANKING_REDIS_ROUTING_H
 #define RANKING_REDIS_ROUTING_H
 
@@ -10,20 +11,20 @@ typedef struct Shard
 	Connection *preferred; /* a replica, if the target prefers them and there is one */
 } Shard;
 
-/* A zeroed one may be configured. */
+/* Start with a zeroed struct, and call routing_configure. */
 typedef struct Routing
 {
 	Target target;
-	dlist_head connections; /* the URL's servers, then those heard of */
+	dlist_head connections; /* the URL's servers, then those that the topology named */
 
-	bool is_known;    /* so commands can be routed */
-	Connection *only; /* outside a Cluster */
-	Shard *slots;     /* inside one */
+	bool is_known;    /* the topology is known, so commands can be routed */
+	Connection *only; /* the server for all keys, or NULL in a Cluster */
+	Shard *slots;     /* a Cluster's servers, by slot */
 
-	Connection *guide; /* the server to ask for the topology */
+	Connection *seed; /* the server to ask for the topology */
 	bool is_asking;
-	bool lacks_replicas; /* says the sentinel, so ask it for the master */
-	int guides_failed;
+	bool lacks_replicas; /* the sentinel knows no healthy replica, so the master is used */
+	int seeds_failed;
 	TimestampTz asked_at;
 
 	char failure[FAILURE_BYTES];
@@ -38,10 +39,10 @@ extern void routing_reset(Routing *routing);
 /* Asks for the topology if it is unknown, or due to be checked. Call it before sending. */
 extern void routing_prepare(Routing *routing);
 
-/* The topology has changed, and this server knows how. */
-extern void routing_doubt(Routing *routing, Connection *witness);
+/* Forgets the topology because this server has said that it changed, and will ask that server. */
+extern void routing_invalidate(Routing *routing, Connection *sender);
 
-/* The topology must be known. */
+/* Returns the connection for a request. The topology must be known. */
 extern Connection *routing_pick(Routing *routing, const Request *request);
 
 /* Pumps every connection. Returns false, with failure set, if commands can't be delivered. */

@@ -15,13 +15,15 @@
 #include "storage/fd.h"
 
 #include "common/redis/stream.h"
+#include "common/base/files.h"
 #include "common/base/settings.h"
 
-/* Shorter than firewalls remember an idle connection. */
+/* Keepalives must come before a firewall forgets an idle connection. */
 #define KEEPALIVE_SECONDS 60
 
 #define CURE_SERVER "check that it is running and that the URL is right"
 #define CURE_TLS "check that the port speaks TLS and asks for no client certificate"
+#define CURE_CA_FILE "make ranking.redis_ca_file a PEM file that PostgreSQL can read"
 #define CURE_CERTIFICATE "check ranking.redis_ca_file, and that the certificate names this host"
 
 static void
@@ -62,7 +64,7 @@ lose(Stream *stream, int error)
 	     "check that it is running, and that the URL says rediss:// only if it uses TLS");
 }
 
-/* Empties OpenSSL's error queue, which this process's other users of it expect. */
+/* Returns OpenSSL's first error and empties its queue, as the process's other users expect. */
 static const char *
 tls_error(void)
 {
@@ -75,7 +77,7 @@ tls_error(void)
 	return reason ? reason : "unknown TLS error";
 }
 
-/* Makes sense of a call to OpenSSL that moved nothing. */
+/* After an OpenSSL call that moved no bytes, notes what it waits for or fails the stream. */
 static void
 tls_stalled(Stream *stream, int result)
 {
@@ -102,7 +104,7 @@ tls_prepare(void)
 	errno = 0;
 }
 
-/* The roots are read for each connection, so that they can be replaced while the server runs. */
+/* The CA file is read for each connection, so that it can be replaced while the server runs. */
 static SSL *
 tls_create(void)
 {
@@ -129,6 +131,11 @@ tls_expect_host(SSL *tls, const char *host)
 static void
 start_securing(Stream *stream)
 {
+	if (file_is_special(ranking_redis_ca_file))
+	{
+		fail(stream, "can't be verified", "not a regular file", CURE_CA_FILE);
+		return;
+	}
 	tls_prepare();
 
 	SSL *tls = stream->tls = tls_create();
@@ -137,8 +144,7 @@ start_securing(Stream *stream)
 	    !SSL_set_min_proto_version(tls, TLS1_2_VERSION) ||
 	    !tls_expect_host(tls, stream->address->host))
 	{
-		fail(stream, "can't be verified", tls_error(),
-		     "make ranking.redis_ca_file a PEM file that PostgreSQL can read");
+		fail(stream, "can't be verified", tls_error(), CURE_CA_FILE);
 		return;
 	}
 	SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
@@ -160,7 +166,7 @@ continue_securing(Stream *stream)
 		tls_stalled(stream, result);
 }
 
-/* Tries the results not yet tried. error is why the last one failed. */
+/* Connects to the next address that the lookup found. error is why the previous one failed. */
 static void
 start_connecting(Stream *stream, int error)
 {
@@ -258,7 +264,7 @@ stream_advance(Stream *stream)
 		continue_securing(stream);
 }
 
-/* Makes sense of what a read or write returned. */
+/* Returns how many bytes a read or write moved, and fails the stream if it hit an error. */
 static int
 moved(Stream *stream, ssize_t result)
 {

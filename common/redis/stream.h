@@ -19,15 +19,15 @@ typedef struct Stream
 	StreamState state;
 	pgsocket socket;
 	uint64 serial;    /* tells this socket from an earlier one with its number */
-	bool wants_write; /* else progress depends on the socket being readable */
-	bool has_more;    /* after a read: another may succeed though the socket looks empty */
+	bool wants_write; /* it waits for the socket to be writable, rather than readable */
+	bool has_more;    /* another read may succeed, even if the socket looks empty */
 	const Address *address;
 	bool use_tls;
 	struct ssl_st *tls;
 	Lookup lookup;
-	int tried;         /* of the lookup's results */
-	char problem[160]; /* the cause */
-	const char *cure;  /* a clause */
+	int tried;         /* how many of the lookup's results have been tried */
+	char problem[160]; /* why it failed */
+	const char *cure;  /* what the user can do about that */
 } Stream;
 
 extern void stream_open(Stream *stream, const Address *address, bool use_tls);

@@ -25,7 +25,7 @@ skip(const char **cursor, const char *prefix)
 	return true;
 }
 
-/* Copies a name of the given length, undoing %XX. False if it is empty, malformed or too long. */
+/* Copies a name of the given length, undoing %XX. Fails if it is empty, malformed or too long. */
 static bool
 take_name(const char **cursor, size_t length, char *name)
 {

@@ -9,7 +9,7 @@
 #include "common/redis/connection.h"
 #include "common/redis/wait_set.h"
 
-/* Either way, the set outlives transactions. */
+/* With either owner, the set outlives transactions. */
 #if PG_VERSION_NUM >= 170000
 #define SET_OWNER NULL
 #else
@@ -48,7 +48,7 @@ rebuild(WaitSet *wait_set, dlist_head *connections)
 		AddWaitEventToSet(wait_set->events, WL_SOCKET_READABLE, wait_set->other, NULL, NULL);
 }
 
-/* Serials only rise, so the sockets are the same if their number and the newest are. */
+/* Serial numbers only rise, so the sockets are unchanged if their count and newest serial are. */
 static void
 follow_sockets(WaitSet *wait_set, dlist_head *connections, pgsocket other)
 {
@@ -73,7 +73,7 @@ follow_sockets(WaitSet *wait_set, dlist_head *connections, pgsocket other)
 	}
 }
 
-/* Says what each socket waits for, which is free if unchanged. Returns how long to sleep. */
+/* Sets what each socket waits for, and returns the timeout cut short to the nearest deadline. */
 static long
 arm(WaitSet *wait_set, dlist_head *connections, long timeout_ms)
 {

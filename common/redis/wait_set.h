@@ -5,7 +5,8 @@
 #include "lib/ilist.h"
 #include "storage/latch.h"
 
-/* A zeroed one is ready. It keeps its event set for as long as the sockets stay the same. */
+/* A zeroed struct is ready for use. It keeps its event set for as long as the sockets stay the
+ * same. */
 typedef struct WaitSet
 {
 	WaitEventSet *events;
@@ -14,7 +15,8 @@ typedef struct WaitSet
 	uint64 newest_serial;
 } WaitSet;
 
-/* As redis_sleep, and no later than any connection's deadline. Marks a connection readable. */
+/* Sleeps as redis_sleep does, but not past a deadline. Marks the connection that woke it readable.
+ */
 extern void wait_set_sleep(WaitSet *wait_set, dlist_head *connections, pgsocket other,
                            long timeout_ms);
 
