@@ -1,20 +1,17 @@
-/* ranking._survey, through which add_source, seek and replay look at Kafka. */
+/* The SQL functions through which add_source, seek and replay ask Kafka about a topic. */
 #include "postgres.h"
 
-#include <unistd.h>
-
+#include "executor/executor.h"
 #include "funcapi.h"
-#include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
-#include "utils/wait_event.h"
 
-#include "common/kafka/metadata_thread.h"
 #include "common/base/clock.h"
+#include "common/kafka/metadata_process.h"
 
 PG_FUNCTION_INFO_V1(ranking_survey);
+PG_FUNCTION_INFO_V1(ranking_check_logs);
 
 static int64
 time_to_ask(Datum time, bool isnull)
@@ -26,22 +23,25 @@ time_to_ask(Datum time, bool isnull)
 	return Max(0, timestamp_to_unix_ms(DatumGetTimestampTz(time)));
 }
 
+static int
+array_length_of(ArrayType *array)
+{
+	return ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+}
+
 static void
 pose_questions(TopicMetadata *metadata, ArrayType *times, ArrayType *offsets)
 {
 	ArrayIterator time_iterator = array_create_iterator(times, 0, NULL);
 	ArrayIterator offset_iterator = array_create_iterator(offsets, 0, NULL);
+	Question *questions = palloc(array_length_of(offsets) * sizeof(Question));
 	Datum value;
 	bool isnull;
 
-	metadata->questions =
-		calloc(ArrayGetNItems(ARR_NDIM(offsets), ARR_DIMS(offsets)) + 1, sizeof(Question));
-	if (metadata->questions == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-
+	metadata->questions = questions;
 	while (array_iterate(offset_iterator, &value, &isnull))
 	{
-		Question *question = &metadata->questions[metadata->question_count++];
+		Question *question = &questions[metadata->question_count++];
 
 		question->offset = isnull ? NOT_ASKED : DatumGetInt64(value);
 		question->time_ms = array_iterate(time_iterator, &value, &isnull)
@@ -50,84 +50,135 @@ pose_questions(TopicMetadata *metadata, ArrayType *times, ArrayType *offsets)
 	}
 }
 
-static void
-await_answer(MetadataThread *thread, int wake_fd)
-{
-	while (!metadata_thread_is_idle(thread))
-	{
-		(void) WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
-		                         wake_fd, -1, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
-}
-
-static void
-return_bounds(const TopicMetadata *metadata, ReturnSetInfo *result)
-{
-	for (int id = 0; id < metadata->partition_count; id++)
-	{
-		const PartitionBounds *bounds = &metadata->partitions[id];
-		Datum values[] = {Int32GetDatum(id),
-		                  Int64GetDatum(bounds->low),
-		                  Int64GetDatum(bounds->high),
-		                  Int64GetDatum(bounds->at_time),
-		                  Int64GetDatum(bounds->fingerprint),
-		                  BoolGetDatum(metadata->may_compact)};
-		bool nulls[] = {false, false, false, false, !bounds->has_record, false};
-
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	}
-}
-
-static void
-fetch_and_return(MetadataThread *thread, int wake_fd, FunctionCallInfo fcinfo)
-{
-	TopicMetadata *metadata = metadata_thread_topic(thread, 0);
-
-	metadata->time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1));
-	metadata->ask_policy = true;
-	if (!PG_ARGISNULL(2) && !PG_ARGISNULL(3))
-		pose_questions(metadata, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
-	metadata_thread_ask(thread);
-	await_answer(thread, wake_fd);
-
-	const char *failure = metadata_thread_failure(thread, 0);
-
-	if (failure != NULL && !topic_is_missing(metadata))
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("%s", failure));
-	return_bounds(metadata, (ReturnSetInfo *) fcinfo->resultinfo);
-}
-
+/* Returns each partition's bounds, and the fingerprint of a chosen record in it. */
 Datum
 ranking_survey(PG_FUNCTION_ARGS)
 {
-	int wake[2];
-	char *failure;
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	TopicMetadata metadata = {.time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1)),
+	                          .ask_policy = true};
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (PG_ARGISNULL(0))
 		return (Datum) 0;
+	if (!PG_ARGISNULL(2) && !PG_ARGISNULL(3))
+		pose_questions(&metadata, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
+	metadata_fetch_in_process(text_to_cstring(PG_GETARG_TEXT_PP(0)), &metadata);
 
-	List *topics = list_make1(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-
-	kafka_pipe(wake);
-
-	MetadataThread *thread = metadata_thread_create(topics, NULL, wake[1], &failure);
-
-	close(wake[1]);
-	PG_TRY();
+	for (int id = 0; id < metadata.partition_count; id++)
 	{
-		if (thread == NULL)
-			ereport(ERROR, errcode(ERRCODE_CONFIG_FILE_ERROR), errmsg("%s", failure));
-		fetch_and_return(thread, wake[0], fcinfo);
+		const PartitionBounds *bounds = &metadata.partitions[id];
+		bool has_record = bounds->fetched.outcome == FETCHED_RECORD &&
+		                  id < metadata.question_count &&
+		                  bounds->fetched.offset == metadata.questions[id].offset;
+		Datum values[] = {Int32GetDatum(id),
+		                  Int64GetDatum(bounds->low),
+		                  Int64GetDatum(bounds->high),
+		                  Int64GetDatum(bounds->at_time),
+		                  Int64GetDatum(bounds->fetched.fingerprint),
+		                  BoolGetDatum(metadata.may_compact)};
+		bool nulls[] = {false, false, false, false, !has_record, false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
-	PG_FINALLY();
+	return (Datum) 0;
+}
+
+/* Returns -1 for a null. */
+static int64
+bigint_field(HeapTupleHeader row, const char *name)
+{
+	bool isnull;
+	Datum value = GetAttributeByName(row, name, &isnull);
+
+	return isnull ? -1 : DatumGetInt64(value);
+}
+
+static const char *
+text_field(HeapTupleHeader row, const char *name)
+{
+	bool isnull;
+	Datum value = GetAttributeByName(row, name, &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
+/* Reads an array of ranking._partition, which is in the order of the partitions. */
+static LogEvidence *
+stored_evidence(ArrayType *partitions)
+{
+	ArrayIterator iterator = array_create_iterator(partitions, 0, NULL);
+	LogEvidence *logs = palloc(array_length_of(partitions) * sizeof(LogEvidence));
+	Datum value;
+	bool isnull;
+
+	for (int id = 0; array_iterate(iterator, &value, &isnull); id++)
 	{
-		if (thread != NULL)
-			metadata_thread_abandon(thread);
-		close(wake[0]);
+		if (isnull)
+			elog(ERROR, "partition %d is null", id);
+
+		HeapTupleHeader row = DatumGetHeapTupleHeader(value);
+
+		logs[id] = (LogEvidence){
+			.stored_topic_id = text_field(row, "topic_id"),
+			.next_offset = bigint_field(row, "next_offset"),
+			.last_offset = bigint_field(row, "last_offset"),
+			.last_fingerprint = bigint_field(row, "last_fingerprint"),
+			.stopped = *text_field(row, "error") != '\0',
+		};
 	}
-	PG_END_TRY();
+	return logs;
+}
+
+static bool
+is_replaced(const TopicMetadata *metadata, int id, LogEvidence *log)
+{
+	const char *reason;
+
+	metadata_add_evidence(metadata, id, log);
+	return log_check(log, &reason) == LOG_REPLACED;
+}
+
+static void
+return_log(ReturnSetInfo *result, const TopicMetadata *metadata, int id, bool replaced)
+{
+	bool missing = id >= metadata->partition_count;
+	PartitionBounds bounds = missing ? (PartitionBounds){0} : metadata->partitions[id];
+	Datum values[] = {Int32GetDatum(id),
+	                  Int64GetDatum(bounds.low),
+	                  Int64GetDatum(bounds.high),
+	                  Int64GetDatum(bounds.at_time),
+	                  BoolGetDatum(metadata->may_compact),
+	                  BoolGetDatum(replaced),
+	                  CStringGetTextDatum(metadata->topic_id)};
+	bool nulls[] = {false, missing, missing, missing, missing, false, !*metadata->topic_id};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Returns each partition's bounds, and whether its log is no longer the one that was read. */
+Datum
+ranking_check_logs(PG_FUNCTION_ARGS)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
+		return (Datum) 0;
+
+	ArrayType *partitions = PG_GETARG_ARRAYTYPE_P(2);
+	int stored = array_length_of(partitions);
+	LogEvidence *logs = stored_evidence(partitions);
+	Question *questions = palloc(stored * sizeof(Question));
+	TopicMetadata metadata = {.time_ms = time_to_ask(PG_GETARG_DATUM(1), PG_ARGISNULL(1)),
+	                          .questions = questions,
+	                          .question_count = stored,
+	                          .ask_policy = true};
+
+	for (int id = 0; id < stored; id++)
+		questions[id] = (Question){metadata.time_ms, logs[id].last_offset};
+	metadata_fetch_in_process(text_to_cstring(PG_GETARG_TEXT_PP(0)), &metadata);
+
+	for (int id = 0; id < Max(stored, metadata.partition_count); id++)
+		return_log((ReturnSetInfo *) fcinfo->resultinfo, &metadata, id,
+		           id < stored && is_replaced(&metadata, id, &logs[id]));
 	return (Datum) 0;
 }

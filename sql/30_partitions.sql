@@ -26,6 +26,14 @@ CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz DEFAULT NULL,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;
 
+-- Asks Kafka about a topic as _ask_kafka does, and tells for each of the stored partitions, which
+-- must be in order, whether its log has been replaced. The rule is the worker's, in
+-- common/kafka/log_check.c. A partition that Kafka no longer has comes with null bounds.
+CREATE FUNCTION ranking._check_logs(topic text, at timestamptz, stored ranking._partition[])
+    RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, may_compact boolean,
+                   replaced boolean, topic_id text)
+    AS 'MODULE_PATHNAME', 'ranking_check_logs' LANGUAGE c;
+
 CREATE VIEW ranking.gaps AS
 SELECT b.name AS board, s.topic, g.partition, g.first_offset, g.last_offset,
        g.last_offset - g.first_offset + 1 AS lost, g.noticed_at

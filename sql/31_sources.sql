@@ -57,8 +57,8 @@ CREATE FUNCTION ranking._start_at_ends(source ranking._source) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM ranking._at_commit(source.board_id, 'start_partitions', jsonb_build_object(
-        'source', source.id, 'ends', (SELECT jsonb_object_agg(partition, high)
-                                      FROM ranking._ask_kafka(source.topic))));
+        'source', source.id,
+        'ends', (SELECT jsonb_agg(log) FROM ranking._check_logs(source.topic, NULL, '{}') log)));
 EXCEPTION WHEN connection_failure OR config_file_error THEN
     RAISE WARNING 'topic "%" will be read from the first record with a timestamp of now or later',
         source.topic USING DETAIL = format('Its end is not known: %s.', SQLERRM);
@@ -66,12 +66,13 @@ EXCEPTION WHEN connection_failure OR config_file_error THEN
 END
 $$;
 
--- Takes the step that _start_at_ends has put off. `ends` maps partitions to their offsets.
+-- Takes the step that _start_at_ends has put off. `ends` holds the rows of _check_logs.
 CREATE FUNCTION ranking._start_partitions(source integer, ends jsonb) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
-    SELECT source, key::integer, value::bigint, value::bigint, value::bigint
-    FROM jsonb_each(nullif(ends, 'null'))
+    INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset,
+                                    topic_id)
+    SELECT source, partition, high, high, high, topic_id
+    FROM jsonb_populate_recordset(NULL::ranking._partition_log, nullif(ends, 'null'))
     ON CONFLICT DO NOTHING
 $$;
 

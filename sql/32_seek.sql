@@ -1,10 +1,7 @@
 
 -- seek asks Kafka when it is called, and moves the partitions when its transaction commits.
 
--- Asks Kafka about each partition of a source. A log has been replaced if it is gone, if it ends
--- before the next offset to read, or if the last record read has changed. When that record can't
--- be fetched, the log has been replaced if the worker has found so, or if neither retention nor
--- compaction explains the record's absence. A log that an earlier seek of this transaction will
+-- Asks Kafka about each partition of a source. A log that an earlier seek of this transaction will
 -- restart does not count as replaced.
 CREATE FUNCTION ranking._inspect_logs(source ranking._source, at timestamptz)
 RETURNS SETOF ranking._partition_log LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -18,14 +15,11 @@ RETURNS SETOF ranking._partition_log LANGUAGE sql SET search_path = pg_catalog, 
           AND s.arguments -> 'source' = to_jsonb(source.id) AND log.replaced
     )
     SELECT partition, k.low, k.high, k.at_time, k.may_compact,
-           k.high IS NULL OR partition NOT IN (TABLE restarted) AND (
-               coalesce(k.high < p.next_offset, false)
-               OR coalesce(k.fingerprint <> p.last_fingerprint,
-                           p.error IS NOT NULL OR p.last_offset >= k.low AND NOT k.may_compact,
-                           false)),
-           p.next_offset, p.error IS NOT NULL, NULL::bigint
-    FROM known p FULL JOIN ranking._ask_kafka(
-        source.topic, at, ARRAY(SELECT last_offset FROM known ORDER BY partition)) k USING (partition)
+           k.high IS NULL OR k.replaced AND partition NOT IN (TABLE restarted),
+           p.next_offset, p.error IS NOT NULL, NULL::bigint, k.topic_id
+    FROM ranking._check_logs(source.topic, at, ARRAY(
+        SELECT p FROM ranking._partition p WHERE source_id = source.id ORDER BY partition)) k
+    LEFT JOIN known p USING (partition)
 $$;
 
 -- Asks Kafka which of a source's logs still begin with the first record that was read. If such a
@@ -60,7 +54,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     UPDATE ranking._partition
     SET start_offset = start, next_offset = start, end_offset = start,
         first_offset = CASE WHEN log.counted_until IS NOT NULL THEN first_offset END,
-        last_offset = NULL, reread_until = 0, error = NULL
+        last_offset = NULL, reread_until = 0, error = NULL, topic_id = log.topic_id
     FROM greatest(target, log.counted_until) start
     WHERE source_id = source AND partition = log.partition;
 
@@ -89,12 +83,13 @@ BEGIN
         ELSIF log.replaced THEN
             PERFORM ranking._restart_partition(source, log, target);
         ELSIF stored.partition IS NULL THEN
-            INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset)
-            VALUES (source, log.partition, target, target, log.high);
+            INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset, end_offset,
+                                            topic_id)
+            VALUES (source, log.partition, target, target, log.high, log.topic_id);
         ELSIF target > stored.next_offset AND kind <> 'earliest' THEN
             UPDATE ranking._partition
             SET start_offset = target, next_offset = target, end_offset = log.high,
-                last_offset = NULL, error = NULL
+                last_offset = NULL, error = NULL, topic_id = coalesce(log.topic_id, topic_id)
             WHERE source_id = source AND partition = log.partition;
         END IF;
     END LOOP;

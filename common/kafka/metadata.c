@@ -1,8 +1,9 @@
-/* Asks Kafka for a topic's partitions and offsets. These calls block, and call no PostgreSQL code.
- */
+/* Asks Kafka for a topic's id, partitions and offsets. */
 #include "postgres.h"
 
 #include "common/kafka/metadata.h"
+
+#define TOPIC_IDS_VERSION 0x02030000
 
 static Question
 question_for(const TopicMetadata *metadata, int partition)
@@ -15,7 +16,7 @@ typedef enum Bound
 {
 	BOUND_LOW,
 	BOUND_HIGH,
-	BOUND_TIME /* last, so that a record that arrives meanwhile is not passed over */
+	BOUND_TIME /* is asked for last, so that a record that arrives meanwhile is not skipped */
 } Bound;
 
 static void
@@ -29,7 +30,7 @@ note_bound(PartitionBounds *bounds, Bound bound, int64 offset)
 		bounds->at_time = offset < 0 ? bounds->high : offset;
 }
 
-/* One request to one leader, as a request to several fails whole if any of them is down. */
+/* Asks one leader at a time, because a request to several fails if any of them is down. */
 static void
 ask_leader(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_topic_t *topic,
            int32 leader, Bound bound)
@@ -75,8 +76,8 @@ is_first_of_leader(const rd_kafka_metadata_topic_t *topic, int index)
 static rd_kafka_resp_err_t
 find_bounds(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_topic_t *topic)
 {
-	if (topic->err || topic->partition_cnt == 0)
-		return topic->err ? topic->err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+	if (topic->partition_cnt == 0)
+		return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
 	for (int i = 0; i < topic->partition_cnt; i++)
 		if (topic->partitions[i].id < 0 || topic->partitions[i].id >= topic->partition_cnt)
 			return RD_KAFKA_RESP_ERR__BAD_MSG;
@@ -99,6 +100,15 @@ find_bounds(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata
 	return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+Fetched
+fetched_from_message(const rd_kafka_message_t *message)
+{
+	if (!message->err)
+		return (Fetched){FETCHED_RECORD, message->offset, kafka_fingerprint(message)};
+	Assert(message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF || kafka_is_damage(message->err));
+	return (Fetched){kafka_is_damage(message->err) ? FETCHED_DAMAGE : FETCHED_END, message->offset};
+}
+
 static void
 find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, PartitionBounds *bounds)
 {
@@ -116,10 +126,11 @@ find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, PartitionBou
 		bounds->error = RD_KAFKA_RESP_ERR__TIMED_OUT;
 	else
 	{
-		if (record->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+		if (!record->err || record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF ||
+		    kafka_is_damage(record->err))
+			bounds->fetched = fetched_from_message(record);
+		else
 			bounds->error = record->err;
-		bounds->has_record = !record->err && record->offset == offset;
-		bounds->fingerprint = kafka_fingerprint(record);
 		rd_kafka_message_destroy(record);
 	}
 	rd_kafka_consume_stop(topic, partition);
@@ -162,6 +173,85 @@ may_compact(rd_kafka_t *client, const char *topic)
 	return result;
 }
 
+#if RD_KAFKA_VERSION >= TOPIC_IDS_VERSION
+static rd_kafka_resp_err_t
+read_topic_id(rd_kafka_event_t *event, char topic_id[TOPIC_ID_BYTES])
+{
+	if (event == NULL || rd_kafka_event_error(event))
+		return event == NULL ? RD_KAFKA_RESP_ERR__TIMED_OUT : rd_kafka_event_error(event);
+
+	size_t count = 0;
+	const rd_kafka_TopicDescription_t **topics =
+		rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event), &count);
+
+	if (count != 1)
+		return RD_KAFKA_RESP_ERR__BAD_MSG;
+	if (rd_kafka_TopicDescription_error(topics[0]) != NULL)
+		return rd_kafka_error_code(rd_kafka_TopicDescription_error(topics[0]));
+
+	const rd_kafka_Uuid_t *id = rd_kafka_TopicDescription_topic_id(topics[0]);
+
+	/* A broker that has no topic ids gives zero. */
+	if (rd_kafka_Uuid_most_significant_bits(id) == 0 &&
+	    rd_kafka_Uuid_least_significant_bits(id) == 0)
+		return RD_KAFKA_RESP_ERR_NO_ERROR;
+	if (rd_kafka_Uuid_base64str(id) == NULL)
+		return RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
+
+	/* Kafka's own tools use the alphabet that is safe in URLs. */
+	strlcpy(topic_id, rd_kafka_Uuid_base64str(id), TOPIC_ID_BYTES);
+	for (char *at = topic_id; (at = strpbrk(at, "+/")) != NULL;)
+		*at = *at == '+' ? '-' : '_';
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Asks the broker that has just answered, because the default one, the controller, may be down. */
+static rd_kafka_resp_err_t
+find_topic_id(rd_kafka_t *client, TopicMetadata *metadata, int32 broker)
+{
+	const char *name = rd_kafka_topic_name(metadata->topic);
+	rd_kafka_TopicCollection_t *topics = rd_kafka_TopicCollection_of_topic_names(&name, 1);
+	rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+	rd_kafka_AdminOptions_t *options =
+		rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
+
+	/* A bootstrap server has no id yet. */
+	if (broker >= 0)
+		rd_kafka_AdminOptions_set_broker(options, broker, NULL, 0);
+	rd_kafka_DescribeTopics(client, topics, options, queue);
+
+	rd_kafka_event_t *event = rd_kafka_queue_poll(queue, METADATA_TIMEOUT_MS);
+	rd_kafka_resp_err_t error = read_topic_id(event, metadata->topic_id);
+
+	rd_kafka_event_destroy(event);
+	rd_kafka_AdminOptions_destroy(options);
+	rd_kafka_queue_destroy(queue);
+	rd_kafka_TopicCollection_destroy(topics);
+	return error;
+}
+#else
+static rd_kafka_resp_err_t
+find_topic_id(rd_kafka_t *client, TopicMetadata *metadata, int32 broker)
+{
+	return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+#endif
+
+/* The id is asked for first, so that a new topic's id is never stored with the old one's offsets.
+ */
+static rd_kafka_resp_err_t
+follow_listing(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_t *listing)
+{
+	if (listing->topic_cnt != 1)
+		return RD_KAFKA_RESP_ERR__BAD_MSG;
+	if (listing->topics->err)
+		return listing->topics->err;
+
+	rd_kafka_resp_err_t error = find_topic_id(client, metadata, listing->orig_broker_id);
+
+	return error ? error : find_bounds(client, metadata, listing->topics);
+}
+
 void
 metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms)
 {
@@ -170,12 +260,12 @@ metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms)
 	free(metadata->partitions);
 	metadata->partitions = NULL;
 	metadata->partition_count = 0;
+	metadata->topic_id[0] = '\0';
 
 	metadata->error = rd_kafka_metadata(client, false, metadata->topic, &listing, timeout_ms);
 	if (metadata->error)
 		return;
-	metadata->error = listing->topic_cnt == 1 ? find_bounds(client, metadata, listing->topics)
-	                                          : RD_KAFKA_RESP_ERR__BAD_MSG;
+	metadata->error = follow_listing(client, metadata, listing);
 	rd_kafka_metadata_destroy(listing);
 
 	for (int id = 0; id < metadata->partition_count; id++)
@@ -183,4 +273,29 @@ metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms)
 		            &metadata->partitions[id]);
 	if (metadata->ask_policy && !metadata->error)
 		metadata->may_compact = may_compact(client, rd_kafka_topic_name(metadata->topic));
+}
+
+void
+metadata_add_evidence(const TopicMetadata *metadata, int partition, LogEvidence *evidence)
+{
+	evidence->topic_id = metadata->topic_id;
+	evidence->is_missing = partition >= metadata->partition_count;
+	if (evidence->is_missing)
+		return;
+
+	const PartitionBounds *bounds = &metadata->partitions[partition];
+
+	Assert(!bounds->error);
+	evidence->low = bounds->low;
+	evidence->high = bounds->high;
+	if (metadata->ask_policy)
+		evidence->compaction = metadata->may_compact ? COMPACTION_POSSIBLE : COMPACTION_OFF;
+	if (bounds->fetched.outcome == FETCHED_NOTHING)
+		return;
+
+	/* Another record before next_offset proves nothing, as its transaction may have aborted. */
+	evidence->fetched = bounds->fetched;
+	if (bounds->fetched.outcome == FETCHED_RECORD &&
+	    bounds->fetched.offset != evidence->last_offset)
+		evidence->fetched.offset = Max(bounds->fetched.offset, evidence->next_offset);
 }

@@ -1,4 +1,4 @@
-/* Runs surveys on a thread with its own client, so that no PostgreSQL process waits for Kafka. */
+/* Fetches topics' metadata on a thread with its own client, and explains why a fetch failed. */
 #include "postgres.h"
 
 #include <fcntl.h>
@@ -9,11 +9,11 @@
 #include "common/base/settings.h"
 #include "common/base/thread.h"
 
-/* How long to wait for a broker before looking whether all have refused. */
+/* How long to wait for a broker before checking whether all have refused the connection. */
 #define FIRST_TRY_MS 500
 
-/* Older versions send a nonce that Kafka 4 takes for a wrong password. */
-#define SCRAM_MENDED_VERSION 0x020601ff
+/* Older versions of librdkafka send a nonce that Kafka 4 takes for a wrong password. */
+#define SCRAM_FIXED_VERSION 0x020601ff
 
 struct MetadataThread
 {
@@ -22,7 +22,7 @@ struct MetadataThread
 	bool busy;
 	bool abandoned;
 
-	/* The rest is the thread's while it is busy. */
+	/* The thread owns the other fields while busy is set, and the main thread otherwise. */
 	rd_kafka_t *client;
 	int wake_fd;
 	bool all_down;
@@ -39,12 +39,12 @@ is_refusal(rd_kafka_resp_err_t error)
 }
 
 static bool
-is_silence(rd_kafka_resp_err_t error)
+is_unreachable(rd_kafka_resp_err_t error)
 {
 	return error == RD_KAFKA_RESP_ERR__TRANSPORT || error == RD_KAFKA_RESP_ERR__TIMED_OUT;
 }
 
-/* Keeps an outage's first cause, without its timings, so that the outage is logged once. */
+/* Keeps only an outage's first cause, without timings, so that its message stays the same. */
 static void
 note_error(rd_kafka_t *client, int error, const char *text, void *context)
 {
@@ -62,24 +62,26 @@ note_error(rd_kafka_t *client, int error, const char *text, void *context)
 	}
 }
 
+/* Gives up early if every broker has refused the connection. */
 static void
 fetch_topic(MetadataThread *thread, TopicMetadata *topic)
 {
 	metadata_fetch(thread->client, topic, FIRST_TRY_MS);
 	rd_kafka_poll(thread->client, 0);
-	if (is_silence(topic->error) &&
+	if (is_unreachable(topic->error) &&
 	    !(topic->error == RD_KAFKA_RESP_ERR__TRANSPORT && thread->all_down))
 	{
 		metadata_fetch(thread->client, topic, METADATA_TIMEOUT_MS);
 		rd_kafka_poll(thread->client, 0);
 	}
-	if (!is_silence(topic->error))
+	if (!is_unreachable(topic->error))
 	{
 		thread->all_down = false;
 		thread->cause = RD_KAFKA_RESP_ERR_NO_ERROR;
 	}
 }
 
+/* Once Kafka has failed to answer for one topic, the others are not waited for. */
 static void
 fetch_all(MetadataThread *thread)
 {
@@ -87,7 +89,7 @@ fetch_all(MetadataThread *thread)
 	{
 		TopicMetadata *topic = &thread->topics[i];
 
-		if (i > 0 && is_silence(topic[-1].error))
+		if (i > 0 && is_unreachable(topic[-1].error))
 			topic->error = topic[-1].error;
 		else
 			fetch_topic(thread, topic);
@@ -100,16 +102,16 @@ destroy(MetadataThread *thread)
 	for (int i = 0; i < thread->topic_count; i++)
 	{
 		rd_kafka_topic_destroy(thread->topics[i].topic);
-		free(thread->topics[i].questions);
 		free(thread->topics[i].partitions);
 	}
 	if (thread->client != NULL)
 		rd_kafka_destroy(thread->client);
-	close(thread->wake_fd);
+	if (thread->wake_fd >= 0)
+		close(thread->wake_fd);
 	free(thread);
 }
 
-/* False once the thread is abandoned. */
+/* Returns false once the thread is abandoned. */
 static bool
 await_work(MetadataThread *thread)
 {
@@ -160,7 +162,7 @@ open_client(MetadataThread *thread, const char *group, char **failure)
 	/* A read_committed client is not told of the records behind an open transaction. */
 	kafka_set(conf, "isolation.level", "read_uncommitted");
 
-	/* It fetches single records, and asks its next question on the same connection. */
+	/* The client fetches single records, and a waiting fetch would delay its next request. */
 	kafka_set(conf, "fetch.wait.max.ms", "1");
 	kafka_set(conf, "max.partition.fetch.bytes", "1");
 	kafka_set(conf, "queued.min.messages", "10");
@@ -200,9 +202,11 @@ metadata_thread_create(const List *topics, const char *group, int wake_fd, char 
 	pthread_cond_init(&thread->changed, NULL);
 	thread->wake_fd = fcntl(wake_fd, F_DUPFD_CLOEXEC, 0);
 
-	if (open_client(thread, group, failure))
+	if (thread->wake_fd < 0)
+		*failure = psprintf("could not start a Kafka client: %m");
+	else if (open_client(thread, group, failure))
 	{
-		if (thread->wake_fd >= 0 && open_topics(thread, topics) && thread_start(run, thread))
+		if (open_topics(thread, topics) && thread_start(run, thread))
 			return thread;
 		*failure = psprintf("could not start a Kafka client: %m");
 	}
@@ -246,13 +250,13 @@ metadata_thread_client(MetadataThread *thread)
 }
 
 static char *
-describe_silence(MetadataThread *thread)
+describe_outage(MetadataThread *thread)
 {
 	const char *mechanism = kafka_get(rd_kafka_conf(thread->client), "sasl.mechanisms");
 	const char *cure = "check that it runs, ranking.kafka_brokers and ranking.kafka_config_file";
 
 	if (thread->cause == RD_KAFKA_RESP_ERR__AUTHENTICATION && strncmp(mechanism, "SCRAM", 5) == 0 &&
-	    rd_kafka_version() < SCRAM_MENDED_VERSION)
+	    rd_kafka_version() < SCRAM_FIXED_VERSION)
 		cure = psprintf("SCRAM with Kafka 4 needs librdkafka 2.6.1, and %s is installed; with an "
 		                "older Kafka, check the password in ranking.kafka_config_file",
 		                rd_kafka_version_str());
@@ -268,8 +272,8 @@ metadata_thread_failure(MetadataThread *thread, int index)
 	const TopicMetadata *metadata = &thread->topics[index];
 	const char *topic = rd_kafka_topic_name(metadata->topic);
 
-	if (is_silence(metadata->error))
-		return describe_silence(thread);
+	if (is_unreachable(metadata->error))
+		return describe_outage(thread);
 	if (topic_is_missing(metadata))
 		return psprintf("Kafka has no topic \"%s\"; create it, or call ranking.drop_source", topic);
 	if (metadata->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)

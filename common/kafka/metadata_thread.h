@@ -1,4 +1,7 @@
-/* Runs surveys on a thread with its own client, so that no PostgreSQL process waits for Kafka. */
+/*
+ * Fetches topics' metadata on a thread with its own client, so that the main thread never waits for
+ * Kafka. Only the main thread may call these functions.
+ */
 #ifndef RANKING_KAFKA_METADATA_THREAD_H
 #define RANKING_KAFKA_METADATA_THREAD_H
 
@@ -9,22 +12,23 @@
 typedef struct MetadataThread MetadataThread;
 
 /*
- * For a list of topics' names. It writes a byte to its own copy of wake_fd after each metadata.
- * group may be NULL. Fails as kafka_open does.
+ * Starts a thread for a list of topic names, or fails as kafka_open does. After each fetch, the
+ * thread writes a byte to its own copy of wake_fd. group is the client's group.id, and may be NULL.
  */
 extern MetadataThread *metadata_thread_create(const List *topics, const char *group, int wake_fd,
                                               char **failure);
 
-/* Returns at once; the thread cleans up when it can. */
+/* Returns at once. The thread frees everything when its current fetch has ended. */
 extern void metadata_thread_abandon(MetadataThread *thread);
 
-/* Surveys every topic. Until it is idle again, the two calls after these are out of bounds. */
+/* Begins to fetch the metadata of every topic. */
 extern void metadata_thread_ask(MetadataThread *thread);
 extern bool metadata_thread_is_idle(MetadataThread *thread);
 
+/* Returns a topic's questions and answers, which may be used only while the thread is idle. */
 extern TopicMetadata *metadata_thread_topic(MetadataThread *thread, int index);
 
-/* What kept a topic from being surveyed in full, with the cure; NULL if nothing did. */
+/* Returns NULL, or why a topic's answers are incomplete and what to do. The thread must be idle. */
 extern char *metadata_thread_failure(MetadataThread *thread, int index);
 
 extern rd_kafka_t *metadata_thread_client(MetadataThread *thread);

@@ -17,6 +17,7 @@ CREATE TABLE ranking._partition (
     reread_until bigint NOT NULL DEFAULT 0,
     reread_from timestamptz NOT NULL DEFAULT '-infinity',
     error text, -- why it is stopped
+    topic_id text, -- Kafka's id of the topic that was read; null if librdkafka is too old to tell
     PRIMARY KEY (source_id, partition)
 ) WITH (fillfactor = 20);
 
@@ -49,5 +50,6 @@ CREATE TYPE ranking._partition_log AS (
     replaced boolean, -- this is no longer the log that was read
     next_offset bigint, -- null if the partition has not been read
     stopped boolean,
-    counted_until bigint -- in a truncated log, the records before this may have been counted
+    counted_until bigint, -- in a truncated log, the records before this may have been counted
+    topic_id text
 );

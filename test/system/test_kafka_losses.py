@@ -3,7 +3,9 @@
 import os
 import shutil
 import signal
+import subprocess
 from datetime import timedelta
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -134,6 +136,32 @@ def test_seek_may_come_before_the_worker_has_noticed(board):
         board.send(views(25))
         board.call("seek", board.topic, "earliest")
     assert_exact(board)
+
+
+@pytest.mark.parametrize("noticed_by", ["worker", "seek"])
+def test_a_recreated_topic_is_known_by_its_id_when_no_record_can_be_compared(board, noticed_by):
+    stored = """SELECT topic_id FROM ranking._partition
+                JOIN ranking._source s ON s.id = source_id WHERE topic = %s"""
+    pg_config = os.environ.get("PG_CONFIG", "pg_config")
+    library = Path(subprocess.getoutput(f"{pg_config} --pkglibdir"), "ranking.so")
+    if b"rd_kafka_DescribeTopics" not in library.read_bytes():
+        pytest.skip("librdkafka gives topic ids from version 2.3 on")
+    old_id = wait_until(lambda: board.db.value(stored, board.topic), "the topic's id")
+
+    with paused(board):
+        recreate_topic(board)
+        board.produce(views(10))
+        board.send(views(5))
+        delete_records(board, before=10)
+        if noticed_by == "seek":
+            with pytest.raises(psycopg.Error, match="recreated or truncated"):
+                board.call("replay", "2020-01-01", force=True)
+            board.call("seek", board.topic, "earliest")
+    if noticed_by == "worker":
+        wait_for_trouble(board, "id has changed")
+        assert_stopped_until_seek(board)
+    assert_exact(board)
+    assert board.db.value(stored, board.topic) not in (None, old_id)
 
 
 def test_a_topic_recreated_with_fewer_partitions(make_board):

@@ -18,9 +18,9 @@ from confluent_kafka.admin import (
 from psycopg import errors
 
 from harness import Kafka, Server, assert_exact, free_port, unique_name, wait_until
+from harness.bad_settings import SECRET, write_properties
 from kafka_support import spread, views, wait_for_trouble
 
-SECRET = "s3cr3t-Zq9"
 LOGIN = "org.apache.kafka.common.security"
 
 
@@ -29,9 +29,7 @@ def configure(settings, shared_dir):
     """Writes the properties file under a new name, and points the extension at it."""
 
     def configure(*lines):
-        path = shared_dir / unique_name("properties")
-        path.write_text("".join(f"{line}\n" for line in lines))
-        path.chmod(0o644)
+        path = write_properties(shared_dir, lines)
         settings.set("ranking.kafka_config_file", path)
 
     return configure

@@ -112,6 +112,7 @@ fetcher_start(Partition *partition, int64 offset, Fetch fetch)
 	    rd_kafka_consume_start_queue(topic->handle, partition->id, offset, queue) != 0)
 		fail(topic);
 	partition->fetch = fetch;
+	partition->fetched_from = offset;
 	partition->first_take = takes;
 	pthread_mutex_unlock(&taking);
 }

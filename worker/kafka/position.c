@@ -31,13 +31,6 @@ stop(Partition *partition, const char *evidence)
 	partition->changed = true;
 }
 
-static void
-refute(Partition *partition)
-{
-	stop(partition, "the record last read has changed");
-	partition->refuted = true;
-}
-
 /* It may have been stopped by a look at the wrong cluster, or at a lagging broker. */
 static void
 absolve(Partition *partition)
@@ -46,16 +39,45 @@ absolve(Partition *partition)
 	partition->error = NULL;
 }
 
+/* What is known without a fresh look at Kafka. */
+static LogEvidence
+evidence_of(const Partition *partition)
+{
+	return (LogEvidence){
+		.stored_topic_id = partition->topic_id,
+		.next_offset = partition->next_offset,
+		.last_offset = partition->last.offset,
+		.last_fingerprint = partition->last.fingerprint,
+		.stopped = partition->error != NULL,
+		.topic_id = "",
+		.low = partition->low_offset,
+		.high = PG_INT64_MAX,
+	};
+}
+
+static LogVerdict
+apply_evidence(Partition *partition, const LogEvidence *evidence)
+{
+	const char *reason;
+	LogVerdict verdict = log_check(evidence, &reason);
+
+	if (verdict == LOG_REPLACED)
+		stop(partition, reason);
+	else if (verdict == LOG_SAME)
+		absolve(partition);
+	return verdict;
+}
+
 static void
 start(Partition *partition)
 {
-	if (partition->last.offset >= partition->low_offset)
+	LogEvidence evidence = evidence_of(partition);
+
+	if (apply_evidence(partition, &evidence) == LOG_NEEDS_RECORD)
 	{
 		fetcher_start(partition, partition->last.offset, FETCH_CHECKING);
 		return;
 	}
-	if (partition->next_offset == 0)
-		absolve(partition);
 	if (partition->error != NULL)
 		return;
 	if (partition->next_offset < partition->low_offset)
@@ -94,14 +116,26 @@ position_prepare_survey(Topic *topic, TopicMetadata *survey)
 	survey_wanted = false;
 }
 
-static void
-explain_gone_record(Partition *partition, bool may_compact)
+static LogVerdict
+apply_metadata(Partition *partition, const TopicMetadata *metadata)
 {
-	partition->last_is_gone = false;
-	if (may_compact)
-		partition->last.offset = NO_OFFSET;
-	else
-		refute(partition);
+	LogEvidence evidence = evidence_of(partition);
+
+	evidence.next_offset = partition->offset_when_asked;
+	if (partition->last_is_gone)
+		evidence.fetched = (Fetched){FETCHED_END, partition->next_offset};
+	metadata_add_evidence(metadata, partition->id, &evidence);
+
+	LogVerdict verdict = apply_evidence(partition, &evidence);
+
+	if (partition->last_is_gone && verdict != LOG_NEEDS_POLICY)
+	{
+		partition->last_is_gone = false;
+		partition->refuted = verdict == LOG_REPLACED;
+		if (!partition->refuted)
+			partition->last.offset = NO_OFFSET;
+	}
+	return verdict;
 }
 
 static void
@@ -109,8 +143,6 @@ take_extent(Partition *partition, const TopicMetadata *survey)
 {
 	const PartitionBounds *extent = &survey->partitions[partition->id];
 
-	if (partition->last_is_gone && survey->ask_policy)
-		explain_gone_record(partition, survey->may_compact);
 	partition->keeping_up = partition->next_offset >= partition->surveyed_end;
 	partition->surveyed_end = extent->high;
 	partition->low_offset = extent->low;
@@ -120,10 +152,17 @@ take_extent(Partition *partition, const TopicMetadata *survey)
 		partition->changed = true;
 	}
 
-	if (extent->high < partition->offset_when_asked)
-		stop(partition, "it ends before the offset already read");
-	else if (partition->fetch == FETCH_NONE && !partition->refuted && !partition->last_is_gone)
+	if (apply_metadata(partition, survey) == LOG_REPLACED)
+		return;
+	if (partition->fetch == FETCH_NONE && !partition->refuted && !partition->last_is_gone)
 		start(partition);
+
+	/* Until the log has passed its check, the id may be that of another cluster's topic. */
+	if (partition->fetch == FETCH_READING && !*partition->topic_id && *survey->topic_id)
+	{
+		strlcpy(partition->topic_id, survey->topic_id, TOPIC_ID_BYTES);
+		partition->changed = true;
+	}
 }
 
 /* A source's start applies to the partitions that it first finds. Later ones are read whole. */
@@ -162,7 +201,7 @@ position_surveyed(Topic *topic, const TopicMetadata *survey)
 		Partition *partition = lfirst(cell);
 
 		if (partition->id >= survey->partition_count)
-			stop(partition, "the topic no longer has it");
+			apply_metadata(partition, survey);
 		else if (survey->partitions[partition->id].error)
 			topic->found = false;
 		else
@@ -200,20 +239,23 @@ position_check_doubted(void)
 void
 position_check(Partition *partition, const rd_kafka_message_t *record)
 {
-	if (!record->err && record->offset == partition->last.offset &&
-	    kafka_fingerprint(record) == partition->last.fingerprint)
-	{
-		absolve(partition);
+	LogEvidence evidence = evidence_of(partition);
+
+	evidence.fetched = fetched_from_message(record);
+
+	LogVerdict verdict = apply_evidence(partition, &evidence);
+
+	if (verdict == LOG_SAME)
 		partition->fetch = FETCH_READING;
-	}
-	else if (record->err && record->offset < partition->next_offset)
-		stop(partition, "it ends before the offset already read");
-	else if (record->offset < partition->next_offset || partition->error != NULL)
-		refute(partition);
+	else if (verdict == LOG_REPLACED)
+		partition->refuted = !record->err || record->offset >= partition->next_offset;
 	else
 	{
 		fetcher_stop(partition);
-		partition->last_is_gone = survey_wanted = true;
+		survey_wanted = true;
+		partition->last_is_gone = verdict == LOG_NEEDS_POLICY;
+		if (verdict == LOG_PRESUMED_SAME)
+			partition->last.offset = NO_OFFSET;
 	}
 }
 
@@ -222,7 +264,7 @@ static void
 reach_end(Partition *partition, int64 offset)
 {
 	partition->at_end = true;
-	partition->failure = NULL;
+	partition->failure = RD_KAFKA_RESP_ERR_NO_ERROR;
 	if (offset > partition->next_offset)
 	{
 		partition->next_offset = offset;
@@ -242,6 +284,17 @@ position_event(Partition *partition, const rd_kafka_message_t *event)
 		return;
 	}
 
+	/* Damage that lies wholly before next_offset keeps nothing from being counted. */
+	if (kafka_is_damage(event->err) && event->offset < partition->next_offset &&
+	    partition->fetched_from < partition->next_offset)
+	{
+		if (partition->fetch == FETCH_CHECKING)
+			position_check(partition, event);
+		else
+			fetcher_start(partition, partition->next_offset, FETCH_READING);
+		return;
+	}
+
 	/* librdkafka may pass over what it could not read, so nothing after an error is taken. */
 	fetcher_stop(partition);
 	switch (event->err)
@@ -257,6 +310,7 @@ position_event(Partition *partition, const rd_kafka_message_t *event)
 			survey_wanted = true;
 			break;
 		default:
-			partition->failure = rd_kafka_err2str(event->err);
+			partition->failure = event->err;
+			partition->failure_offset = event->offset;
 	}
 }

@@ -139,13 +139,10 @@ kafka_failure(void)
 	{
 		const Partition *partition = lfirst(cell);
 
-		if (partition->failure == NULL)
+		if (!partition->failure)
 			continue;
-		snprintf(text, sizeof(text),
-		         "librdkafka %s could not fetch partition %d of topic \"%s\" from Kafka (%s); it "
-		         "needs Read access to the topic, and support for the topic's compression",
-		         rd_kafka_version_str(), partition->id, partition->topic->source->topic,
-		         partition->failure);
+		kafka_describe_fetch_error(text, sizeof(text), partition->topic->source->topic,
+		                           partition->id, partition->failure_offset, partition->failure);
 		return text;
 	}
 	return NULL;

@@ -135,7 +135,7 @@ deliver_run(Partition *partition, Batch *batch, int first, int count)
 	partition->last = landmark_of(last);
 	partition->last_time = record_time(&batch->records[first + count - 1]);
 	partition->at_end = false;
-	partition->failure = NULL;
+	partition->failure = RD_KAFKA_RESP_ERR_NO_ERROR;
 	partition->changed = true;
 }
 

@@ -86,7 +86,7 @@ load_partitions(Topic *topic)
 		"SELECT start_offset, next_offset, end_offset, first_offset, first_fingerprint,"
 		"       last_offset, last_fingerprint, last_time, reread_until, reread_from, error,"
 		"       (SELECT max(day_start) FROM ranking._partition_day d"
-		"        WHERE (d.source_id, d.partition) = (p.source_id, p.partition))"
+		"        WHERE (d.source_id, d.partition) = (p.source_id, p.partition)), topic_id"
 		" FROM ranking._partition p WHERE source_id = $1 ORDER BY partition",
 		ARG_INT32(topic->source->id));
 
@@ -106,6 +106,8 @@ load_partitions(Topic *topic)
 		if (!rows_null(rows, row, 11))
 			partition->counted_until =
 				window_at(MyWorker->board->zone, PERIOD_DAY, rows_time(rows, row, 11)).end;
+		if (!rows_null(rows, row, 12))
+			strlcpy(partition->topic_id, rows_string(rows, row, 12), TOPIC_ID_BYTES);
 		partition->changed = false;
 	}
 }
@@ -206,14 +208,16 @@ save_partition(Partition *partition)
 	Rows saved = query_write(
 		"UPDATE ranking._partition SET next_offset = $4, end_offset = $5, first_offset = $6,"
 		" first_fingerprint = $7, last_offset = $8, last_fingerprint = $9, last_time = $10,"
-		" error = $11 WHERE source_id = $1 AND partition = $2 AND next_offset = $3",
+		" error = $11, topic_id = nullif($12, '')"
+		" WHERE source_id = $1 AND partition = $2 AND next_offset = $3",
 		ARG_PARTITION(partition), ARG_INT64(partition->stored_offset),
 		ARG_INT64(partition->next_offset),
 		ARG_INT64(Max(partition->end_offset, partition->next_offset)),
 		ARG_OFFSET(partition->first.offset), ARG_INT64(partition->first.fingerprint),
 		ARG_OFFSET(partition->last.offset), ARG_INT64(partition->last.fingerprint),
 		ARG_TIME(partition->last_time),
-		partition->error ? ARG_STRING(partition->error) : ARG_NULL(TEXTOID));
+		partition->error ? ARG_STRING(partition->error) : ARG_NULL(TEXTOID),
+		ARG_STRING(partition->topic_id));
 
 	if (saved.count != 1)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

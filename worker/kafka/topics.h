@@ -2,7 +2,7 @@
 #ifndef RANKING_TOPICS_H
 #define RANKING_TOPICS_H
 
-#include "common/kafka/client.h"
+#include "common/kafka/metadata.h"
 #include "worker/sources.h"
 
 #define NO_OFFSET (-1)
@@ -37,17 +37,20 @@ typedef struct Partition
 	int64 reread_until;
 	TimestampTz reread_from;
 	const char *error;
+	char topic_id[TOPIC_ID_BYTES];
 
 	int64 stored_offset; /* next_offset as it is in the table, or NO_OFFSET */
 	bool changed;
 	TimestampTz counted_until; /* the end of the latest day that it has counted in */
 
 	Fetch fetch;
-	uint64 first_take;   /* its records in earlier batches are from before it was last started */
-	bool at_end;         /* nothing more can be read until something is committed */
-	bool refuted;        /* stopped, and looking again would change nothing */
-	bool last_is_gone;   /* not fetched until a survey tells whether compaction can explain that */
-	const char *failure; /* why fetching fails */
+	uint64 first_take;  /* its records in earlier batches are from before it was last started */
+	bool at_end;        /* nothing more can be read until something is committed */
+	bool refuted;       /* stopped, and looking again would change nothing */
+	bool last_is_gone;  /* not fetched until a survey tells whether compaction can explain that */
+	int64 fetched_from; /* where it was last started */
+	rd_kafka_resp_err_t failure; /* why fetching fails */
+	int64 failure_offset;
 
 	int64 low_offset;
 	int64 offset_when_asked; /* next_offset when the survey in hand began */

@@ -36,7 +36,8 @@ CREATE TYPE ranking._partition_log AS (
     replaced boolean,
     next_offset bigint,
     stopped boolean,
-    counted_until bigint
+    counted_until bigint,
+    topic_id text
 );
 
 INSERT INTO ranking._item_copy

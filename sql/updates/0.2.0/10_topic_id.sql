@@ -1,0 +1,2 @@
+
+ALTER TABLE ranking._partition ADD COLUMN topic_id text;
