@@ -173,9 +173,7 @@ def fill(db, kafka, redis):
     return shop, till
 
 
-def add_users_objects(db):
-    for name, query in VIEWS.items():
-        db.execute(f"CREATE VIEW public.{name} AS {query}")
+def add_roles(db):
     for level in LEVELS:
         db.execute(f"CREATE ROLE old_{level} LOGIN; CREATE ROLE new_{level}")
         db.call("grant_access", f"old_{level}", level)
@@ -283,7 +281,9 @@ def test_what_the_first_release_stored_opens_whole(
     db.execute("CREATE EXTENSION ranking")
     assert db.value("SELECT extversion FROM pg_extension WHERE extname = 'ranking'") == "0.1.0"
     shop, till = fill(db, kafka, redis)
-    add_users_objects(db)
+    add_roles(db)
+    for name, query in VIEWS.items():
+        db.execute(f"CREATE VIEW public.{name} AS {query}")
     if has_cron:
         db.execute("CREATE EXTENSION pg_cron")
         job = db.value("SELECT ranking.schedule_backups()")
@@ -321,3 +321,15 @@ def test_what_the_first_release_stored_opens_whole(
 
     kafka.delete_topic(shop.topic)
     assert "terminated by signal" not in server.log.read_text(errors="replace")
+
+
+def test_roles_get_what_is_new_in_their_level_and_no_more(db):
+    """On a 0.1.0 from which something of each level is taken away."""
+    with db.connection.transaction(force_rollback=True):
+        db.execute("DROP EXTENSION ranking CASCADE; CREATE EXTENSION ranking VERSION '0.1.0'")
+        for new in ("VIEW segments", "FUNCTION movers", "FUNCTION sync", "FUNCTION pause"):
+            named = new.replace(" ", " ranking.")
+            db.execute(f"ALTER EXTENSION ranking DROP {named}; DROP {named}")
+        add_roles(db)
+        db.execute("ALTER EXTENSION ranking UPDATE")
+        assert_roles_keep_their_access(db)
