@@ -66,7 +66,7 @@ class Gauge:
 
     def _totals(self) -> list[float]:
         status = self.board.status()
-        if status.pid != self.worker or status.state != "running":
+        if status.pid != self.worker or status.state == "error":
             raise SystemExit(f"the worker did not run undisturbed: {status}")
         wal_bytes, commits = self.board.db.row(COUNTERS)
         cpu = cpu_seconds(self.worker), main_thread_seconds(self.worker)

@@ -30,7 +30,11 @@ def steps(quick: bool) -> list[str]:
 def succeeds(step: str, stack: Path) -> bool:
     driver, *options = step.split()
     command = [sys.executable, str(Path(__file__).with_name(f"{driver}.py")), *options]
-    return not subprocess.run(command, env=os.environ | {"RANKING_STACK": str(stack)}).returncode
+    process = subprocess.Popen(command, env=os.environ | {"RANKING_STACK": str(stack)})
+    try:
+        return process.wait() == 0
+    finally:
+        process.wait()  # after Ctrl-C, the driver needs time to stop the servers that it started
 
 
 def main() -> None:
