@@ -1,34 +1,21 @@
 /* record(): checks an event as the worker will read it, and leaves it in the inbox. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "commands/sequence.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
 #include "common/storage/boards.h"
 #include "extension/changes.h"
 #include "common/decode/decoder.h"
+#include "common/storage/insert.h"
 #include "common/storage/query.h"
 #include "common/base/clock.h"
 #include "common/base/settings.h"
 
 PG_FUNCTION_INFO_V1(ranking_record);
-
-/* The first columns of ranking._inbox. */
-enum
-{
-	INBOX_BOARD_ID,
-	INBOX_ID,
-	INBOX_RECORD_TIME,
-	INBOX_PAYLOAD,
-	INBOX_COLUMNS = 13
-};
 
 /* What a transaction keeps for each board that it records for. */
 typedef struct Recorder
@@ -96,29 +83,23 @@ check_event(Recorder *recorder, Text json)
 	return default_time;
 }
 
-/*
- * Going round the executor is several times as fast, and asks for no rights on the table. The
- * table is locked before the id is drawn, which worker/inbox.c relies on.
- */
 static void
 insert_event(const Recorder *recorder, Text json, TimestampTz default_time)
 {
-	Relation inbox = table_open(recorder->inbox, RowExclusiveLock);
-	Datum values[INBOX_COLUMNS] = {
-		[INBOX_BOARD_ID] = Int32GetDatum(recorder->board->id),
-		[INBOX_ID] = Int64GetDatum(nextval_internal(recorder->sequence, false)),
-		[INBOX_RECORD_TIME] = TimestampTzGetDatum(default_time),
-		[INBOX_PAYLOAD] = bytes_to_datum(json),
-	};
-	bool nulls[INBOX_COLUMNS];
+	static const InsertColumn columns[] = {{"board_id", INT4OID},
+	                                       {"id", INT8OID},
+	                                       {"record_time", TIMESTAMPTZOID},
+	                                       {"payload", BYTEAOID}};
 
-	if (RelationGetNumberOfAttributes(inbox) != INBOX_COLUMNS)
-		elog(ERROR, "ranking._inbox does not have the columns that the library expects");
-	for (int i = 0; i < INBOX_COLUMNS; i++)
-		nulls[i] = i > INBOX_PAYLOAD;
-	nulls[INBOX_RECORD_TIME] = TIMESTAMP_IS_NOBEGIN(default_time);
-	CatalogTupleInsert(inbox, heap_form_tuple(RelationGetDescr(inbox), values, nulls));
-	table_close(inbox, NoLock);
+	/* The worker's search of the inbox relies on the table being locked before the id is drawn. */
+	Inserter *inbox = inserter_open(recorder->inbox, columns, lengthof(columns));
+	Datum values[] = {Int32GetDatum(recorder->board->id),
+	                  Int64GetDatum(nextval_internal(recorder->sequence, false)),
+	                  TimestampTzGetDatum(default_time), bytes_to_datum(json)};
+	bool nulls[] = {false, false, TIMESTAMP_IS_NOBEGIN(default_time), false};
+
+	inserter_add(inbox, values, nulls);
+	inserter_close(inbox);
 }
 
 Datum

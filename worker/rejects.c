@@ -1,15 +1,12 @@
 /* Gathers rejected messages until the commit, writes them, and trims the oldest away. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/indexing.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 
 #include "common/base/clock.h"
+#include "common/storage/insert.h"
 #include "worker/rejects.h"
 #include "worker/worker.h"
 
@@ -37,6 +34,25 @@ enum
 	COLUMN_COUNTS_UNTIL,
 	COLUMN_REASONS,
 	COLUMN_COUNT
+};
+
+static const InsertColumn columns[COLUMN_COUNT] = {
+	[COLUMN_BOARD_ID] = {"board_id", INT4OID},
+	[COLUMN_ID] = {"id", INT8OID},
+	[COLUMN_BYTES_THROUGH] = {"bytes_through", INT8OID},
+	[COLUMN_BYTES] = {"bytes", INT4OID},
+	[COLUMN_REJECTED_AT] = {"rejected_at", TIMESTAMPTZOID},
+	[COLUMN_RECORD_TIME] = {"record_time", TIMESTAMPTZOID},
+	[COLUMN_PAYLOAD] = {"payload", BYTEAOID},
+	[COLUMN_SOURCE] = {"source_id", INT4OID},
+	[COLUMN_PARTITION] = {"partition", INT4OID},
+	[COLUMN_OFFSET] = {"offset", INT8OID},
+	[COLUMN_KEY] = {"key", BYTEAOID},
+	[COLUMN_HEADERS] = {"headers", BYTEAARRAYOID},
+	[COLUMN_ONLY_EVENTS] = {"only_events", INT4ARRAYOID},
+	[COLUMN_COUNTS_FROM] = {"counts_from", TIMESTAMPTZOID},
+	[COLUMN_COUNTS_UNTIL] = {"counts_until", TIMESTAMPTZOID},
+	[COLUMN_REASONS] = {"reasons", TEXTARRAYOID},
 };
 
 typedef struct Reject
@@ -204,13 +220,10 @@ rejects_are_full(void)
 static void
 insert_waiting(int64 *id, int64 *bytes)
 {
-	Relation table = table_open(extension_table("_rejected"), RowExclusiveLock);
-	CatalogIndexState indexes = CatalogOpenIndexes(table);
+	Inserter *table = inserter_open(extension_table("_rejected"), columns, COLUMN_COUNT);
 	TimestampTz now = clock_now();
 	ListCell *cell;
 
-	if (RelationGetNumberOfAttributes(table) != COLUMN_COUNT)
-		elog(ERROR, "ranking._rejected does not have the columns that the library expects");
 	foreach (cell, waiting)
 	{
 		Reject *reject = lfirst(cell);
@@ -223,14 +236,9 @@ insert_waiting(int64 *id, int64 *bytes)
 		set(reject, COLUMN_BYTES_THROUGH, Int64GetDatum(*bytes));
 		set(reject, COLUMN_BYTES, Int32GetDatum(reject->bytes));
 		set_time(reject, COLUMN_REJECTED_AT, now);
-
-		HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), reject->values, reject->nulls);
-
-		CatalogTupleInsertWithInfo(table, tuple, indexes);
-		heap_freetuple(tuple);
+		inserter_add(table, reject->values, reject->nulls);
 	}
-	CatalogCloseIndexes(indexes);
-	table_close(table, NoLock);
+	inserter_close(table);
 }
 
 void

@@ -1,6 +1,5 @@
 
 -- Messages for the worker: those of record(), and rejected ones that are to be read again.
--- record() writes here without the executor, so extension/record.c knows the columns' order.
 CREATE TABLE ranking._inbox (
     board_id integer NOT NULL,
     id bigserial,
@@ -19,7 +18,7 @@ CREATE TABLE ranking._inbox (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
         autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
--- A row for each message with rejected events. worker/rejects.c knows the columns' order.
+-- A row for each message with rejected events.
 CREATE TABLE ranking._rejected (
     board_id integer NOT NULL,
     -- Running totals of the board's rejected events and bytes, this row's included, to trim by.
