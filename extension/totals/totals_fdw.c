@@ -158,6 +158,7 @@ make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path,
 {
 	List *filters = list_copy(conditions);
 	List *values = NIL;
+	List *applied = NIL;
 
 	for (TotalsColumn column = TOTALS_WINDOW_ID; column <= TOTALS_ITEM; column++)
 	{
@@ -166,10 +167,13 @@ make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path,
 		if (lookup.value == NULL)
 			break;
 		values = lappend(values, lookup.value);
+		applied = lappend(applied, lookup.condition->clause);
 		filters = list_delete_ptr(filters, lookup.condition);
 	}
+
+	/* After a concurrent update the executor tests a saved row again, without running the scan. */
 	return make_foreignscan(targets, extract_actual_clauses(filters, false), table->relid, values,
-	                        NIL, NIL, NIL, outer_plan);
+	                        NIL, NIL, applied, outer_plan);
 }
 
 PG_FUNCTION_INFO_V1(ranking_totals_handler);
