@@ -137,6 +137,8 @@ BEGIN
         total := total + (ranking._back_up(b, 'day', NULL)).written
                        + (ranking._back_up(b, 'hour', NULL)).written;
     END LOOP;
+    INSERT INTO ranking._last_backup (finished_at) SELECT clock_timestamp() WHERE only_id IS NULL
+    ON CONFLICT (only_row) DO UPDATE SET finished_at = excluded.finished_at;
     RETURN total;
 END
 $$;

@@ -54,9 +54,10 @@ $$;
 COMMENT ON FUNCTION ranking.unschedule_backups IS
     'Removes the pg_cron job, so that the workers call backup. Returns whether there was one.';
 
--- A job whose last run failed, say for want of a password, is not relied on.
+-- Whether the workers may leave history to the job. A job can fail without a trace in pg_cron's
+-- tables, so it is trusted only while backup keeps finishing. One missed run is tolerated.
 CREATE FUNCTION ranking._cron_backs_up() RETURNS boolean
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NOT ranking._has_cron() THEN
         RETURN false;
@@ -66,8 +67,7 @@ BEGIN
         WHERE jobname = 'ranking_backup' AND username = current_user AND active
           AND database = current_database()
           AND database = current_setting('cron.database_name', true)
-          AND (SELECT status FROM cron.job_run_details run
-               WHERE run.jobid = j.jobid AND status IN ('succeeded', 'failed')
-               ORDER BY runid DESC LIMIT 1) IS DISTINCT FROM 'failed');
+          AND EXISTS (SELECT FROM ranking._last_backup
+                      WHERE clock_timestamp() - finished_at BETWEEN '0' AND '150 seconds'));
 END
 $$;

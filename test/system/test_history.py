@@ -54,6 +54,7 @@ def job(db):
 def idle_job(db, job):
     """A job that never runs, so that only the test calls backup."""
     db.execute("SELECT cron.alter_job(%s, schedule => '0 0 30 2 *')", job)
+    db.call("backup")  # the workers now leave history to the job for some minutes
 
 
 def backup(board):
@@ -238,9 +239,17 @@ def test_the_worker_stands_in_for_a_failing_job(make_shop, clock, db, job, idle_
     clock.advance(HOUR)
     db.execute("SELECT ranking._maintain(ranking._board_id(%s))", board.name)
     assert written_history(board) == {}
-    db.execute("INSERT INTO cron.job_run_details (jobid, status) VALUES (%s, 'failed')", job)
+    db.execute("UPDATE ranking._last_backup SET finished_at = finished_at - interval '3 minutes'")
     clock.advance(HOUR)
     wait_for_history(board, START)
+
+
+def test_a_job_that_fails_without_a_trace_is_not_trusted(make_shop, clock, db, job):
+    """With cron.log_run = off, a failing job looks just like one that has never run."""
+    db.execute("SELECT cron.alter_job(%s, schedule => '0 0 30 2 *')", job)
+    board = make_shop()
+    clock.advance(HOUR)
+    wait_for_history(board, START, timeout=30)
 
 
 def test_scheduling_elsewhere_says_where_pg_cron_lives(stack, db, job):
