@@ -130,6 +130,16 @@ FROM ranking._board b, ranking._board other,
          taken (prefix, is_stem)
 WHERE other.id <> b.id AND starts_with(taken.prefix, b.segment_prefix || ':');
 
+-- The other boards whose Redis keys a board's segment would share.
+CREATE FUNCTION ranking._segment_owners(board text, segment text) RETURNS SETOF text
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY SELECT r.owner FROM ranking._reserved_segment r
+    WHERE r.board = _segment_owners.board
+      AND (segment = r.name OR r.is_stem AND starts_with(segment, r.name));
+END
+$$;
+
 CREATE FUNCTION ranking._refuse_segment(board text, segment text, owner text) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT ranking._require(
@@ -152,9 +162,11 @@ BEGIN
     WHERE other.id <> b.id
       AND (other.key_prefix = b.key_prefix OR other.segment_prefix = b.segment_prefix);
 
-    PERFORM ranking._refuse_segment(r.board, segment, r.owner)
-    FROM ranking._reserved_segment r JOIN ranking.items i USING (board), unnest(i.segments) segment
-    WHERE b.name IN (r.board, r.owner)
-      AND (segment = r.name OR r.is_stem AND starts_with(segment, r.name));
+    PERFORM ranking._refuse_segment(board, segment, owner)
+    FROM (SELECT DISTINCT i.board, unnest(i.segments) FROM ranking.items i
+          WHERE i.board IN (SELECT r.board FROM ranking._reserved_segment r
+                            WHERE b.name IN (r.board, r.owner))) listed (board, segment),
+         ranking._segment_owners(board, segment) owner
+    WHERE b.name IN (board, owner);
 END
 $$;

@@ -10,6 +10,17 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
            AND NOT EXISTS (SELECT FROM ranking._claim)
 $$;
 
+-- Whether the change comes from logical replication. A bulk loader may take the replica role too,
+-- but it runs a statement.
+CREATE FUNCTION ranking._replicating() RETURNS boolean
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT current_setting('session_replication_role') = 'replica' AND current_query() IS NULL
+$$;
+
+-- Whether a text may name an item or a segment: it is not null, and is 1 to 256 bytes of UTF-8.
+CREATE FUNCTION ranking._is_name(name text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'ranking_is_name' LANGUAGE c STABLE PARALLEL SAFE;
+
 CREATE FUNCTION ranking._check_items() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -17,6 +28,8 @@ DECLARE
 BEGIN
     IF ranking._restoring() THEN
         RETURN NULL; -- the boards may come later
+    ELSIF ranking._replicating() THEN
+        RETURN NULL; -- ranking._take_replicated checks these rows
     END IF;
 
     FOR board_name IN SELECT DISTINCT board FROM new_rows LOOP
@@ -26,7 +39,7 @@ BEGIN
     END LOOP;
 
     PERFORM ranking._check_value('item', item, false, 'An item is 1 to 256 bytes of UTF-8.')
-    FROM new_rows WHERE length(convert_to(item, 'UTF8')) NOT BETWEEN 1 AND 256;
+    FROM new_rows WHERE NOT ranking._is_name(item);
 
     PERFORM ranking._check_value('segments', segments, false, 'Give an array of one dimension.')
     FROM new_rows WHERE array_ndims(segments) > 1;
@@ -36,12 +49,12 @@ BEGIN
 
     PERFORM ranking._check_value('segment', segment, false, 'A segment is 1 to 256 bytes of UTF-8.')
     FROM (SELECT unnest(segments) FROM new_rows) listed (segment)
-    WHERE segment IS NULL OR length(convert_to(segment, 'UTF8')) NOT BETWEEN 1 AND 256;
+    WHERE NOT ranking._is_name(segment);
 
     IF EXISTS (SELECT FROM ranking._reserved_segment) THEN
-        PERFORM ranking._refuse_segment(r.board, segment, r.owner)
-        FROM ranking._reserved_segment r JOIN new_rows n USING (board), unnest(n.segments) segment
-        WHERE segment = r.name OR r.is_stem AND starts_with(segment, r.name);
+        PERFORM ranking._refuse_segment(board, segment, owner)
+        FROM (SELECT DISTINCT board, unnest(segments) FROM new_rows) listed (board, segment),
+             ranking._segment_owners(board, segment) owner;
     END IF;
     RETURN NULL;
 END
@@ -52,7 +65,8 @@ CREATE TRIGGER check_inserted AFTER INSERT ON ranking.items REFERENCING NEW TABL
 CREATE TRIGGER check_updated AFTER UPDATE ON ranking.items REFERENCING NEW TABLE AS new_rows
     FOR EACH STATEMENT EXECUTE FUNCTION ranking._check_items();
 
--- A restore logs nothing, as it brings the log's own rows.
+-- Nothing is logged during a restore or a migration by logical replication. Both bring the log's
+-- own rows, whose ids would collide with new ones.
 CREATE FUNCTION ranking._log_items(board text, items text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -62,6 +76,8 @@ BEGIN
     INSERT INTO ranking._item_change (board_id, items)
     SELECT b.id, _log_items.items FROM ranking._board b
     WHERE b.name = board AND NOT ranking._restoring()
+      AND NOT (EXISTS (SELECT FROM pg_subscription_rel
+                       WHERE srrelid = 'ranking._item_change'::regclass) AND ranking._replicating())
     RETURNING board_id INTO logged_for;
     PERFORM ranking._note_change(logged_for);
 END
@@ -74,6 +90,7 @@ BEGIN
     PERFORM ranking._log_items(board, array_agg(item))
     FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
           FROM changed_rows WHERE hidden OR segments <> '{}') changed
+    WHERE (SELECT NOT ranking._replicating())
     GROUP BY batch, board;
     RETURN NULL;
 END
@@ -89,6 +106,7 @@ BEGIN
           GROUP BY board, item
           HAVING count(*) = 1 OR bool_or(hidden) <> bool_and(hidden)
               OR min(coalesce(segments, '{}')) <> max(coalesce(segments, '{}'))) changed
+    WHERE (SELECT NOT ranking._replicating())
     GROUP BY batch, board;
     RETURN NULL;
 END
@@ -97,6 +115,14 @@ $$;
 CREATE FUNCTION ranking._restart_boards() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    -- A subscription may have to PREPARE this transaction, which a change to a board would forbid.
+    IF ranking._replicating() THEN
+        PERFORM ranking._log_items(board, array_agg(item))
+        FROM (SELECT board, item, row_number() OVER () / 10000 AS batch FROM ranking._item_copy) gone
+        GROUP BY batch, board;
+        RETURN NULL;
+    END IF;
+
     UPDATE ranking._board SET revision = revision + 1;
     DELETE FROM ranking._item_copy;
 

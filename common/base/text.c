@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
@@ -39,4 +40,29 @@ text_to_datum(Text value)
 	const char *converted = pg_any_to_server(value.data, value.length, PG_UTF8);
 
 	return bytes_to_datum(converted == value.data ? value : text_of(converted));
+}
+
+bool
+text_is_name(Text value)
+{
+	return value.length >= 1 && value.length <= MAX_ITEM_BYTES &&
+	       pg_verify_mbstr(PG_UTF8, value.data, value.length, true);
+}
+
+bool
+datum_is_name(Datum datum)
+{
+	Text value = bytes_from_datum(datum);
+	int encoding = GetDatabaseEncoding();
+	char utf8[MAX_ITEM_BYTES * 2 * MAX_CONVERSION_GROWTH + 1];
+
+	if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
+		return text_is_name(value);
+
+	/* The conversion stops short at a character that UTF-8 lacks, or when the buffer is full. */
+	int converted = pg_do_encoding_conversion_buf(FindDefaultConversionProc(encoding, PG_UTF8),
+	                                              encoding, PG_UTF8, (uint8 *) value.data,
+	                                              value.length, (uint8 *) utf8, sizeof(utf8), true);
+
+	return converted == value.length && text_is_name(text_of(utf8));
 }

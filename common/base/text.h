@@ -49,7 +49,11 @@ lower_case(char c)
 extern Text text_from_datum(Datum datum);
 extern Datum text_to_datum(Text value);
 
-/* The same for bytea, which needs no conversion. */
+/* Whether UTF-8 text, or SQL text, may name an item or a segment. Neither raises an ERROR. */
+extern bool text_is_name(Text value);
+extern bool datum_is_name(Datum datum);
+
+/* Between raw bytes and bytea. */
 extern Text bytes_from_datum(Datum datum);
 extern Datum bytes_to_datum(Text value);
 
