@@ -34,6 +34,14 @@ answer_allocate(Answer *answer, int64 count)
 	answer->entries = palloc_extended(count * sizeof(Entry), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 }
 
+void
+answer_unranked(Answer *answer, Question question)
+{
+	answer_allocate(answer, asks_for_items(question) ? question.count : 0);
+	for (int64 i = 0; i < answer->count; i++)
+		answer->entries[i].item = question.items[i];
+}
+
 Answer
 ranking_ask(const Ranking *ranking, Question question)
 {

@@ -73,6 +73,15 @@ extern Ranking ranking_at(const Board *board, Period period, TimestampTz at);
 /* For the sources: room for count entries, none of them ranked yet. */
 extern void answer_allocate(Answer *answer, int64 count);
 
+/* Fills in the entries as an empty ranking would: the question's items, if it has any, unranked. */
+extern void answer_unranked(Answer *answer, Question question);
+
+static inline bool
+asks_for_items(Question question)
+{
+	return question.kind == ASK_RANKS || question.kind == ASK_PLACES;
+}
+
 static inline void
 usage_add(Usage *usage, const Answer *answer)
 {

@@ -7,6 +7,7 @@
 #include "common/redis/keys.h"
 #include "common/storage/query.h"
 #include "extension/read/committed.h"
+#include "extension/read/replies.h"
 #include "extension/read/scripts.h"
 #include "extension/read/sets.h"
 #include "common/base/clock.h"
@@ -57,84 +58,13 @@ take_freshness(const redisReply *reply, void *context)
 }
 
 static void
-take_range(Answer *answer, redisReply *const *parts)
-{
-	const redisReply *rows = parts[2];
-	Size bytes = 0;
-
-	answer_allocate(answer, (int64) rows->elements / 2);
-	for (int64 i = 0; i < answer->count; i++)
-		bytes += rows->element[2 * i]->len;
-
-	char *next = palloc(bytes);
-
-	for (int64 i = 0; i < answer->count; i++)
-	{
-		const redisReply *item = rows->element[2 * i];
-		Entry *entry = &answer->entries[i];
-
-		entry->item = (Text){memcpy(next, item->str, item->len), (int) item->len};
-		next += item->len;
-		entry->score = strtod(rows->element[2 * i + 1]->str, NULL);
-		if (i > 0)
-			entry_follow(entry, entry - 1);
-		else
-		{
-			entry->place = parts[0]->integer + 1;
-			entry->rank = parts[1]->integer;
-		}
-	}
-}
-
-static void
-leave_unranked(Answer *answer, const Text *items, int64 count)
-{
-	answer_allocate(answer, count);
-	for (int64 i = 0; i < count; i++)
-		answer->entries[i].item = items[i];
-}
-
-static void
-take_items(Answer *answer, Question question, const redisReply *rows)
-{
-	leave_unranked(answer, question.items, question.count);
-	for (size_t i = 0; i + 4 <= rows->elements; i += 4)
-	{
-		redisReply *const *row = rows->element + i;
-		Entry *entry = &answer->entries[row[0]->integer];
-
-		entry->score = strtod(row[1]->str, NULL);
-		entry->rank = row[2]->integer;
-		entry->place = row[3]->integer;
-	}
-}
-
-static bool
-asks_for_items(Question question)
-{
-	return question.kind == ASK_RANKS || question.kind == ASK_PLACES;
-}
-
-static void
 take_answer(const redisReply *reply, void *context)
 {
 	Exchange *exchange = context;
-	bool by_item = asks_for_items(exchange->question);
-	size_t parts = by_item ? 3 : 5;
-
-	exchange->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
-	if (reply->type != REDIS_REPLY_ARRAY || reply->elements != parts ||
-	    reply->element[0]->type != REDIS_REPLY_STRING)
-		return;
-
 	MemoryContext caller = MemoryContextSwitchTo(exchange->context);
 
-	exchange->set_generation = strtou64(reply->element[0]->str, NULL, 10);
-	exchange->answer->size = reply->element[1]->integer;
-	if (by_item)
-		take_items(exchange->answer, exchange->question, reply->element[2]);
-	else
-		take_range(exchange->answer, reply->element + 2);
+	exchange->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
+	exchange->set_generation = reply_to_answer(reply, exchange->question, exchange->answer);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -246,7 +176,7 @@ sets_ask(const Ranking *ranking, Question question, Answer *answer)
 	if (exchange.unstamped && ranking->segment.data && !segment_is_published(ranking))
 	{
 		answer->size = 0;
-		leave_unranked(answer, question.items, asks_for_items(question) ? question.count : 0);
+		answer_unranked(answer, question);
 		return true;
 	}
 	return exchange.set_generation == exchange.fresh_generation;

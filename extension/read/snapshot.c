@@ -1,9 +1,10 @@
-/* Decides when a shared snapshot will do, and lets one backend at a time compute a board's. */
+/* Decides when a shared snapshot will do, and lets one backend at a time compute a window's. */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 
 #include "common/scoring/formula.h"
 #include "extension/read/committed.h"
@@ -87,7 +88,7 @@ will_do(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHe
 	       (is_recent(&snapshot->header, current->began) && may_lag(ranking, &snapshot->header));
 }
 
-/* Under the board's lock. Whoever held it before may have done the work. */
+/* The caller holds the window's lock. Whoever held it before may have done the work. */
 static const WindowSnapshot *
 share_or_build(const Ranking *ranking)
 {
@@ -101,7 +102,9 @@ share_or_build(const Ranking *ranking)
 		return saved;
 	}
 
-	WindowSnapshot *snapshot = palloc0(sizeof(WindowSnapshot));
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "ranking snapshot", ALLOCSET_SMALL_SIZES);
+	WindowSnapshot *snapshot = MemoryContextAllocZero(context, sizeof(WindowSnapshot));
 
 	snapshot->header = current;
 	snapshot->header.has_segments = ranking->segment.data || (saved && saved->header.has_segments);
@@ -109,14 +112,16 @@ share_or_build(const Ranking *ranking)
 	committed_end(scope);
 
 	snapshot->header.finished = GetCurrentTimestamp();
-	snapshot_save(ranking, snapshot);
+	if (!snapshot_save(ranking, snapshot))
+		snapshot_keep(ranking, snapshot);
 	return snapshot;
 }
 
 static const WindowSnapshot *
 share(const Ranking *ranking)
 {
-	const WindowSnapshot *saved = snapshot_map(ranking);
+	const WindowSnapshot *kept = snapshot_kept(ranking);
+	const WindowSnapshot *saved = kept != NULL ? kept : snapshot_map(ranking);
 
 	if (saved == NULL)
 		return NULL;
@@ -133,18 +138,26 @@ share(const Ranking *ranking)
 	return will_do(ranking, saved, &current) ? saved : NULL;
 }
 
+/* No two windows of a period start in the same minute. The key repeats after about 1,000 years. */
+static uint32
+lock_key(Window window)
+{
+	return (uint32) (window.start / USECS_PER_MINUTE * PERIOD_COUNT + window.period);
+}
+
 const WindowSnapshot *
 snapshot_open(const Ranking *ranking)
 {
 	const WindowSnapshot *snapshot = share(ranking);
-	LOCKTAG board;
+	LOCKTAG lock;
 
 	if (snapshot != NULL)
 		return snapshot;
 
-	SET_LOCKTAG_ADVISORY(board, MyDatabaseId, 0, ranking->board->id, LOCK_CLASS);
-	(void) LockAcquire(&board, ExclusiveLock, false, false);
+	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, lock_key(ranking->window), ranking->board->id,
+	                     LOCK_CLASS);
+	(void) LockAcquire(&lock, ExclusiveLock, false, false);
 	snapshot = share_or_build(ranking);
-	LockRelease(&board, ExclusiveLock, false);
+	LockRelease(&lock, ExclusiveLock, false);
 	return snapshot;
 }

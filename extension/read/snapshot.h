@@ -65,6 +65,16 @@ extern void snapshot_build(WindowSnapshot *snapshot, int32 board_id, Window wind
 
 /* NULL if there is no sound file. The mapping lasts as long as the current memory context. */
 extern const WindowSnapshot *snapshot_map(const Ranking *ranking);
-extern void snapshot_save(const Ranking *ranking, const WindowSnapshot *snapshot);
+
+/* Returns false if the file could not be written, or would exceed temp_file_limit. */
+extern bool snapshot_save(const Ranking *ranking, const WindowSnapshot *snapshot);
+
+/*
+ * Keeps a snapshot that could not be saved until the transaction ends or another is kept, so that a
+ * scan does not compute it again for each chunk. This takes over the snapshot's memory context.
+ * Both functions let the snapshot last at least as long as the current memory context.
+ */
+extern void snapshot_keep(const Ranking *ranking, WindowSnapshot *snapshot);
+extern const WindowSnapshot *snapshot_kept(const Ranking *ranking); /* NULL if there is none */
 
 #endif

@@ -147,14 +147,13 @@ answer_range(Answer *answer, const View *view, int64 first, int64 end)
 static void
 answer_items(Answer *answer, const View *view, Question question)
 {
-	answer_allocate(answer, question.count);
+	answer_unranked(answer, question);
 	for (int64 i = 0; i < question.count; i++)
 	{
 		Entry *entry = &answer->entries[i];
 		int64 position = position_of(view, question.items[i]);
 
 		CHECK_FOR_INTERRUPTS();
-		entry->item = question.items[i];
 		if (position < 0)
 			continue;
 		entry->place = position + 1;

@@ -165,8 +165,8 @@ add_segments(WindowSnapshot *snapshot, const Board *board)
 void
 snapshot_build(WindowSnapshot *snapshot, int32 board_id, Window window)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "ranking snapshot", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "ranking snapshot scratch",
+	                                              ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	const Board *board = board_load(board_id);
 	Standings standings = {0};

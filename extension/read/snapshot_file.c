@@ -12,6 +12,7 @@
 #include "common/file_utils.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "utils/guc.h"
 
 #include "common/storage/query.h"
 #include "extension/read/snapshot.h"
@@ -100,9 +101,12 @@ newest_first(const ListCell *a, const ListCell *b)
 	return (first < second) - (first > second);
 }
 
-/* Makes room for one more. A backend that has mapped a removed file can go on reading it. */
+/*
+ * Makes room for one more file, and leaves at most so many bytes. A backend that has mapped a
+ * removed file can go on reading it.
+ */
 static void
-remove_oldest(void)
+remove_oldest(int64 bytes_to_keep)
 {
 	DIR *directory = AllocateDir(DIRECTORY);
 	const struct dirent *entry;
@@ -126,7 +130,7 @@ remove_oldest(void)
 		const SavedFile *file = lfirst(cell);
 
 		bytes += file->status.st_size;
-		if (foreach_current_index(cell) + 1 >= MAX_FILES || bytes > MAX_TOTAL_BYTES)
+		if (foreach_current_index(cell) + 1 >= MAX_FILES || bytes > bytes_to_keep)
 			unlink(file->path);
 	}
 }
@@ -153,19 +157,34 @@ write_file(const char *path, const WindowSnapshot *snapshot)
 	return FreeFile(file) == 0 && written;
 }
 
-/* The caller has its answer in memory, so a full disk is no reason to fail the query. */
-void
+static int64
+file_size(const WindowSnapshot *snapshot)
+{
+	uint64 bytes = sizeof(SnapshotHeader);
+
+	for (int i = 0; i < SECTION_COUNT; i++)
+		bytes += TYPEALIGN(sizeof(uint64), snapshot->header.bytes[i]);
+	return (int64) bytes;
+}
+
+/* The caller has its answer in memory, so a lack of space is no reason to fail the query. */
+bool
 snapshot_save(const Ranking *ranking, const WindowSnapshot *snapshot)
 {
 	char *path = path_of(ranking);
 	char *draft = psprintf("%s.draft", path);
+	int64 limit = temp_file_limit < 0 ? PG_INT64_MAX : temp_file_limit * INT64CONST(1024);
+	int64 bytes = file_size(snapshot);
 
+	if (bytes > limit)
+		return false;
 	(void) MakePGDirectory(TEMPORARY_DIRECTORY);
 	(void) MakePGDirectory(DIRECTORY);
-	remove_oldest();
+	remove_oldest(Min(limit, MAX_TOTAL_BYTES) - bytes);
 	if (write_file(draft, snapshot) && rename(draft, path) == 0)
-		return;
+		return true;
 	ereport(LOG, errcode_for_file_access(), errmsg("could not write file \"%s\": %m", draft),
-	        errdetail("Until this is mended, each query computes the ranking for itself."));
+	        errdetail("Until this is mended, each transaction computes the ranking for itself."));
 	unlink(draft);
+	return false;
 }

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from harness import wait_until
 from reading import NOON, fill, snapshots, views
 
 WEEK = "SELECT * FROM ranking.top(%s, 'week', 1000)"
@@ -125,6 +126,51 @@ def test_files_are_bounded_in_number(board, db, stack):
         board.name,
     )
     assert 0 < len(snapshots(stack, board)) <= 128
+
+
+def test_a_slow_computation_holds_up_no_other_window(board, db):
+    rows = fill(board, 20)
+    board.call("pause")
+    with db.connect() as slow, db.connect() as other, ThreadPoolExecutor() as pool:
+        with db.connect(autocommit=False) as blocker:
+            blocker.execute("LOCK ranking._chunk")
+            blocked = "SELECT pg_blocking_pids(%s)", slow.info.backend_pid
+            result = pool.submit(week, slow, board)
+            wait_until(lambda: db.value(*blocked), "the computation to wait")
+            other.execute("SET lock_timeout = '2 s'")
+            empty = "SELECT ranking.size(%s, 'week', ranking._now() - interval '30 days')"
+            assert other.execute(empty, [board.name]).fetchone() == (0,)
+        assert result.result() == rows
+
+
+def test_files_stay_within_temp_file_limit(board, db, stack):
+    rows = fill(board, 600)
+    with db.connect() as session:
+        session.execute("SET temp_file_limit = '8kB'")
+        assert week(session, board) == rows
+        assert not snapshots(stack, board)
+
+        session.execute("SET temp_file_limit = '40kB'")
+        for period in ("week", "month", "7d", "30d"):
+            session.execute("SELECT ranking.size(%s, %s)", [board.name, period])
+        assert 0 < sum(path.stat().st_size for path in snapshots(stack, board)) <= 40 * 1024
+
+
+def test_a_transaction_reuses_a_snapshot_that_it_could_not_save(board, db):
+    rows = fill(board, 20)
+    board.call("pause")
+    query = "SELECT * FROM ranking.top(%s, 'week')"
+    scans = """SELECT seq_scan + idx_scan FROM pg_stat_xact_all_tables
+               WHERE relid = 'ranking._chunk'::regclass"""
+    with db.connect(autocommit=False) as session:
+        session.execute("SET temp_file_limit = 0")
+        assert week(session, board) == rows
+        before = session.execute(scans).fetchone()
+        assert session.execute(query, [board.name]).fetchall() == rows
+        assert session.execute(scans).fetchone() == before
+
+        board.set_item(rows[0].item, hidden=True)
+        assert week(session, board) == board.oracle.ranking("week", db.now())
 
 
 def test_the_leader_of_a_parallel_query_can_compute_one(board, db):
