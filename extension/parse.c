@@ -8,7 +8,6 @@
 #include "utils/tuplestore.h"
 
 #include "common/storage/boards.h"
-#include "common/base/decimal.h"
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 
@@ -86,6 +85,16 @@ get_headers(void *context, const Header **headers)
 	return ((Headers *) context)->count;
 }
 
+static char *
+readable(Text bytes, int limit)
+{
+	char *string =
+		MemoryContextAllocHuge(CurrentMemoryContext, READABLE_SIZE(Min(bytes.length, limit)));
+
+	write_readable(string, bytes, limit);
+	return string;
+}
+
 static void
 set(Row *row, int column, Datum value)
 {
@@ -105,7 +114,9 @@ set_number(Row *row, int column, Text value)
 {
 	row->nulls[column] = true;
 	if (value.data != NULL)
-		set(row, column, NumericGetDatum(decimal_numeric(value)));
+		set(row, column,
+		    DirectFunctionCall3(numeric_in, CStringGetDatum(pnstrdup(value.data, value.length)),
+		                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
 }
 
 static Row

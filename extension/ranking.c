@@ -3,10 +3,12 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 
 #include "common/base/background.h"
 #include "extension/read/live.h"
 #include "extension/settings.h"
+#include "common/scoring/zone_data.h"
 #include "common/storage/shared.h"
 
 PG_MODULE_MAGIC;
@@ -23,6 +25,28 @@ register_launcher(void)
 	RegisterBackgroundWorker(&launcher);
 }
 
+/*
+ * Every worker needs all the zones, and shares them if the postmaster has read them. A failure must
+ * not keep the server from starting: a worker then tries again, and reports it.
+ */
+static void
+preload_zones(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		iana_zones_load();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		AtEOXact_Files(false);
+	}
+	PG_END_TRY();
+}
+
 void
 _PG_init(void)
 {
@@ -32,6 +56,7 @@ _PG_init(void)
 
 	shared_install();
 	live_install();
+	preload_zones();
 	if (!IsBinaryUpgrade)
 		register_launcher();
 }

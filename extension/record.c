@@ -74,7 +74,7 @@ check_event(Recorder *recorder, Text json)
 	decoder_decode(recorder->decoder, &(Message){.payload = json}, &event);
 	if (!event->has_time)
 		default_time = GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
-	event_settle_time(event, default_time, &recorder->limits);
+	event_settle_time(recorder->decoder, event, default_time, &recorder->limits);
 	if (event->outcome == OUTCOME_REJECTED)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("event is rejected: %s", event->reason),

@@ -197,7 +197,7 @@ ingest(const Delivery *delivery)
 	{
 		Event *event = &events[i];
 
-		event_settle_time(event, delivery->record_time, &limits);
+		event_settle_time(delivery->source->decoder, event, delivery->record_time, &limits);
 		if (was_read_before(delivery, event, i))
 		{
 			event->outcome = OUTCOME_IGNORED;

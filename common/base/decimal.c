@@ -1,10 +1,7 @@
-/* Reads decimal numbers. */
+/* Reads and respells decimal numbers. Any thread may call these functions. */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-
 #include "common/base/decimal.h"
-#include "common/decode/scratch.h"
 
 #define KEPT_DIGITS 19
 
@@ -89,20 +86,43 @@ decimal_read(Text text, Decimal *decimal)
 	return whole + fraction > 0 && (at == end || read_exponent(at, end, decimal));
 }
 
-Numeric
-decimal_numeric(Text text)
+int
+decimal_significant_digits(const Decimal *decimal, char *digits)
 {
-	return DatumGetNumeric(DirectFunctionCall3(numeric_in,
-	                                           CStringGetDatum(pnstrdup(text.data, text.length)),
-	                                           ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	const char *end = decimal->text.data + decimal->text.length;
+	int count = 0;
+
+	for (const char *at = decimal->text.data; at < end && lower_case(*at) != 'e'; at++)
+		if (is_digit(*at) && (count > 0 || *at != '0'))
+			digits[count++] = *at;
+	while (count > 0 && digits[count - 1] == '0')
+		count--;
+	return count;
+}
+
+Size
+decimal_plain_size(const Decimal *decimal)
+{
+	return strlen("-0.") + decimal->text.length + abs(decimal->digits + decimal->exponent);
 }
 
 Text
-decimal_plain(const Decimal *decimal)
+decimal_plain(const Decimal *decimal, char *buffer)
 {
-	MemoryContext caller = MemoryContextSwitchTo(scratch_context());
-	Text plain = text_of(numeric_normalize(decimal_numeric(decimal->text)));
+	char digits[MAX_NUMBER_SIZE];
+	int count = decimal_significant_digits(decimal, digits);
+	int whole = count > 0 ? decimal->digits + decimal->exponent : 0; /* digits before the point */
+	char *next = buffer;
 
-	MemoryContextSwitchTo(caller);
-	return plain;
+	if (decimal->negative && count > 0)
+		*next++ = '-';
+	if (whole <= 0)
+		*next++ = '0';
+	for (int i = Min(whole, 0); i < Max(whole, count); i++)
+	{
+		if (i == whole)
+			*next++ = '.';
+		*next++ = (char) (i >= 0 && i < count ? digits[i] : '0');
+	}
+	return (Text){buffer, (int) (next - buffer)};
 }

@@ -2,8 +2,6 @@
 #ifndef RANKING_DECIMAL_H
 #define RANKING_DECIMAL_H
 
-#include "utils/numeric.h"
-
 #include "common/base/text.h"
 
 /* The most characters in a number, and its largest exponent. Both are well within numeric's. */
@@ -28,11 +26,13 @@ typedef struct Decimal
 /* Takes what JSON does, and also a plus sign, leading zeros, ".5", "5." and surrounding spaces. */
 extern bool decimal_read(Text text, Decimal *decimal);
 
-/* The text of a Decimal as a numeric, with all its digits, in the current context. */
-extern Numeric decimal_numeric(Text text);
+/* Writes all its digits but leading and trailing zeros, at most MAX_NUMBER_SIZE. Returns how many.
+ */
+extern int decimal_significant_digits(const Decimal *decimal, char *digits);
 
-/* The one spelling that equal numbers share, in scratch memory: 42 for 42.0 and 4.2e1. */
-extern Text decimal_plain(const Decimal *decimal);
+/* Writes the one spelling that equal numbers share, such as 42 for 42.0 and 4.2e1. */
+extern Text decimal_plain(const Decimal *decimal, char *buffer);
+extern Size decimal_plain_size(const Decimal *decimal); /* of the buffer that it needs */
 
 /* For powers from 0 to 38. */
 extern uint128 power_of_ten(int power);

@@ -2,44 +2,68 @@
 #include "postgres.h"
 
 #include "common/decode/decoder.h"
+#include "common/decode/document.h"
 #include "common/decode/encoding.h"
 #include "common/decode/field.h"
-#include "common/decode/scratch.h"
+#include "common/decode/line_value.h"
 #include "common/decode/times.h"
-#include "common/decode/worth.h"
+#include "common/scoring/zone_data.h"
 
 /*
  * A value at a $ path serves every event and line, so a message could cost its size ten thousand
- * times over. Work is counted in bytes and keys read, and no message reads each only once and
- * comes near this.
+ * times over. A message that reads each value only once stays far below this limit.
  */
-#define MAX_WORK (INT64CONST(16) * MAX_MESSAGE_BYTES)
+#define MAX_BYTES_READ (INT64CONST(16) * MAX_MESSAGE_BYTES)
 
 struct Decoder
 {
 	Mapping mapping;
 	bool reads_user;
+	MemoryContextCallback at_deletion;
 
-	/* Of the message in hand. */
+	/* These belong to the message in hand. */
+	Scratch scratch;
 	int lines;
-	int64 work;
+	int64 bytes_read;
+
+	DocumentReader reader;
 };
 
-Decoder *
-decoder_create(const Board *board, Jsonb *mapping)
+static void
+free_decoder(void *argument)
+{
+	Decoder *decoder = argument;
+
+	document_reader_free(&decoder->reader);
+	scratch_free(&decoder->scratch);
+}
+
+static Decoder *
+compile_decoder(const Board *board, Jsonb *mapping)
 {
 	Decoder *decoder = palloc0(sizeof(Decoder));
 
 	encoding_prepare();
 	mapping_compile(&decoder->mapping, board, mapping);
 	decoder->reads_user = decoder->mapping.fields[FIELD_USER].written;
+	decoder->reader.walk.scratch = &decoder->scratch;
+	decoder->at_deletion = (MemoryContextCallback){.func = free_decoder, .arg = decoder};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &decoder->at_deletion);
 	return decoder;
+}
+
+Decoder *
+decoder_create(const Board *board, Jsonb *mapping)
+{
+	/* A message may name any zone, and only the main thread can read them. */
+	iana_zones_load();
+	return compile_decoder(board, mapping);
 }
 
 Decoder *
 decoder_create_checked(const Board *board, Jsonb *mapping)
 {
-	Decoder *decoder = decoder_create(board, mapping);
+	Decoder *decoder = compile_decoder(board, mapping);
 
 	if (decoder->mapping.unknown_signal != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -73,85 +97,87 @@ decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context)
 		take_absences(&((Condition *) lfirst(cell))->field, callback, context);
 }
 
-static inline Value
+static pg_attribute_always_inline Found
 look_up(Decoder *decoder, const Field *field, bool in_items)
 {
-	Value value = field_value(field, in_items);
+	Found found = field_find(field, in_items);
 
-	if (value.node != NULL)
-		decoder->work += value.node->length;
-	return value;
+	if (found.value != NULL)
+		decoder->bytes_read += found.value->length;
+	return found;
 }
 
-#define look_up_field(decoder, id, in_items)                                                       \
-	look_up(decoder, &(decoder)->mapping.fields[id], in_items)
+static pg_attribute_always_inline Found
+look_up_field(Decoder *decoder, FieldId id, bool in_items)
+{
+	return look_up(decoder, &decoder->mapping.fields[id], in_items);
+}
 
 static inline bool
 is_past_limits(const Decoder *decoder)
 {
-	return decoder->lines > MAX_MESSAGE_LINES || decoder->work > MAX_WORK;
+	return decoder->lines > MAX_MESSAGE_LINES || decoder->bytes_read > MAX_BYTES_READ;
 }
 
 static inline const char *
 read_item(Decoder *decoder, bool in_items, Text *item)
 {
-	Value value = look_up_field(decoder, FIELD_ITEM, in_items);
+	Found found = look_up_field(decoder, FIELD_ITEM, in_items);
 	const char *fault;
 
-	if (value.node == NULL)
-		return reason_missing(value.field);
-	if (value.node->kind == JSON_BOOLEAN)
-		return reason_about(&value, "is not a string or number");
-	if ((fault = value_as_text(&value, item)) != NULL)
+	if (found.value == NULL)
+		return reason_missing(&decoder->scratch, found.field);
+	if (found.value->kind == KIND_BOOLEAN)
+		return reason_about(&decoder->scratch, found, "is not a string or number");
+	if ((fault = found_as_text(&decoder->scratch, found, item)) != NULL)
 		return fault;
 	fault = item->length > MAX_ITEM_BYTES ? "is longer than the limit of 256 bytes"
 	                                      : encoding_objection(*item);
-	return fault != NULL ? reason_about(&value, fault) : NULL;
+	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
 }
 
 static inline const char *
 read_line(Decoder *decoder, const Signal *signal, bool in_items, Line *line)
 {
 	const char *reason = read_item(decoder, in_items, &line->item);
-	Value priced = look_up_field(decoder, FIELD_PRICE, in_items);
-	Value counted = look_up_field(decoder, FIELD_QUANTITY, in_items);
+	Found priced = look_up_field(decoder, FIELD_PRICE, in_items);
+	Found counted = look_up_field(decoder, FIELD_QUANTITY, in_items);
 	Decimal price, quantity = DECIMAL_ONE;
-	int64 worth = MILLION;
+	int64 value = MILLION;
 
-	if (reason == NULL && priced.node != NULL)
-		reason = value_as_number(&priced, &price);
+	if (reason == NULL && priced.value != NULL)
+		reason = found_as_number(&decoder->scratch, priced, &price);
 	else if (reason == NULL && signal_needs_price(signal))
-		reason = reason_missing(priced.field);
-	if (reason == NULL && counted.node != NULL)
-		reason = value_as_number(&counted, &quantity);
+		reason = reason_missing(&decoder->scratch, priced.field);
+	if (reason == NULL && counted.value != NULL)
+		reason = found_as_number(&decoder->scratch, counted, &quantity);
 	if (reason != NULL)
 		return reason;
-	if (priced.node != NULL || counted.node != NULL)
-		reason = line_worth(signal, priced.node != NULL ? &price : NULL, &quantity, &worth);
-	line->value = worth;
-	line->price = priced.node != NULL ? price.text : (Text){0};
-	line->quantity = counted.node != NULL ? quantity.text : text_of("1");
+	if (priced.value != NULL || counted.value != NULL)
+		reason = line_value(signal, priced.value != NULL ? &price : NULL, &quantity, &value);
+	line->value = value;
+	line->price = priced.value != NULL ? price.text : (Text){0};
+	line->quantity = counted.value != NULL ? quantity.text : text_of("1");
 	return reason;
 }
 
 static const char *
-read_items(Decoder *decoder, JsonNode *items, Event *event)
+read_items(Decoder *decoder, const Value *items, Event *event)
 {
 	decoder->lines += (int) items->length - 1;
 	if (is_past_limits(decoder))
 		return NULL;
-	event->lines = scratch_alloc(items->length * sizeof(Line));
-	for_each_child(element, items)
+	event->lines = scratch_alloc(&decoder->scratch, items->length * sizeof(Line));
+	for (Value *row = items->row; row != NULL && !is_past_limits(decoder);
+	     row = row[NEXT_ROW_SLOT].row)
 	{
-		decoder->work += path_tree_search(decoder->mapping.line, element);
+		decoder->mapping.trees[SCOPE_LINE]->row = row;
 
 		const char *reason =
 			read_line(decoder, event->signal, true, &event->lines[event->line_count++]);
 
 		if (reason != NULL)
-			return reason_printf("line %d: %s", event->line_count, reason);
-		if (is_past_limits(decoder))
-			break;
+			return reason_printf(&decoder->scratch, "line %d: %s", event->line_count, reason);
 	}
 	return NULL;
 }
@@ -159,19 +185,18 @@ read_items(Decoder *decoder, JsonNode *items, Event *event)
 static inline const char *
 read_lines(Decoder *decoder, Event *event)
 {
-	Value value = look_up_field(decoder, FIELD_ITEMS, false);
+	Found found = look_up_field(decoder, FIELD_ITEMS, false);
 
-	if (value.node != NULL)
+	if (found.value != NULL)
 	{
-		JsonNode *items;
-		const char *reason = value_as_array(&value, &items);
+		const Value *items = path_elements(found.path);
 
-		if (reason != NULL)
-			return reason;
+		if (items->kind != KIND_ARRAY)
+			return reason_about(&decoder->scratch, found, "is not an array");
 		if (items->length > 0)
 			return read_items(decoder, items, event);
 	}
-	event->lines = scratch_alloc(sizeof(Line));
+	event->lines = scratch_alloc(&decoder->scratch, sizeof(Line));
 	event->line_count = 1;
 	return read_line(decoder, event->signal, false, event->lines);
 }
@@ -179,25 +204,24 @@ read_lines(Decoder *decoder, Event *event)
 static inline const char *
 read_time(Decoder *decoder, Event *event)
 {
-	Value value = look_up_field(decoder, FIELD_AT, false);
+	Found found = look_up_field(decoder, FIELD_AT, false);
 
-	if (value.node == NULL)
+	if (found.value == NULL)
 		return NULL;
 
-	bool quoted_array = value.node->kind == JSON_STRING && value.node->text[0] == '[';
-	const char *fault = time_read(quoted_array ? node_open(value.node) : value.node,
-	                              decoder->mapping.zone, &event->at);
+	const char *fault =
+		time_read(found.value, path_elements(found.path), decoder->mapping.zone, &event->at);
 
 	event->has_time = fault == NULL;
-	return fault != NULL ? reason_about(&value, fault) : NULL;
+	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
 }
 
-static inline const char *
+static pg_attribute_always_inline const char *
 read_optional_text(Decoder *decoder, FieldId id, Text *text)
 {
-	Value value = look_up_field(decoder, id, false);
+	Found found = look_up_field(decoder, id, false);
 
-	return value.node != NULL ? value_as_text(&value, text) : NULL;
+	return found.value != NULL ? found_as_text(&decoder->scratch, found, text) : NULL;
 }
 
 static inline const char *
@@ -221,10 +245,11 @@ check_conditions(Decoder *decoder, bool has_event, Event *event)
 		if (!has_event && condition->field.paths->from_event)
 			continue;
 
-		Value value = look_up(decoder, &condition->field, false);
-		const char *reason = value.node != NULL ? value_as_text(&value, &text) : NULL;
+		Found found = look_up(decoder, &condition->field, false);
+		const char *reason =
+			found.value != NULL ? found_as_text(&decoder->scratch, found, &text) : NULL;
 
-		if (reason != NULL && node_is_faulty(value.node))
+		if (reason != NULL && value_is_faulty(found.value))
 			unreadable = reason;
 		else if (reason != NULL || text.length != condition->value.length ||
 		         (text.length > 0 && !text_equal(text, condition->value)))
@@ -241,7 +266,7 @@ read_signal(Decoder *decoder, Event *event)
 	const char *unreadable = NULL;
 	const char *excluded = NULL;
 
-	event->type = mapping->signal;
+	event->type = mapping->fixed_type.name;
 	if (event->type.data == NULL)
 		unreadable = read_optional_text(decoder, FIELD_TYPE, &event->type);
 	if (mapping->conditions != NIL)
@@ -249,17 +274,19 @@ read_signal(Decoder *decoder, Event *event)
 	if (event->outcome == OUTCOME_IGNORED)
 		return excluded;
 	if (event->type.data == NULL)
-		return unreadable != NULL ? unreadable : reason_missing(&mapping->fields[FIELD_TYPE]);
-	event->signal = mapping_signal(mapping, event->type);
+		return unreadable != NULL ? unreadable
+		                          : reason_missing(&decoder->scratch, &mapping->fields[FIELD_TYPE]);
+	event->signal = mapping->fixed_type.name.data != NULL
+	                    ? mapping->fixed_type.signal
+	                    : type_table_signal(&mapping->types, event->type);
 	return event->signal != NULL ? excluded : ignore(event, "type is not a signal of the board");
 }
 
-/* Reads the event that the mapping's paths have just been searched in. */
+/* Reads the event whose row is in hand. */
 static void
 read_event(Decoder *decoder, Event *event)
 {
-	/* Copying this is several times as fast as the instruction that compilers clear an event with.
-	 */
+	/* This is not const, or compilers would clear the event with a much slower instruction. */
 	static Event blank = {.outcome = OUTCOME_COUNTED};
 	const char *reason;
 
@@ -282,9 +309,9 @@ read_event(Decoder *decoder, Event *event)
 
 /* A message that gives no events stands as one. */
 static int
-whole_message(Event **events, Outcome outcome, const char *reason)
+whole_message(Decoder *decoder, Event **events, Outcome outcome, const char *reason)
 {
-	*events = scratch_alloc(sizeof(Event));
+	*events = scratch_alloc(&decoder->scratch, sizeof(Event));
 	**events = (Event){.outcome = outcome, .reason = reason, .whole_message = true};
 	return 1;
 }
@@ -296,36 +323,33 @@ without_events(Decoder *decoder, const Field *field, Event **events)
 	const char *reason = check_conditions(decoder, false, &event);
 
 	if (reason != NULL)
-		return whole_message(events, event.outcome, reason);
+		return whole_message(decoder, events, event.outcome, reason);
 	for (int i = 0; i < field->count; i++)
-	{
-		JsonNode *node = *field->paths[i].found[0];
-
-		if (node != NULL && node_open(node)->kind == JSON_ARRAY)
-			return whole_message(events, OUTCOME_IGNORED, "the array of events is empty");
-	}
-	return whole_message(events, OUTCOME_REJECTED, reason_missing(field));
+		if (path_elements(&field->paths[i])->kind == KIND_ARRAY)
+			return whole_message(decoder, events, OUTCOME_IGNORED, "the array of events is empty");
+	return whole_message(decoder, events, OUTCOME_REJECTED,
+	                     reason_missing(&decoder->scratch, field));
 }
 
 static int
 read_events(Decoder *decoder, Event **events)
 {
-	Value value = look_up_field(decoder, FIELD_EVENTS, false);
-	JsonNode *array = NULL;
-	const char *reason = value.node != NULL ? value_as_array(&value, &array) : NULL;
+	Found found = look_up_field(decoder, FIELD_EVENTS, false);
+	const Value *array = found.value != NULL ? path_elements(found.path) : NULL;
 	int count = 0;
 
-	if (reason != NULL)
-		return whole_message(events, OUTCOME_REJECTED, reason);
+	if (array != NULL && array->kind != KIND_ARRAY)
+		return whole_message(decoder, events, OUTCOME_REJECTED,
+		                     reason_about(&decoder->scratch, found, "is not an array"));
 	if (array == NULL || array->length == 0)
-		return without_events(decoder, value.field, events);
+		return without_events(decoder, found.field, events);
 	decoder->lines = (int) array->length;
-	*events = scratch_alloc(Min(decoder->lines, MAX_MESSAGE_LINES) * sizeof(Event));
-	for_each_child(element, array)
+	*events =
+		scratch_alloc(&decoder->scratch, Min(decoder->lines, MAX_MESSAGE_LINES) * sizeof(Event));
+	for (Value *row = array->row; row != NULL && !is_past_limits(decoder);
+	     row = row[NEXT_ROW_SLOT].row)
 	{
-		if (is_past_limits(decoder))
-			break;
-		decoder->work += path_tree_search(decoder->mapping.event, element);
+		decoder->mapping.trees[SCOPE_EVENT]->row = row;
 		read_event(decoder, &(*events)[count++]);
 	}
 	return count;
@@ -333,8 +357,9 @@ read_events(Decoder *decoder, Event **events)
 
 /* Of several headers with one name the last counts, as in Kafka's own client. */
 static void
-find_attachments(const Mapping *mapping, const Message *message)
+attach_key_and_headers(Decoder *decoder, const Message *message)
 {
+	const Mapping *mapping = &decoder->mapping;
 	const Header *headers = NULL;
 	int count = mapping->reads_headers && message->get_headers != NULL
 	                ? message->get_headers(message->context, &headers)
@@ -349,48 +374,104 @@ find_attachments(const Mapping *mapping, const Message *message)
 		for (int i = 0; attachment->name.data != NULL && i < count; i++)
 			if (text_equal(attachment->name, headers[i].name))
 				text = headers[i].value;
-		attachment->node =
-			(JsonNode){.text = text.data, .length = text.length, .size = 1, .kind = JSON_STRING};
-		attachment->found = text.data != NULL ? &attachment->node : NULL;
+		document_attach(&decoder->reader, attachment->step, mapping->trees[SCOPE_MESSAGE]->row,
+		                text);
 	}
+}
+
+/* Reads the events of the message whose row is in hand. */
+static inline int
+read_message(Decoder *decoder, Event **events)
+{
+	const char *too_many = "the message has more than the limit of 10,000 lines";
+	int count = 1;
+
+	if (decoder->reader.walk.row_bytes_left < 0)
+		return whole_message(decoder, events, OUTCOME_REJECTED, too_many);
+	decoder->lines = 1;
+	decoder->bytes_read = 0;
+	if (decoder->mapping.fields[FIELD_EVENTS].written)
+		count = read_events(decoder, events);
+	else
+	{
+		*events = scratch_alloc(&decoder->scratch, sizeof(Event));
+		read_event(decoder, *events);
+	}
+	if (!is_past_limits(decoder))
+		return count;
+	return whole_message(decoder, events, OUTCOME_REJECTED,
+	                     decoder->lines > MAX_MESSAGE_LINES
+	                         ? too_many
+	                         : "the message shares too large a value among too many lines");
+}
+
+/* The messages from this one up to end are those that will be decoded next. */
+static int
+decode(Decoder *decoder, const Message *message, const Message *end, Event **events)
+{
+	scratch_reset(&decoder->scratch);
+	if (message->payload.data == NULL)
+		return whole_message(decoder, events, OUTCOME_IGNORED, "the record is a tombstone");
+
+	const char *reason =
+		document_read(&decoder->reader, message, end, decoder->mapping.trees[SCOPE_MESSAGE]);
+
+	if (reason != NULL)
+		return whole_message(decoder, events, OUTCOME_REJECTED, reason);
+	if (decoder->mapping.attachments != NIL)
+		attach_key_and_headers(decoder, message);
+	document_finish(&decoder->reader);
+	return read_message(decoder, events);
+}
+
+static void
+forget_messages(Decoder *decoder)
+{
+	document_reader_reset(&decoder->reader);
+	scratch_reset(&decoder->scratch);
+}
+
+void
+decoder_decode_all(Decoder *decoder, const Message *messages, int count, EventsCallback callback,
+                   void *context)
+{
+	forget_messages(decoder);
+	for (int i = 0; i < count; i++)
+	{
+		Event *events;
+		int event_count = decode(decoder, &messages[i], messages + count, &events);
+
+		callback(context, i, events, event_count);
+	}
+
+	/* An idle decoder must not hold on to the memory of a huge message. */
+	forget_messages(decoder);
 }
 
 int
 decoder_decode(Decoder *decoder, const Message *message, Event **events)
 {
-	const char *reason;
-	int count = 1;
+	forget_messages(decoder);
+	return decode(decoder, message, message + 1, events);
+}
 
-	scratch_reset();
-	if (message->payload.data == NULL)
-		return whole_message(events, OUTCOME_IGNORED, "the record is a tombstone");
+static pg_noinline void
+reject_time(Decoder *decoder, Event *event, const char *fault)
+{
+	char time[TIME_STRING_SIZE];
 
-	JsonNode *root =
-		message->document ? message->document : document_open(message->payload, &reason);
-
-	if (root == NULL)
-		return whole_message(events, OUTCOME_REJECTED, reason);
-	if (decoder->mapping.attachments != NIL)
-		find_attachments(&decoder->mapping, message);
-	decoder->lines = 1;
-	decoder->work = path_tree_search(decoder->mapping.message, root);
-	if (decoder->mapping.fields[FIELD_EVENTS].written)
-		count = read_events(decoder, events);
-	else
+	event->outcome = OUTCOME_REJECTED;
+	if (IS_VALID_TIMESTAMP(event->at))
 	{
-		*events = scratch_alloc(sizeof(Event));
-		read_event(decoder, *events);
+		time_write(time, event->at);
+		event->reason = reason_printf(&decoder->scratch, "time %s %s", time, fault);
 	}
-	if (!is_past_limits(decoder))
-		return count;
-	return whole_message(events, OUTCOME_REJECTED,
-	                     decoder->lines > MAX_MESSAGE_LINES
-	                         ? "the message has more than the limit of 10,000 lines"
-	                         : "the message shares too large a value among too many lines");
+	else
+		event->reason = reason_printf(&decoder->scratch, "time %s", fault);
 }
 
 void
-event_settle_time(Event *event, TimestampTz record_time, const AgeLimits *limits)
+event_settle_time(Decoder *decoder, Event *event, TimestampTz record_time, const AgeLimits *limits)
 {
 	bool has_record_time = !TIMESTAMP_IS_NOBEGIN(record_time);
 	const char *fault;
@@ -409,8 +490,5 @@ event_settle_time(Event *event, TimestampTz record_time, const AgeLimits *limits
 		fault = "is more than an hour ahead of its Kafka record's timestamp";
 	else
 		return;
-	event->outcome = OUTCOME_REJECTED;
-	event->reason = TIMESTAMP_IS_NOBEGIN(event->at)
-	                    ? reason_printf("time %s", fault)
-	                    : reason_printf("time %s %s", timestamptz_to_str(event->at), fault);
+	reject_time(decoder, event, fault);
 }

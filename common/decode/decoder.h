@@ -1,31 +1,17 @@
-/* Turns a message into events, by a mapping. Kafka, record() and parse() all come through here. */
+/*
+ * Turns messages into events, by a mapping. Kafka, record() and parse() all come through here.
+ *
+ * A decoder is created on the main thread. After that any thread may use it, one at a time, and
+ * different decoders share nothing that changes. No message raises an ERROR; a lack of memory goes
+ * to thread_fail.
+ */
 #ifndef RANKING_DECODER_H
 #define RANKING_DECODER_H
 
 #include "utils/jsonb.h"
 
+#include "common/decode/message.h"
 #include "common/scoring/board.h"
-#include "common/base/text.h"
-
-#define MAX_MESSAGE_BYTES (8 * 1024 * 1024)
-#define MAX_MESSAGE_LINES 10000
-
-typedef struct Header
-{
-	Text name;
-	Text value;
-} Header;
-
-typedef struct Message
-{
-	Text payload; /* absent in a tombstone */
-	Text key;
-	struct JsonNode *document; /* the payload, if document_prepare has parsed it */
-
-	/* Unpacking Kafka's headers is slow, so it waits until they are wanted. May be NULL. */
-	int (*get_headers)(void *context, const Header **headers);
-	void *context;
-} Message;
 
 typedef enum Outcome
 {
@@ -61,24 +47,34 @@ typedef struct Decoder Decoder;
 
 /*
  * Compiles a mapping (NULL for the default) in the current context, in a transaction; an ERROR if
- * it is malformed. The board must outlast the decoder.
+ * it is malformed. The decoder is freed with that context, and the board must outlast it.
  */
 extern Decoder *decoder_create(const Board *board, Jsonb *mapping);
 
 /*
- * For a caller's own messages. It is also an ERROR if the mapping names a signal that the board
- * lacks, and reasons quote the value at fault, which the worker's must not: all readers see those.
+ * For a caller's own messages, on the main thread. It is also an ERROR if the mapping names a
+ * signal that the board lacks, and reasons quote the value at fault, which the worker's must not:
+ * all readers see those.
  */
 extern Decoder *decoder_create_checked(const Board *board, Jsonb *mapping);
 
-/* Reports how often each path that the user wrote has been absent since the last such call. */
+/*
+ * Reports how often each path that the user wrote has been absent since the last such call. No
+ * thread may be decoding with it meanwhile.
+ */
 typedef void (*AbsenceCallback)(void *context, const char *path, int64 count);
 extern void decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context);
 
 /*
- * Returns the number of events, at least one: an unreadable message is one rejected event. No
- * message raises an ERROR. The events are the caller's to change, until any decoder's next call.
+ * Calls back once for each message, in order, with at least one event: an unreadable message is one
+ * rejected event. The callback may change the events, which last only until it returns. It must not
+ * decode with the same decoder.
  */
+typedef void (*EventsCallback)(void *context, int index, Event *events, int count);
+extern void decoder_decode_all(Decoder *decoder, const Message *messages, int count,
+                               EventsCallback callback, void *context);
+
+/* Decodes one message and returns the number of events. They last until the decoder's next call. */
 extern int decoder_decode(Decoder *decoder, const Message *message, Event **events);
 
 /* The times between which events count. */
@@ -90,8 +86,9 @@ typedef struct AgeLimits
 
 /*
  * Gives a counted event that has no time the record's, and rejects one that is too old or too far
- * ahead. record_time is DT_NOBEGIN if the record has none.
+ * ahead. record_time is DT_NOBEGIN if the record has none. The event must be from this decoder.
  */
-extern void event_settle_time(Event *event, TimestampTz record_time, const AgeLimits *limits);
+extern void event_settle_time(Decoder *decoder, Event *event, TimestampTz record_time,
+                              const AgeLimits *limits);
 
 #endif

@@ -1,16 +1,26 @@
-/* Opens a message's bytes as JSON, and says what they are if they are not. */
+/*
+ * Hands payloads to the parser, and says what they are if they are not JSON.
+ *
+ * Each start of the parser costs as much as reading a usual message. So a group of messages is
+ * copied into one array and indexed together, and then walked one message at a time. A message is
+ * accepted only if it ends exactly where the next begins, in which case it has read just as it
+ * would alone. Once one fails, it and the rest of its group are each parsed alone.
+ */
 #include "postgres.h"
 
 #include "common/base/decimal.h"
-#include "common/decode/decoder.h"
+#include "common/base/thread.h"
 #include "common/decode/document.h"
-#include "common/decode/scratch.h"
+
+/* A group and its index should stay in the processor's first cache. */
+#define GROUP_BYTES (12 * 1024)
+
+/* This is enough for the most events and lines that a message may have, under any mapping. */
+#define MAX_ROW_BYTES ((int64) 128 * 1024 * 1024)
 
 #define CONFLUENT_PREFIX_BYTES 5
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Up to this length, room for the most nodes possible is cheaper than counting them. */
-#define SHORT_DOCUMENT 2048
+#define ARRAY_END "0]"
 
 /* How many times over a document may have been encoded as a string. */
 #define MAX_ENCODINGS 4
@@ -19,7 +29,7 @@
 	((text).length >= (int) sizeof(prefix) - 1 &&                                                  \
 	 memcmp((text).data, prefix, sizeof(prefix) - 1) == 0)
 
-static JsonNode malformed = {.text = "", .size = 1, .kind = JSON_MALFORMED_VALUE};
+StaticAssertDecl(JSON_MAX_ROWS >= MAX_MESSAGE_LINES, "every line must have a row");
 
 static inline Text
 text_after(Text text, int skipped)
@@ -34,93 +44,21 @@ without_mark(Text text)
 	                                          : text;
 }
 
-static Size
-most_nodes(Text text)
+/* The part of a payload from the first character of its JSON. */
+static inline Text
+json_of(Text payload)
 {
-	Size count = 1;
+	Text json = payload;
 
-	if (text.length <= SHORT_DOCUMENT)
-		return text.length / 2 + JSON_MAX_DEPTH + 2;
-	for (int i = 0; i < text.length; i++)
-		count += text.data[i] == ',' || text.data[i] == '[' || text.data[i] == '{';
-	return Min(count, (Size) text.length / 2 + JSON_MAX_DEPTH + 2);
-}
-
-static inline Size
-copy_bytes(Text text)
-{
-	return MAXALIGN(1 + text.length + JSON_PADDING);
-}
-
-/* Copies payloads to the text as the elements of an array, as many as fit. Returns how many. */
-static int
-join_objects(const Text *payloads, int count, char *start, Text *array)
-{
-	char *next = start;
-	int joined = 0;
-
-	for (; joined < count && starts_with(payloads[joined], "{") &&
-	       payloads[joined].length < start + GROUP_BYTES - next;
-	     joined++)
-	{
-		*next++ = joined == 0 ? '[' : ',';
-		next = (char *) memcpy(next, payloads[joined].data, payloads[joined].length) +
-		       payloads[joined].length;
-	}
-	*next++ = ']';
-	*array = (Text){start, (int) (next - start)};
-	return joined;
-}
-
-/* Faulty payloads can make a valid array together, but then its elements begin in other places. */
-static bool
-split_array(JsonNode *array, const Text *payloads, int count, JsonNode **roots)
-{
-	const char *start = array->text + 1;
-	int index = 0;
-
-	if (array->length != (uint32) count)
-		return false;
-	for_each_child(element, array)
-	{
-		if (element->text != start)
-			return false;
-		start += payloads[index].length + 1;
-		roots[index++] = element;
-	}
-	return true;
-}
-
-/* The parser has a cost for each call that is a third of that of a usual message. */
-int
-document_prepare(const Text *payloads, int count, JsonNode **roots, char **room)
-{
-	Text text;
-	int joined = join_objects(payloads, count, *room + 1, &text);
-	JsonNode *array = (JsonNode *) (*room + copy_bytes(text));
-
-	if (joined > 0 && json_parse(*room + 1, text.length, array) == JSON_VALID &&
-	    split_array(array, payloads, joined, roots))
-		*room = (char *) (array + array->size);
-	else
-		memset(roots, 0, Max(joined, 1) * sizeof(JsonNode *));
-	return Max(joined, 1);
-}
-
-static inline JsonStatus
-parse(Text text, JsonNode **root)
-{
-	char *room = scratch_alloc(copy_bytes(text) + most_nodes(text) * sizeof(JsonNode));
-
-	*root = (JsonNode *) (room + copy_bytes(text));
-
-	JsonStatus status = json_parse(memcpy(room + 1, text.data, text.length), text.length, *root);
-
-	/* Not the message's fault, so it must not be rejected. */
-	if (status == JSON_NO_MEMORY)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
-		        errdetail("Failed while parsing %d bytes of JSON.", text.length));
-	return status;
+	if (likely(starts_with(payload, "{")))
+		return payload;
+	if (payload.length > CONFLUENT_PREFIX_BYTES && payload.data[0] == '\0')
+		json = text_after(payload, CONFLUENT_PREFIX_BYTES);
+	json = without_mark(json);
+	while (starts_with(json, " ") || starts_with(json, "\t") || starts_with(json, "\r") ||
+	       starts_with(json, "\n"))
+		json = text_after(json, 1);
+	return json;
 }
 
 static bool
@@ -133,9 +71,10 @@ looks_binary(Text text)
 }
 
 static const char *
-diagnose(Text payload, Text json, JsonStatus status)
+diagnose(Text payload, JsonStatus status)
 {
-	json = text_trim(json);
+	Text json = text_trim(json_of(payload));
+
 	if (status == JSON_TOO_DEEP)
 		return "the message is nested deeper than the limit of 64 levels";
 	if (starts_with(payload, "\xff\xfe") || starts_with(payload, "\xfe\xff") ||
@@ -150,71 +89,207 @@ diagnose(Text payload, Text json, JsonStatus status)
 	return "the message is not valid JSON";
 }
 
-JsonNode *
-document_open(Text payload, const char **reason)
+/* Joins texts into an array and starts a parser on it. Sets where each begins, and the dummy too.
+ */
+static JsonStatus
+start_parser(JsonParser **parser, Scratch *scratch, const Text *texts, int count,
+             const char **starts)
 {
-	Text json = payload;
-	JsonNode *root;
+	Size length = strlen("[" ARRAY_END) + count;
 
-	if (payload.length > MAX_MESSAGE_BYTES)
+	for (int i = 0; i < count; i++)
+		length += texts[i].length;
+
+	char *array = scratch_alloc(scratch, length + JSON_PADDING);
+	char *next = array;
+
+	*next++ = '[';
+	for (int i = 0; i < count; i++)
 	{
-		*reason = "the message is larger than the limit of 8 MiB";
-		return NULL;
+		starts[i] = memcpy(next, texts[i].data, texts[i].length);
+		next += texts[i].length;
+		*next++ = ',';
 	}
-	if (payload.length > CONFLUENT_PREFIX_BYTES && payload.data[0] == '\0')
-		json = text_after(payload, CONFLUENT_PREFIX_BYTES);
-	json = without_mark(json);
+	starts[count] = memcpy(next, ARRAY_END, sizeof(ARRAY_END) - 1);
+	memset(array + length, ' ', JSON_PADDING);
+	if (*parser == NULL)
+		*parser = json_parser_create();
 
-	JsonStatus status = parse(json, &root);
+	JsonStatus status = *parser != NULL ? json_start(*parser, array, length) : JSON_NO_MEMORY;
 
-	if (status == JSON_VALID)
-		return root;
-	*reason = diagnose(payload, json, status);
-	return NULL;
+	/* This is not the message's fault, so the message must not be rejected. */
+	if (status == JSON_NO_MEMORY)
+		thread_fail(ERRCODE_OUT_OF_MEMORY, "out of memory");
+	return status;
 }
 
-static JsonNode *
-open_string(JsonNode *string)
+static JsonStatus
+start_messages(DocumentReader *reader, const Text *texts, int count)
 {
-	JsonNode *node = string;
+	scratch_reset(&reader->group_scratch);
+	reader->following = reader->starts + 1;
+	return start_parser(&reader->parser, &reader->group_scratch, texts, count, reader->starts);
+}
 
-	for (int i = 0; i < MAX_ENCODINGS && node->kind == JSON_STRING; i++)
+/* A group has at least its first message, however large that is. */
+static void
+start_group(DocumentReader *reader, const Message *message, const Message *end)
+{
+	Text texts[MAX_GROUP_MESSAGES];
+	int room = GROUP_BYTES;
+	int count = 0;
+
+	for (; message < end && count < MAX_GROUP_MESSAGES; message++)
 	{
-		Text json = text_trim(without_mark(node_text(node)));
+		if (message->payload.data == NULL)
+			continue;
+		if (count > 0 && message->payload.length > room)
+			break;
+		room -= message->payload.length;
+		texts[count++] = json_of(message->payload);
+	}
+	reader->group_end = message;
+	reader->group_failed = start_messages(reader, texts, count) != JSON_VALID;
+}
+
+static inline JsonStatus
+walk_message(DocumentReader *reader, PathTree *tree)
+{
+	Size bytes = tree->slot_count * sizeof(Value);
+	Value *row = memset(scratch_alloc(reader->walk.scratch, bytes), 0, bytes);
+
+	tree->row = row;
+	reader->walk.unfinished = NULL;
+	reader->walk.row_bytes_left = MAX_ROW_BYTES;
+
+	JsonStatus status = json_walk_next(reader->parser, *reader->following++, &reader->walk,
+	                                   &tree->root, row, &row[ROOT_SLOT]);
+
+	if (unlikely(row[ROOT_SLOT].kind != KIND_OBJECT))
+		json_note_unfinished(&reader->walk, &tree->root, row);
+	return status;
+}
+
+static pg_noinline const char *
+read_alone(DocumentReader *reader, Text payload, PathTree *tree)
+{
+	Text json = json_of(payload);
+	JsonStatus status = start_messages(reader, &json, 1);
+
+	reader->group_failed = true;
+	if (status == JSON_VALID)
+		status = walk_message(reader, tree);
+	return status == JSON_VALID ? NULL : diagnose(payload, status);
+}
+
+const char *
+document_read(DocumentReader *reader, const Message *message, const Message *end, PathTree *tree)
+{
+	Assert(message->payload.data != NULL && message < end);
+	if (unlikely(message->payload.length > MAX_MESSAGE_BYTES))
+		return "the message is larger than the limit of 8 MiB";
+	if (reader->group_end == NULL || message >= reader->group_end)
+		start_group(reader, message, end);
+	if (likely(!reader->group_failed && walk_message(reader, tree) == JSON_VALID))
+		return NULL;
+	return read_alone(reader, message->payload, tree);
+}
+
+void
+document_attach(DocumentReader *reader, const Step *step, Value *row, Text text)
+{
+	if (text.length == 0)
+		return;
+
+	char *padded = scratch_alloc(reader->walk.scratch, (Size) text.length + VALUE_PADDING);
+
+	memcpy(padded, text.data, text.length);
+	row[step->slot] = (Value){.text = padded, .length = text.length, .kind = KIND_STRING};
+	if (step->leads_on)
+		json_note_unfinished(&reader->walk, step, row);
+}
+
+/* Overwrites all that lies below a step. The steps of a mapping limit the recursion. */
+static void
+set_below(const Step *parent, Value *row, ValueKind kind)
+{
+	const Step *children[] = {parent->members, parent->elements};
+
+	for (const Loop *loop = parent->loops; loop != NULL; loop = loop->next)
+		row[loop->slot] = (Value){.kind = kind};
+	for (Size i = 0; i < lengthof(children); i++)
+		for (const Step *step = children[i]; step != NULL; step = step->sibling)
+		{
+			row[step->slot] = (Value){.text = "", .kind = kind};
+			set_below(step, row, kind);
+		}
+}
+
+static bool
+walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value *root)
+{
+	const char *starts[2];
+
+	return json.length <= MAX_MESSAGE_BYTES &&
+	       start_parser(&reader->string_parser, reader->walk.scratch, &json, 1, starts) ==
+	           JSON_VALID &&
+	       json_walk_next(reader->string_parser, starts[1], &reader->walk, step, row, root) ==
+	           JSON_VALID;
+}
+
+/* A string that begins like an object and is none is a fault, so its fields don't pass for absent.
+ */
+static void
+walk_string(DocumentReader *reader, const Step *step, Value *row)
+{
+	Value value = row[step->slot];
+
+	for (int i = 0; i < MAX_ENCODINGS && value.kind == KIND_STRING; i++)
+	{
+		Text json = text_trim(without_mark((Text){value.text, (int) value.length}));
 		bool is_object = starts_with(json, "{");
 
 		if (!is_object && !starts_with(json, "[") && !starts_with(json, "\""))
-			return string;
-		if (json.length > MAX_MESSAGE_BYTES || parse(json, &node) != JSON_VALID)
-			return is_object ? &malformed : string;
+			return;
+		if (!walk_text(reader, json, step, row, &value))
+		{
+			set_below(step, row, is_object ? KIND_BAD_DOCUMENT : KIND_MISSING);
+			return;
+		}
 	}
-	return node_is_container(node) ? node : string;
 }
 
-JsonNode *
-node_open(JsonNode *node)
+void
+document_finish(DocumentReader *reader)
 {
-	if (node->kind != JSON_STRING)
-		return node;
-	if (node->inner == NULL)
-		node->inner = open_string(node);
-	return node->inner;
-}
-
-bool
-nodes_equal(const JsonNode *a, const JsonNode *b)
-{
-	if (a->size != b->size)
-		return false;
-	for (uint32 i = 0; i < a->size; i++)
+	while (unlikely(reader->walk.unfinished != NULL))
 	{
-		if (a[i].kind != b[i].kind || a[i].length != b[i].length ||
-		    a[i].key_length != b[i].key_length)
-			return false;
-		if (a[i].key_length > 0 && !text_equal(node_key(&a[i]), node_key(&b[i])))
-			return false;
-		if (!node_is_container(&a[i]) && !text_equal(node_text(&a[i]), node_text(&b[i])))
-			return false;
+		Unfinished next = *reader->walk.unfinished;
+		ValueKind kind = next.row[next.step->slot].kind;
+
+		reader->walk.unfinished = next.next;
+		if (kind == KIND_STRING)
+			walk_string(reader, next.step, next.row);
+		else if (kind >= KIND_BAD_TOKEN)
+			set_below(next.step, next.row, kind);
 	}
-	return true;
+}
+
+void
+document_reader_reset(DocumentReader *reader)
+{
+	reader->group_end = NULL;
+	scratch_reset(&reader->group_scratch);
+	if (reader->parser != NULL)
+		json_parser_shrink(reader->parser);
+	if (reader->string_parser != NULL)
+		json_parser_shrink(reader->string_parser);
+}
+
+void
+document_reader_free(DocumentReader *reader)
+{
+	scratch_free(&reader->group_scratch);
+	json_parser_free(reader->parser);
+	json_parser_free(reader->string_parser);
 }

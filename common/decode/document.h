@@ -1,60 +1,43 @@
-/* Opens a message's bytes as JSON, and the strings in it that hold more JSON. */
+/* Reads messages as JSON, with the strings in them that hold more JSON, into rows of values. */
 #ifndef RANKING_DOCUMENT_H
 #define RANKING_DOCUMENT_H
 
 #include "common/decode/json.h"
-#include "common/base/text.h"
+#include "common/decode/message.h"
 
-/* The root, in scratch memory, or NULL and the reason. */
-extern JsonNode *document_open(Text payload, const char **reason);
+#define MAX_GROUP_MESSAGES 256
 
-#define GROUP_BYTES 8192
-#define GROUP_ROOM_BYTES ((GROUP_BYTES / 2 + JSON_MAX_DEPTH + 8) * sizeof(JsonNode) + GROUP_BYTES)
+/* All zeros, but for the scratch memory of its walk, is a new one. */
+typedef struct DocumentReader
+{
+	Walk walk;
+	JsonParser *parser;
+	JsonParser *string_parser;
+
+	/* The group is the run of messages that the parser has indexed together. */
+	Scratch group_scratch;
+	const Message *group_end;
+	const char *const *following; /* where the document after the next one begins */
+	const char *starts[MAX_GROUP_MESSAGES + 1];
+	bool group_failed; /* its remaining messages are parsed one at a time */
+} DocumentReader;
+
+/* Forgets the group, and frees what unusually large messages have needed. */
+extern void document_reader_reset(DocumentReader *reader);
+extern void document_reader_free(DocumentReader *reader);
 
 /*
- * The same for the first few payloads, and returns how many. Their roots are NULL unless all are
- * plain, valid objects. It needs GROUP_ROOM_BYTES of room, which it moves on by what it keeps. It
- * calls nothing of PostgreSQL's, so another thread may run it.
+ * Sets the tree's row from a message that has a payload, and returns NULL, or else why the message
+ * can't be read. The messages up to end may be indexed with it. Until the next reset, the caller
+ * must then read those that have payloads in order.
  */
-extern int document_prepare(const Text *payloads, int count, JsonNode **roots, char **room);
+extern const char *document_read(DocumentReader *reader, const Message *message, const Message *end,
+                                 PathTree *tree);
 
-/*
- * The array or object that a string holds, or else the node itself. A string that begins like an
- * object and is none gives a JSON_MALFORMED_VALUE, lest its fields pass for absent.
- */
-extern JsonNode *node_open(JsonNode *node);
+/* Gives a step of the message's row a string from outside the payload, such as a header. */
+extern void document_attach(DocumentReader *reader, const Step *step, Value *row, Text text);
 
-/* Whether two values are written alike, but for spaces and escapes. */
-extern bool nodes_equal(const JsonNode *a, const JsonNode *b);
-
-static inline Text
-node_text(const JsonNode *node)
-{
-	return (Text){node->text, (int) node->length};
-}
-
-static inline Text
-node_key(const JsonNode *node)
-{
-	return (Text){node->text - node->key_distance, (int) node->key_length};
-}
-
-static inline bool
-node_is_container(const JsonNode *node)
-{
-	return node->kind == JSON_ARRAY || node->kind == JSON_OBJECT;
-}
-
-static inline bool
-node_is_faulty(const JsonNode *node)
-{
-	return node->kind >= JSON_HALF_PAIR;
-}
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): child is a name to declare */
-#define for_each_child(child, parent)                                                              \
-	for (JsonNode *child = (parent) + 1, *child##_end = (parent) + (parent)->size;                 \
-	     child < child##_end; child += child->size)
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* Follows paths into strings, and passes faults down to the steps below them. Call this last. */
+extern void document_finish(DocumentReader *reader);
 
 #endif

@@ -1,15 +1,20 @@
 /* Fits the bytes that producers send to the database's encoding. */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-#include "lib/stringinfo.h"
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_namespace_d.h"
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
 #include "common/decode/encoding.h"
+#include "common/decode/json.h"
 
 #define CONVERTED_BYTES (MAX_ITEM_BYTES * MAX_CONVERSION_GROWTH + 1)
 
+/*
+ * This is always one of PostgreSQL's built-in conversions. When asked to raise no error, those only
+ * look characters up in constant tables, so any thread may call them.
+ */
 static FmgrInfo conversion;
 
 static bool
@@ -24,7 +29,7 @@ encoding_prepare(void)
 	if (database_holds_utf8() || OidIsValid(conversion.fn_oid))
 		return;
 
-	Oid function = FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding());
+	Oid function = FindDefaultConversion(PG_CATALOG_NAMESPACE, PG_UTF8, GetDatabaseEncoding());
 
 	if (!OidIsValid(function))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -35,7 +40,7 @@ encoding_prepare(void)
 static bool
 is_utf8(Text bytes)
 {
-	return pg_encoding_verifymbstr(PG_UTF8, bytes.data, bytes.length) == bytes.length;
+	return memchr(bytes.data, '\0', bytes.length) == NULL && json_is_utf8(bytes.data, bytes.length);
 }
 
 /* Writes valid UTF-8 as a string in the database's encoding, if that can hold all of it. */
@@ -54,48 +59,54 @@ convert(Text utf8, char *converted)
 			   BoolGetDatum(true))) == utf8.length;
 }
 
-const char *
-encoding_objection(Text bytes)
+static pg_noinline const char *
+objection_beyond_ascii(Text item)
 {
 	char converted[CONVERTED_BYTES];
-	int plain = 0;
 
-	while (plain < bytes.length && (signed char) bytes.data[plain] > 0)
-		plain++;
-	if (plain == bytes.length)
-		return NULL;
-	if (memchr(bytes.data, '\0', bytes.length) != NULL)
+	if (memchr(item.data, '\0', item.length) != NULL)
 		return "contains a NUL character";
-	if (!is_utf8(bytes))
+	if (!json_is_utf8(item.data, item.length))
 		return "is not valid UTF-8";
-	if (!convert(bytes, converted))
+	if (!convert(item, converted))
 		return "has a character that the database's encoding cannot hold";
 	return NULL;
 }
 
-char *
-readable(Text bytes, int limit)
+const char *
+encoding_objection(Text item)
 {
-	StringInfoData result;
+	uint64 top_bits = 0;
+
+	/* Subtracting 1 from each byte of the item sets the top bit of one that is NUL. */
+	for (int at = 0; at < item.length; at += sizeof(uint64))
+	{
+		uint64 word = first_word(item.data + at, item.length - at);
+
+		top_bits |= word | (word - first_word("\1\1\1\1\1\1\1\1", item.length - at));
+	}
+	return (top_bits & EACH_BYTE(0x80)) == 0 ? NULL : objection_beyond_ascii(item);
+}
+
+void
+write_readable(char *string, Text bytes, int limit)
+{
 	int at = 0;
 
-	initStringInfo(&result);
 	while (at < Min(bytes.length, limit))
 	{
-		char converted[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
-		Text next = {bytes.data + at, pg_utf_mblen((const unsigned char *) bytes.data + at)};
+		unsigned char first = bytes.data[at];
+		Text next = {bytes.data + at, first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2};
 
-		if ((signed char) *next.data > 0)
-			appendStringInfoCharMacro(&result, bytes.data[at++]);
-		else if (next.length <= bytes.length - at && is_utf8(next) && convert(next, converted))
+		if (first > 0 && first < 0x80)
+			*string++ = bytes.data[at++];
+		else if (next.length <= bytes.length - at && is_utf8(next) && convert(next, string))
 		{
-			appendStringInfoString(&result, converted);
+			string += strlen(string);
 			at += next.length;
 		}
 		else
-			appendStringInfo(&result, "\\x%02x", (unsigned char) bytes.data[at++]);
+			string += sprintf(string, "\\x%02x", (unsigned char) bytes.data[at++]);
 	}
-	if (at < bytes.length)
-		appendStringInfoString(&result, "...");
-	return result.data;
+	stpcpy(string, at < bytes.length ? "..." : "");
 }

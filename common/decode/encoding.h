@@ -4,16 +4,22 @@
 
 #include "common/base/text.h"
 
-/* Call this in a transaction first. The others then need none. */
+/* Call this in a transaction first. The others may then be called on any thread. */
 extern void encoding_prepare(void);
 
-/* Why at most MAX_ITEM_BYTES can't be stored as text, as in "is ...", or NULL if they can. */
-extern const char *encoding_objection(Text bytes);
+/*
+ * Says why an item can't be stored as text, as in "is ...", or returns NULL if it can. The item is
+ * padded as a value's text is, and has at most MAX_ITEM_BYTES.
+ */
+extern const char *encoding_objection(Text item);
+
+/* No byte becomes more than four, whether it is converted or escaped. */
+#define READABLE_SIZE(limit) (4 * ((Size) (limit) + 3) + sizeof("..."))
 
 /*
- * Any bytes as a string in the database's encoding, in the current context. What it can't hold is
- * written as \xNN, and what lies past the limit as "...".
+ * Writes any bytes as a string in the database's encoding, in at most READABLE_SIZE(limit). What
+ * the encoding can't hold is written as \xNN, and what lies past the limit as "...".
  */
-extern char *readable(Text bytes, int limit);
+extern void write_readable(char *string, Text bytes, int limit);
 
 #endif

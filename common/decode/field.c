@@ -1,25 +1,24 @@
-/* Reads a field's value as text, a number or an array, and words the reasons for rejection. */
+/* Reads a field's value as text or as a number, and words the reasons for rejection. */
 #include "postgres.h"
-
-#include "lib/stringinfo.h"
 
 #include "common/decode/encoding.h"
 #include "common/decode/field.h"
-#include "common/decode/scratch.h"
 
 #define QUOTED_BYTES 60
 
 const char *
-reason_printf(const char *format, ...)
+reason_printf(Scratch *scratch, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 
 	Size size = vsnprintf(NULL, 0, format, arguments) + 1;
-	char *reason = scratch_alloc(size);
 
 	va_end(arguments);
+
+	char *reason = scratch_alloc(scratch, size);
+
 	va_start(arguments, format);
 	vsnprintf(reason, size, format, arguments);
 	va_end(arguments);
@@ -27,81 +26,82 @@ reason_printf(const char *format, ...)
 }
 
 const char *
-reason_missing(const Field *field)
+reason_missing(Scratch *scratch, const Field *field)
 {
-	const char *paths = field->paths[0].spelling;
+	const char *start = reason_printf(scratch, "%s is missing: nothing at ", field->name);
+	Size size = strlen(start);
 
-	for (int i = 1; i < field->count; i++)
-		paths = reason_printf("%s, %s", paths, field->paths[i].spelling);
-	return reason_printf("%s is missing: nothing at %s", field->name, paths);
+	for (int i = 0; i < field->count; i++)
+		size += strlen(field->paths[i].spelling) + strlen(", ");
+
+	char *reason = scratch_alloc(scratch, size);
+	char *end = stpcpy(reason, start);
+
+	for (int i = 0; i < field->count; i++)
+		end = stpcpy(stpcpy(end, i > 0 ? ", " : ""), field->paths[i].spelling);
+	return reason;
 }
 
 static const char *
-quotation(const JsonNode *node)
+quotation(Scratch *scratch, const Value *value)
 {
-	if (node_is_container(node) || node_is_faulty(node))
+	char text[READABLE_SIZE(QUOTED_BYTES)];
+
+	if (value->kind == KIND_ARRAY || value->kind == KIND_OBJECT || value_is_faulty(value))
 		return "";
-
-	MemoryContext caller = MemoryContextSwitchTo(scratch_context());
-	char *text = readable(node_text(node), QUOTED_BYTES);
-	const char *quoted = reason_printf(node->kind == JSON_STRING ? ": \"%s\"" : ": %s", text);
-
-	pfree(text);
-	MemoryContextSwitchTo(caller);
-	return quoted;
+	write_readable(text, value_text(value), QUOTED_BYTES);
+	return reason_printf(scratch, value->kind == KIND_STRING ? ": \"%s\"" : ": %s", text);
 }
 
 const char *
-reason_about(const Value *value, const char *fault)
+reason_about(Scratch *scratch, Found found, const char *fault)
 {
-	if (value->node->kind == JSON_HALF_PAIR)
-		fault = "has half of a Unicode surrogate pair";
-	else if (value->node->kind == JSON_MALFORMED_VALUE)
-		fault = "is in a string that is not valid JSON, or is nested too deeply";
-	else if (value->node->kind == JSON_REPEATED_KEY)
-		fault = "is ambiguous: a key is repeated with different values";
-	return reason_printf("%s (%s) %s%s", value->field->name, value->path->spelling, fault,
-	                     value->field->quoted ? quotation(value->node) : "");
+	static const char *const faults[] = {
+		[KIND_BAD_TOKEN] = "is not valid JSON",
+		[KIND_BAD_ESCAPE] = "has an invalid escape, or half of a Unicode surrogate pair",
+		[KIND_BAD_DOCUMENT] = "is in a string that is not valid JSON, or is nested too deeply",
+		[KIND_REPEATED_KEY] = "is ambiguous: a key is repeated with different values",
+	};
+
+	return reason_printf(scratch, "%s (%s) %s%s", found.field->name, found.path->spelling,
+	                     value_is_faulty(found.value) ? faults[found.value->kind] : fault,
+	                     found.field->quoted ? quotation(scratch, found.value) : "");
 }
 
 const char *
-value_as_number(const Value *value, Decimal *number)
+found_as_number(Scratch *scratch, Found found, Decimal *number)
 {
-	JsonKind kind = value->node->kind;
+	ValueKind kind = found.value->kind;
 
-	if (kind != JSON_STRING && kind != JSON_INTEGER && kind != JSON_NUMBER)
-		return reason_about(value, "is not a number");
-	if (!decimal_read(node_text(value->node), number))
-		return reason_about(value, kind == JSON_STRING ? "is not a plain decimal number"
-		                                               : "is out of range");
+	if (kind != KIND_STRING && kind != KIND_INTEGER && kind != KIND_NUMBER)
+		return reason_about(scratch, found, "is not a number");
+	if (!decimal_read(value_text(found.value), number))
+		return reason_about(scratch, found,
+		                    kind == KIND_STRING ? "is not a plain decimal number"
+		                                        : "is out of range");
 	return NULL;
 }
 
 const char *
-value_as_other_text(const Value *value, Text *text)
+found_as_other_text(Scratch *scratch, Found found, Text *text)
 {
 	Decimal number;
 
-	if (value->node->kind == JSON_BOOLEAN)
+	if (found.value->kind == KIND_BOOLEAN)
 	{
-		*text = node_text(value->node);
+		*text = value_text(found.value);
 		return NULL;
 	}
-	if (value->node->kind != JSON_NUMBER)
-		return reason_about(value, value->node->kind == JSON_ARRAY
-		                               ? "is an array, not a string or number"
-		                               : "is an object, not a string or number");
+	if (found.value->kind != KIND_NUMBER)
+		return reason_about(scratch, found,
+		                    found.value->kind == KIND_ARRAY
+		                        ? "is an array, not a string or number"
+		                        : "is an object, not a string or number");
 
-	const char *reason = value_as_number(value, &number);
+	const char *reason = found_as_number(scratch, found, &number);
 
 	if (reason == NULL)
-		*text = decimal_plain(&number);
+		*text = decimal_plain(&number,
+		                      scratch_alloc(scratch, decimal_plain_size(&number) + VALUE_PADDING));
 	return reason;
-}
-
-const char *
-value_as_array(const Value *value, JsonNode **array)
-{
-	*array = node_open(value->node);
-	return (*array)->kind == JSON_ARRAY ? NULL : reason_about(value, "is not an array");
 }

@@ -3,55 +3,67 @@
 #define RANKING_FIELD_H
 
 #include "common/base/decimal.h"
-#include "common/decode/document.h"
 #include "common/decode/mapping.h"
+#include "common/decode/scratch.h"
 
 /* A field as one event or line has it. */
-typedef struct Value
+typedef struct Found
 {
-	JsonNode *node; /* NULL if it is absent */
+	const Value *value; /* NULL if it is absent */
 	const Field *field;
 	const Path *path;
-} Value;
+} Found;
+
+static inline Text
+value_text(const Value *value)
+{
+	return (Text){value->text, (int) value->length};
+}
 
 static inline bool
-node_is_present(const JsonNode *node)
+value_is_faulty(const Value *value)
 {
-	return node != NULL && node->kind != JSON_NULL && (node->length > 0 || node->kind > JSON_ARRAY);
+	return value->kind >= KIND_BAD_TOKEN;
 }
 
-/* Null, an empty string and an empty array are absent. */
-static inline Value
-field_value(const Field *field, bool in_items)
+/* The result of the loop over a path's value. Its kind is KIND_ARRAY if the value is an array. */
+static inline const Value *
+path_elements(const Path *path)
 {
-	for (Path *path = field->paths; path < field->paths + field->count; path++)
-	{
-		JsonNode *node = *path->found[in_items];
+	return &path->places[0].tree->row[path->loop_slot];
+}
 
-		if (node_is_present(node))
-			return (Value){node, field, path};
+static inline Found
+field_find(const Field *field, bool in_items)
+{
+	for (Path *path = field->paths, *end = path + field->count; path < end; path++)
+	{
+		const Value *value = &path->places[in_items].tree->row[path->places[in_items].slot];
+
+		if (value->kind > KIND_EMPTY)
+			return (Found){value, field, path};
 		path->absences++;
 	}
-	return (Value){NULL, field, NULL};
+	return (Found){NULL, field, NULL};
 }
 
-/* These return a reason, in scratch memory and in the database's encoding. */
-extern const char *reason_printf(const char *format, ...) pg_attribute_printf(1, 2);
-extern const char *reason_missing(const Field *field);
-extern const char *reason_about(const Value *value, const char *fault);
+/* These return a reason, in the database's encoding. */
+extern const char *reason_printf(Scratch *scratch, const char *format, ...)
+	pg_attribute_printf(2, 3) pg_attribute_cold;
+extern const char *reason_missing(Scratch *scratch, const Field *field) pg_attribute_cold;
+extern const char *reason_about(Scratch *scratch, Found found, const char *fault) pg_attribute_cold;
 
 /* These read a value that is present, and return NULL or a reason. */
-extern const char *value_as_other_text(const Value *value, Text *text);
-extern const char *value_as_number(const Value *value, Decimal *number);
-extern const char *value_as_array(const Value *value, JsonNode **array);
+extern const char *found_as_other_text(Scratch *scratch, Found found, Text *text);
+extern const char *found_as_number(Scratch *scratch, Found found, Decimal *number);
 
-/* A string as it is, a number in its plainest spelling, or a boolean. */
+/* Gives a string as it is, a number in its plainest spelling, or a boolean. The text is padded. */
 static inline const char *
-value_as_text(const Value *value, Text *text)
+found_as_text(Scratch *scratch, Found found, Text *text)
 {
-	if (unlikely(value->node->kind != JSON_STRING && value->node->kind != JSON_INTEGER))
-		return value_as_other_text(value, text);
-	*text = node_text(value->node);
+	if (unlikely(found.value->kind != KIND_STRING && found.value->kind != KIND_INTEGER))
+		return found_as_other_text(scratch, found, text);
+	*text = value_text(found.value);
 	return NULL;
 }
 

@@ -1,33 +1,35 @@
 /*
- * The adapter to simdjson. It calls nothing of PostgreSQL's and throws nothing.
+ * The walk over simdjson's On-Demand iterator. It throws nothing, and holds nothing that needs a
+ * destructor, so scratch_alloc may fail from within it.
  *
- * The On-Demand API is used because it alone gives numbers as they were written. It checks only
- * what is visited, so every value is. Its indexing stage picks the CPU's instructions at run time.
+ * simdjson first indexes the whole text, with instructions that it picks at run time, and checks
+ * its UTF-8 and its quotes. The walk then checks the structure. The spelling of a scalar is checked
+ * only if a step leads to it. Recursion ends at JSON_MAX_DEPTH.
  */
 #define SIMDJSON_EXCEPTIONS 0
 #ifndef NDEBUG
 #define NDEBUG
 #endif
 
-#include <cstring>
 #include <simdjson.h>
+#include <utility>
 
 #include "common/decode/json.h"
+
+using namespace simdjson;
+
+static_assert(JSON_PADDING >= SIMDJSON_PADDING, "simdjson reads past the end of its text");
 
 namespace
 {
 
-using namespace simdjson;
-
-static_assert(JSON_PADDING > SIMDJSON_PADDING, "the closing bracket and simdjson's padding");
-
-/* A parser that has grown past this is freed after use. */
-constexpr size_t KEPT_CAPACITY = 1 << 20;
+constexpr size_t KEPT_CAPACITY = 1 << 18;
 
 inline bool
 is_space(char c)
 {
-	return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
+	return static_cast<unsigned char>(c) <= ' ' &&
+	       (c == ' ' || c == '\n' || c == '\r' || c == '\t');
 }
 
 inline bool
@@ -41,7 +43,7 @@ skip_digits(const char *&at)
 }
 
 /* simdjson would refuse numbers that fit no machine type, so the grammar is checked here. */
-inline JsonKind
+simdjson_inline ValueKind
 number_kind(std::string_view token)
 {
 	const char *at = token.data() + (token[0] == '-');
@@ -50,125 +52,150 @@ number_kind(std::string_view token)
 	if (*at == '0')
 		at++;
 	else if (!skip_digits(at))
-		return JSON_MALFORMED_VALUE;
+		return KIND_BAD_TOKEN;
 	if (at == end)
-		return token == "-0" ? JSON_NUMBER : JSON_INTEGER;
+		return token == "-0" ? KIND_NUMBER : KIND_INTEGER;
 	if (*at == '.' && !skip_digits(++at))
-		return JSON_MALFORMED_VALUE;
+		return KIND_BAD_TOKEN;
 	if (*at == 'e' || *at == 'E')
 	{
 		at += at[1] == '+' || at[1] == '-' ? 2 : 1;
 		if (!skip_digits(at))
-			return JSON_MALFORMED_VALUE;
+			return KIND_BAD_TOKEN;
 	}
-	return at == end ? JSON_NUMBER : JSON_MALFORMED_VALUE;
+	return at == end ? KIND_NUMBER : KIND_BAD_TOKEN;
 }
 
-bool
-escapes_are_well_formed(std::string_view text)
+inline ValueKind
+word_kind(std::string_view token)
 {
-	for (size_t at = text.find('\\'); at != text.npos; at = text.find('\\', at + 2))
-	{
-		std::string_view code = text.substr(at + 2, 4);
+	if (token == "true" || token == "false")
+		return KIND_BOOLEAN;
+	return token == "null" ? KIND_EMPTY : KIND_BAD_TOKEN;
+}
 
-		if (text[at + 1] != 'u'
-		        ? std::string_view("\"\\/bfnrt").find(text[at + 1]) == text.npos
-		        : code.size() < 4 || code.find_first_not_of("0123456789abcdefABCDEF") != code.npos)
+inline bool
+opens_container(char c)
+{
+	return c == '{' || c == '[';
+}
+
+/*
+ * The iterator would pass over stray punctuation as if it were a scalar, and would take a string
+ * before a colon for a key. A token reaches as far as the next one.
+ */
+simdjson_inline bool
+is_scalar(std::string_view token)
+{
+	if (token[0] == '"')
+		return *token.end() != ':';
+	return token[0] != ',' && token[0] != ':' && token[0] != '}' && token[0] != ']';
+}
+
+/* Whether two arrays or objects are written alike but for spaces. The first is the earlier. */
+bool
+containers_equal(const char *first, const char *second, const char *end)
+{
+	bool in_string = false;
+	bool escaped = false;
+	int depth = 0;
+
+	do
+	{
+		while (!in_string && first < end && is_space(*first))
+			first++;
+		while (!in_string && second < end && is_space(*second))
+			second++;
+		if (first == end || second == end || *first != *second)
 			return false;
-	}
+		in_string ^= *first == '"' && !escaped;
+		escaped = *first == '\\' && !escaped;
+		if (!in_string)
+			depth += opens_container(*first) - (*first == '}' || *first == ']');
+		first++;
+		second++;
+	} while (depth > 0);
 	return true;
 }
 
-/* Most documents have no backslash at all, and get a walker that never looks for one. */
-template <bool HasEscapes> struct Walker
+} // namespace
+
+/* Functions that return bool return false if the text is not valid JSON. */
+struct JsonParser
 {
-	JsonNode *next;
-	JsonStatus failure = JSON_MALFORMED;
+	ondemand::parser parser;
+	ondemand::document document;
+	ondemand::array_iterator documents;
+	const char *text_end;
+	const char *backslash; /* none lies between the last string that was read and this */
 
-	static bool is_escaped(std::string_view text)
+	/* These describe the document in hand. */
+	Walk *walk;
+	const char *document_end;
+	JsonStatus failure;
+
+	/* Most texts have few backslashes or none, so one search serves many strings. */
+	simdjson_inline const char *backslash_from(const char *start)
 	{
-		return HasEscapes && text.find('\\') != text.npos;
+		if (backslash < start)
+			find_backslash(start);
+		return backslash;
 	}
 
-	/*
-	 * Half a surrogate pair is valid JSON, left by producers that cut text short. It spoils only
-	 * its own string, which is then left as it was.
-	 */
-	static bool unescape(std::string_view &text, simdjson_result<std::string_view> result)
+	simdjson_inline bool has_escape(std::string_view text)
 	{
-		std::string_view plain;
-
-		if (std::move(result).get(plain) != SUCCESS)
-			return false;
-		memcpy(const_cast<char *>(text.data()), plain.data(), plain.size());
-		text = {text.data(), plain.size()};
-		return true;
+		return simdjson_unlikely(backslash < text.end()) &&
+		       backslash_from(text.data()) < text.end();
 	}
 
-	simdjson_inline bool add(ondemand::value &value, std::string_view key, int depth)
+	void find_backslash(const char *from)
 	{
-		std::string_view token = value.raw_json_token();
-		JsonNode *node = next;
-		JsonKind kind = JSON_STRING;
-		const char *following = token.data() + token.size();
+		const void *found = memchr(from, '\\', text_end - from);
 
-		if (token[0] == '{' || token[0] == '[')
-			return add_container(value, token.data(), key, depth + 1);
-		while (is_space(token.back()))
+		backslash = found != nullptr ? static_cast<const char *>(found) : text_end;
+	}
+
+	simdjson_never_inline Value unescape(std::string_view text)
+	{
+		auto *room =
+			static_cast<uint8_t *>(scratch_alloc(walk->scratch, text.size() + JSON_PADDING));
+		ondemand::raw_json_string raw(reinterpret_cast<const uint8_t *>(text.data()));
+		ValueKind kind =
+			parser.unescape(raw, room).get(text) == SUCCESS ? KIND_STRING : KIND_BAD_ESCAPE;
+
+		return {{text.data()}, uint32_t(text.size()), kind};
+	}
+
+	simdjson_inline Value scalar_of(std::string_view token)
+	{
+		while (simdjson_unlikely(is_space(token.back())))
 			token.remove_suffix(1);
-		if (token[0] == '"')
-		{
-			/* The iterator would take this for a key, and skip what follows unchecked. */
-			if (*following == ':')
-				return false;
-			token = {token.data() + 1, token.size() - 2};
-			if (is_escaped(token) && !unescape(token, value.get_string()))
-			{
-				if (!escapes_are_well_formed(token))
-					return false;
-				kind = JSON_HALF_PAIR;
-			}
-		}
-		else if (token == "true" || token == "false")
-			kind = JSON_BOOLEAN;
-		else if (token == "null")
-			kind = JSON_NULL;
-		else if ((kind = number_kind(token)) == JSON_MALFORMED_VALUE)
-			return false;
-		next++;
-		fill(node, kind, token.data(), token.size(), key);
-		return true;
+		if (token[0] != '"')
+			return {{token.data()},
+			        uint32_t(token.size()),
+			        token[0] > '9' ? word_kind(token) : number_kind(token)};
+		token = {token.data() + 1, token.size() - 2};
+		if (has_escape(token))
+			return unescape(token);
+		return {{token.data()}, uint32_t(token.size()), token.empty() ? KIND_EMPTY : KIND_STRING};
 	}
 
-	simdjson_inline void fill(JsonNode *node, JsonKind kind, const char *text, size_t length,
-	                          std::string_view key)
+	static Value container_of(std::string_view token)
 	{
-		*node = {text,
-		         nullptr,
-		         uint32_t(length),
-		         uint32_t(key.size()),
-		         uint32_t(uintptr_t(text) - uintptr_t(key.data())),
-		         uint32_t(next - node),
-		         kind};
+		if (token[0] == '{')
+			return {{token.data()}, 0, KIND_OBJECT};
+		return {{token.data()}, 0, *token.end() == ']' ? KIND_EMPTY : KIND_ARRAY};
 	}
 
-	bool add_container(ondemand::value value, const char *text, std::string_view key, int depth)
+	/* Passes over a value that no step leads to. The iterator itself moves past a scalar. */
+	simdjson_inline bool skip(ondemand::value &value, std::string_view token, int depth)
 	{
-		JsonNode *node = next++;
-		size_t count = 0;
-
-		if (depth > JSON_MAX_DEPTH)
-		{
-			failure = JSON_TOO_DEEP;
-			return false;
-		}
-		if (!(*text == '{' ? add_members(value, depth, count) : add_elements(value, depth, count)))
-			return false;
-		fill(node, *text == '{' ? JSON_OBJECT : JSON_ARRAY, text, count, key);
-		return true;
+		return opens_container(token[0]) ? skip_container(value, token[0], depth + 1)
+		                                 : is_scalar(token);
 	}
 
-	simdjson_inline bool add_members(ondemand::value &value, int depth, size_t &count)
+	template <typename Visit>
+	simdjson_inline bool for_each_member(ondemand::value &value, Visit visit)
 	{
 		ondemand::object object;
 
@@ -178,90 +205,288 @@ template <bool HasEscapes> struct Walker
 		{
 			ondemand::field field;
 
-			if (std::move(member).get(field) != SUCCESS)
+			if (std::move(member).get(field) != SUCCESS || !visit(field))
 				return false;
-
-			const char *start = field.key().raw();
-			const char *end = field.value().raw_json_token().data() - 2;
-
-			while (*end != '"')
-				end--;
-
-			std::string_view key(start, end - start);
-
-			if (is_escaped(key) && !unescape(key, field.unescaped_key()) &&
-			    !escapes_are_well_formed(key))
-				return false;
-			if (!add(field.value(), key, depth))
-				return false;
-			count++;
 		}
 		return true;
 	}
 
-	simdjson_inline bool add_elements(ondemand::value &value, int depth, size_t &count)
+	template <typename Visit>
+	simdjson_inline bool for_each_element(ondemand::array &array, Visit visit)
 	{
-		ondemand::array array;
-
-		if (value.get_array().get(array) != SUCCESS)
-			return false;
 		for (auto each : array)
 		{
 			ondemand::value element;
 
 			/* NOLINTNEXTLINE(performance-move-const-arg): get is only for rvalues */
-			if (std::move(each).get(element) != SUCCESS || !add(element, {}, depth))
+			if (std::move(each).get(element) != SUCCESS || !visit(element))
 				return false;
-			count++;
 		}
 		return true;
 	}
 
-	JsonStatus walk(ondemand::document &document)
+	bool allows_depth(int depth)
 	{
-		ondemand::value wrapper;
-		size_t count = 0;
+		if (simdjson_unlikely(depth > JSON_MAX_DEPTH))
+			failure = JSON_TOO_DEEP;
+		return depth <= JSON_MAX_DEPTH;
+	}
 
-		if (document.get_value().get(wrapper) != SUCCESS || !add_elements(wrapper, 0, count))
-			return failure;
-		return count == 1 && document.current_location().error() == OUT_OF_BOUNDS ? JSON_VALID
-		                                                                          : JSON_MALFORMED;
+	simdjson_never_inline bool skip_container(ondemand::value value, char bracket, int depth)
+	{
+		auto skip_value = [&](ondemand::value &inner)
+		{ return skip(inner, inner.raw_json_token(), depth); };
+		ondemand::array array;
+
+		if (!allows_depth(depth))
+			return false;
+		if (bracket == '{')
+			return for_each_member(value, [&](ondemand::field &field)
+			                       { return skip_value(field.value()); });
+		return value.get_array().get(array) == SUCCESS && for_each_element(array, skip_value);
+	}
+
+	/* Fills the slot of a step whose key has come a second time. */
+	simdjson_never_inline void note_repeat(const Step *step, Value *row, Value again)
+	{
+		Value &first = row[step->slot];
+		bool equal = first.kind == again.kind;
+
+		if (first.kind == KIND_REPEATED_KEY)
+			return;
+		if (equal && (first.kind == KIND_ARRAY || first.kind == KIND_OBJECT))
+			equal = containers_equal(first.text, again.text, document_end);
+		else if (equal && first.kind != KIND_EMPTY)
+			equal = std::string_view(first.text, first.length) ==
+			        std::string_view(again.text, again.length);
+
+		/* Keeping the later one means that no value is compared more than twice. */
+		first = again;
+		if (equal)
+			return;
+		first.kind = KIND_REPEATED_KEY;
+		json_note_unfinished(walk, step, row);
+	}
+
+	/* Takes a value that a step leads to. */
+	simdjson_inline bool take(ondemand::value &value, std::string_view token, const Step *step,
+	                          Value *row, int depth)
+	{
+		bool is_container = opens_container(token[0]);
+		Value &slot = row[step->slot];
+
+		if (!is_container && !is_scalar(token))
+			return false;
+
+		Value found = is_container ? container_of(token) : scalar_of(token);
+
+		if (simdjson_unlikely(slot.kind != KIND_MISSING))
+		{
+			note_repeat(step, row, found);
+			return skip(value, token, depth);
+		}
+		slot = found;
+		if (is_container)
+			return enter(value, token[0], step, row, depth + 1);
+		if (simdjson_unlikely(step->leads_on))
+			json_note_unfinished(walk, step, row);
+		return true;
+	}
+
+	simdjson_inline bool enter(ondemand::value &value, char bracket, const Step *step, Value *row,
+	                           int depth)
+	{
+		if (bracket == '{' && step->buckets != nullptr)
+			return walk_object(value, step, row, depth);
+		if (bracket == '[' && (step->loops != nullptr || step->elements != nullptr))
+			return walk_array(value, step, row, depth);
+		return skip_container(value, bracket, depth);
+	}
+
+	/* Only spaces and the colon lie between a key's closing quote and its value. */
+	simdjson_inline const Step *step_of_key(const Step *parent, const char *key, const char *value)
+	{
+		const char *end = value - 2;
+
+		while (simdjson_unlikely(*end != '"'))
+			end--;
+
+		std::string_view name(key, end - key);
+
+		if (has_escape(name))
+		{
+			Value plain = unescape(name);
+
+			name = {plain.text, plain.length};
+		}
+		return step_member(parent, name.data(), name.size());
+	}
+
+	simdjson_never_inline bool walk_object(ondemand::value value, const Step *parent, Value *row,
+	                                       int depth)
+	{
+		auto visit = [&](ondemand::field &field)
+		{
+			std::string_view token = field.value().raw_json_token();
+			const Step *step = step_of_key(parent, field.key().raw(), token.data());
+
+			return step != nullptr ? take(field.value(), token, step, row, depth)
+			                       : skip(field.value(), token, depth);
+		};
+
+		return allows_depth(depth) && for_each_member(value, visit);
+	}
+
+	simdjson_inline bool run_loop(ondemand::array &array, const PathTree *tree, Value &result,
+	                              int depth)
+	{
+		size_t bytes = tree->slot_count * sizeof(Value);
+		Value *link = &result;
+		auto visit = [&](ondemand::value &element)
+		{
+			std::string_view token = element.raw_json_token();
+
+			if (++result.length > JSON_MAX_ROWS || (walk->row_bytes_left -= int64_t(bytes)) < 0)
+				return skip(element, token, depth);
+
+			auto *row = static_cast<Value *>(memset(scratch_alloc(walk->scratch, bytes), 0, bytes));
+
+			link->row = row;
+			link = &row[NEXT_ROW_SLOT];
+			return take(element, token, &tree->root, row, depth);
+		};
+
+		result.kind = KIND_ARRAY;
+		return for_each_element(array, visit);
+	}
+
+	bool take_elements(ondemand::array &array, const Step *next, Value *row, int depth)
+	{
+		uint32_t index = 0;
+		auto visit = [&](ondemand::value &element)
+		{
+			std::string_view token = element.raw_json_token();
+
+			if (next == nullptr || next->index != index++)
+				return skip(element, token, depth);
+			return take(element, token, std::exchange(next, next->sibling), row, depth);
+		};
+
+		return for_each_element(array, visit);
+	}
+
+	/* An array is read again only if a mapping uses it in two ways, as in $.items and $.items[0].
+	 */
+	simdjson_never_inline bool walk_array(ondemand::value value, const Step *step, Value *row,
+	                                      int depth)
+	{
+		const char *first_backslash = backslash_from(value.raw_json_token().data());
+		ondemand::array array;
+
+		if (!allows_depth(depth) || value.get_array().get(array) != SUCCESS)
+			return false;
+		for (const Loop *loop = step->loops; loop != nullptr; loop = loop->next)
+		{
+			if (!run_loop(array, loop->tree, row[loop->slot], depth))
+				return false;
+			if (loop->next == nullptr && step->elements == nullptr)
+				return true;
+			if (array.reset().error() != SUCCESS)
+				return false;
+			backslash = first_backslash;
+		}
+		return take_elements(array, step->elements, row, depth);
+	}
+
+	simdjson_inline bool walk_document(const Step *step, Value *row, Value *root)
+	{
+		ondemand::value value;
+		const char *reached;
+
+		if ((*documents).get(value) != SUCCESS)
+			return false;
+
+		std::string_view token = value.raw_json_token();
+
+		if (opens_container(token[0]))
+		{
+			*root = container_of(token);
+			if (!enter(value, token[0], step, row, 1))
+				return false;
+		}
+		else if (!is_scalar(token) || (*root = scalar_of(token)).kind == KIND_BAD_TOKEN)
+			return false;
+		++documents;
+		return document.current_location().get(reached) == SUCCESS && reached == document_end;
 	}
 };
 
-JsonStatus
-parse_with(ondemand::parser &parser, char *text, size_t length, JsonNode *nodes)
+JsonParser *
+json_parser_create(void)
 {
-	bool has_escapes = memchr(text, '\\', length) != nullptr;
-	ondemand::document document;
-
-	/* Inside brackets, a scalar at the root is a value like any other. */
-	text[-1] = '[';
-	text[length] = ']';
-	memset(text + length + 1, ' ', SIMDJSON_PADDING);
-	switch (parser.iterate(text - 1, length + 2, length + 2 + SIMDJSON_PADDING).get(document))
-	{
-		case SUCCESS:
-			return has_escapes ? Walker<true>{nodes}.walk(document)
-			                   : Walker<false>{nodes}.walk(document);
-		case UTF8_ERROR:
-			return JSON_NOT_UTF8;
-		case MEMALLOC:
-			return JSON_NO_MEMORY;
-		default:
-			return JSON_MALFORMED;
-	}
+	return new (std::nothrow) JsonParser();
 }
 
-} // namespace
+void
+json_parser_free(JsonParser *parser)
+{
+	delete parser;
+}
+
+void
+json_parser_shrink(JsonParser *parser)
+{
+	if (parser->parser.capacity() > KEPT_CAPACITY)
+		parser->parser = ondemand::parser();
+}
 
 JsonStatus
-json_parse(char *text, size_t length, JsonNode *nodes)
+json_start(JsonParser *parser, const char *array, size_t length)
 {
-	static thread_local ondemand::parser parser;
-	JsonStatus status = parse_with(parser, text, length, nodes);
+	error_code error =
+		parser->parser.iterate(array, length, length + JSON_PADDING).get(parser->document);
+	ondemand::array elements;
 
-	if (length > KEPT_CAPACITY || status == JSON_NO_MEMORY)
-		parser = ondemand::parser();
-	return status;
+	if (error == MEMALLOC)
+	{
+		parser->parser = ondemand::parser();
+		return JSON_NO_MEMORY;
+	}
+	if (error != SUCCESS || parser->document.get_array().get(elements) != SUCCESS ||
+	    elements.begin().get(parser->documents) != SUCCESS)
+		return error == UTF8_ERROR ? JSON_NOT_UTF8 : JSON_MALFORMED;
+	parser->text_end = array + length;
+	parser->find_backslash(array);
+	return JSON_VALID;
+}
+
+JsonStatus
+json_walk_next(JsonParser *parser, const char *following, Walk *walk, const Step *step, Value *row,
+               Value *root)
+{
+	parser->walk = walk;
+	parser->document_end = following;
+	parser->failure = JSON_MALFORMED;
+	return parser->walk_document(step, row, root) ? JSON_VALID : parser->failure;
+}
+
+void
+json_note_unfinished(Walk *walk, const Step *step, Value *row)
+{
+	const Value &value = row[step->slot];
+	auto may_begin_json = [](char c) {
+		return opens_container(c) || c == '"' || c == '\xef' ||
+		       static_cast<unsigned char>(c) <= ' ';
+	};
+
+	if (step->leads_on &&
+	    (value.kind == KIND_STRING ? may_begin_json(value.text[0]) : value.kind >= KIND_BAD_TOKEN))
+		walk->unfinished = new (scratch_alloc(walk->scratch, sizeof(Unfinished)))
+			Unfinished{step, row, walk->unfinished};
+}
+
+bool
+json_is_utf8(const char *text, size_t length)
+{
+	return validate_utf8(text, length);
 }

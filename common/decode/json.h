@@ -1,47 +1,20 @@
-/* The C interface to simdjson: validates a document and lays its values out in an array. */
+/* The C interface to simdjson. It walks JSON along a tree of steps, and fills rows with values. */
 #ifndef RANKING_JSON_H
 #define RANKING_JSON_H
-
-#include <stddef.h>
-#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C"
 {
 #endif
 
+#include "common/decode/scratch.h"
+#include "common/decode/steps.h"
+
 #define JSON_MAX_DEPTH 64
+#define JSON_PADDING 64
 
-/* Room that json_parse needs after the text. It also needs one byte before. */
-#define JSON_PADDING 72
-
-	typedef enum JsonKind
-	{
-		JSON_NULL,
-		JSON_STRING,
-		JSON_INTEGER, /* a number whose text is its plainest spelling */
-		JSON_NUMBER,
-		JSON_BOOLEAN,
-		JSON_ARRAY,
-		JSON_OBJECT,
-
-		/* These can't be used. json_parse itself gives only the first. */
-		JSON_HALF_PAIR, /* a string with half of a surrogate pair */
-		JSON_MALFORMED_VALUE,
-		JSON_REPEATED_KEY
-	} JsonKind;
-
-	/* A value. Its members or elements follow it, each with its own behind it. */
-	typedef struct JsonNode
-	{
-		const char *text;       /* a string unescaped, any other scalar as written */
-		struct JsonNode *inner; /* for the caller: the document that a string holds */
-		uint32_t length;        /* of the text, or the number of members or elements */
-		uint32_t key_length;
-		uint32_t key_distance; /* a member's key lies this far before its text */
-		uint32_t size : 24;    /* nodes, this one included */
-		uint32_t kind : 8;
-	} JsonNode;
+/* A loop counts the elements past this many, but makes no rows for them. */
+#define JSON_MAX_ROWS 10000
 
 	typedef enum JsonStatus
 	{
@@ -52,11 +25,49 @@ extern "C"
 		JSON_NO_MEMORY
 	} JsonStatus;
 
+	/* A step that leads on, but whose value is a fault, or a string that may hold more JSON. */
+	typedef struct Unfinished
+	{
+		const Step *step;
+		Value *row;
+		struct Unfinished *next;
+	} Unfinished;
+
+	/* What all the walks over one message share. */
+	typedef struct Walk
+	{
+		Scratch *scratch;
+		Unfinished *unfinished;
+		int64_t row_bytes_left; /* once this is negative, loops have left rows out */
+	} Walk;
+
+	typedef struct JsonParser JsonParser;
+
+	extern JsonParser *json_parser_create(void); /* NULL without memory */
+	extern void json_parser_free(JsonParser *parser);
+
+	/* Frees the memory that an unusually large text has needed. */
+	extern void json_parser_shrink(JsonParser *parser);
+
 	/*
-	 * Unescapes strings in place, and the nodes point into the text. There must be a node for each
-	 * comma and opening bracket and one more, or else length / 2 + JSON_MAX_DEPTH + 2 of them.
+	 * Starts on an array of documents, whose last element is a dummy. JSON_PADDING spaces must
+	 * follow it. Values point into this text, which is never changed.
 	 */
-	extern JsonStatus json_parse(char *text, size_t length, JsonNode *nodes);
+	extern JsonStatus json_start(JsonParser *parser, const char *array, size_t length);
+
+	/*
+	 * Walks the array's next document. The document itself goes into root, and what lies below the
+	 * step goes into the row. It is malformed unless the element after it begins at following, so
+	 * that a broken document can't take in a part of its neighbour. After a failure the parser must
+	 * be started again.
+	 */
+	extern JsonStatus json_walk_next(JsonParser *parser, const char *following, Walk *walk,
+	                                 const Step *step, Value *row, Value *root);
+
+	/* Adds a step to the unfinished ones, if the value in its slot calls for that. */
+	extern void json_note_unfinished(Walk *walk, const Step *step, Value *row);
+
+	extern bool json_is_utf8(const char *text, size_t length);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,9 @@
-/* Checks a mapping and compiles it. The default format is the mapping with no keys. */
+/*
+ * Checks a mapping and compiles it. The default format is the mapping with no keys.
+ *
+ * To add a key whose value is a path, add a FieldId and its row in field_keys, and read the field
+ * in decoder.c. To add any other key, add a row to option_keys.
+ */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
@@ -19,20 +24,26 @@
 #define PATH_HINT                                                                                  \
 	"A path is $.a.b[0], @.a, header:name or key. Quote a name with dots or spaces: $.\"a.b\"."
 
-static const struct
+typedef struct FieldKey
 {
 	const char *name;
-	const char *paths[5];
-} defaults[FIELD_COUNT] = {
-	[FIELD_EVENTS] = {"events", {NULL}},
+	const char *default_paths[5];
+	bool of_line;   /* @ is the line, if the event has items */
+	Scope elements; /* the scope of an array's elements; left out if the field is never an array */
+} FieldKey;
+
+static const FieldKey field_keys[FIELD_COUNT] = {
+	[FIELD_EVENTS] = {"events", {NULL}, .elements = SCOPE_EVENT},
 	[FIELD_ID] = {"id", {"@.event_id", "@.eventId"}},
 	[FIELD_TYPE] = {"type", {"@.type", "@.event_type", "@.eventType"}},
-	[FIELD_AT] = {"at", {"@.at", "@.occurred_at", "@.occurredAt", "@.timestamp"}},
+	[FIELD_AT] = {"at",
+                  {"@.at", "@.occurred_at", "@.occurredAt", "@.timestamp"},
+                  .elements = SCOPE_TIME_PART},
 	[FIELD_USER] = {"user", {"@.user", "@.user_id", "@.userId"}},
-	[FIELD_ITEMS] = {"items", {"@.items"}},
-	[FIELD_ITEM] = {"item", {"@.item", "@.product_id", "@.productId"}},
-	[FIELD_PRICE] = {"price", {"@.price"}},
-	[FIELD_QUANTITY] = {"quantity", {"@.quantity"}},
+	[FIELD_ITEMS] = {"items", {"@.items"}, .elements = SCOPE_LINE},
+	[FIELD_ITEM] = {"item", {"@.item", "@.product_id", "@.productId"}, .of_line = true},
+	[FIELD_PRICE] = {"price", {"@.price"}, .of_line = true},
+	[FIELD_QUANTITY] = {"quantity", {"@.quantity"}, .of_line = true},
 };
 
 typedef struct Member
@@ -84,121 +95,92 @@ in_utf8(const char *string)
 	return text_of(pg_server_to_any(string, (int) strlen(string), PG_UTF8));
 }
 
-static inline const TypeName *
-find_type(const TypeName *types, int count, Text type)
-{
-	type = text_trim(type);
-	for (const TypeName *known = types; known < types + count; known++)
-	{
-		int i = 0;
-
-		if (known->name.length != type.length)
-			continue;
-		while (i < type.length && known->name.data[i] == lower_case(type.data[i]))
-			i++;
-		if (i == type.length)
-			return known;
-	}
-	return NULL;
-}
-
-const Signal *
-mapping_signal(const Mapping *mapping, Text type)
-{
-	const TypeName *known = find_type(mapping->types, mapping->type_count, type);
-
-	return known != NULL ? known->signal : NULL;
-}
-
-static TypeName
-type_name(const char *name, const Signal *signal)
-{
-	Text trimmed = text_trim(in_utf8(name));
-	char *folded = pnstrdup(trimmed.data, trimmed.length);
-
-	for (char *c = folded; *c != '\0'; c++)
-		*c = lower_case(*c);
-	return (TypeName){text_of(folded), signal};
-}
-
 static const Signal *
 signal_named(Mapping *mapping, const Board *board, const char *name)
 {
-	Text wanted = type_name(name, NULL).name;
+	Text wanted = text_trim(text_of(name));
 
 	for (int i = 0; i < board->signal_count; i++)
-		if (text_equal(wanted, in_utf8(board->signals[i].name)))
+	{
+		const char *known = board->signals[i].name;
+		int same = 0;
+
+		while (same < wanted.length && known[same] == lower_case(wanted.data[same]))
+			same++;
+		if (same == wanted.length && known[same] == '\0')
 			return &board->signals[i];
+	}
 	mapping->unknown_signal = name;
 	return NULL;
 }
 
-/* The user's names come first, so that they can take a signal's own name for another. */
 static void
 compile_types(Mapping *mapping, const Board *board, const Member *types)
 {
 	const char *hint = "It maps your types to signals: {\"PRODUCT_VIEWED\": \"view\"}.";
-	List *entries = types != NULL ? members_of_object(types, MAX_TYPES, hint) : NIL;
+	List *entries = members_of_object(types, MAX_TYPES, hint);
 	ListCell *cell;
 
-	mapping->types = palloc((list_length(entries) + board->signal_count + 1) * sizeof(TypeName));
+	mapping->types = type_table_create(list_length(entries) + board->signal_count);
 	foreach (cell, entries)
 	{
 		Member *entry = lfirst(cell);
-		TypeName type = type_name(
-			entry->key, signal_named(mapping, board, string_of(&entry->value, "types", hint)));
-		const TypeName *earlier = find_type(mapping->types, mapping->type_count, type.name);
+		const Signal *signal =
+			signal_named(mapping, board, string_of(&entry->value, "types", hint));
 
-		if (earlier != NULL && earlier->signal != type.signal)
+		if (type_table_add(&mapping->types, in_utf8(entry->key), signal)->signal != signal)
 			refuse("Types match ignoring case and surrounding spaces.",
 			       "\"types\" of a mapping gives two signals for \"%s\"", entry->key);
-		mapping->types[mapping->type_count++] = type;
 	}
-	for (int i = 0; i < board->signal_count; i++)
-		mapping->types[mapping->type_count++] =
-			type_name(board->signals[i].name, &board->signals[i]);
 }
 
-/* The signal stands in for the type, and for all that the mapping says of types. */
 static void
 compile_signal(Mapping *mapping, const Board *board, const Member *member)
 {
 	char *name = string_of(&member->value, "signal", "It names the signal of every event.");
+	TypeTable alone = type_table_create(1);
 
-	mapping->types[0] = type_name(name, signal_named(mapping, board, name));
-	mapping->type_count = 1;
-	mapping->signal = mapping->types[0].name;
+	mapping->fixed_type =
+		*type_table_add(&alone, in_utf8(name), signal_named(mapping, board, name));
 }
 
-static JsonNode **
+static Step *
 add_attachment(Mapping *mapping, Text name)
 {
-	Attachment *attachment = palloc0(sizeof(Attachment));
+	Attachment *attachment = palloc(sizeof(Attachment));
+	Step *step = path_tree_add_detached(mapping->trees[SCOPE_MESSAGE]);
 
-	attachment->name = name;
+	*attachment = (Attachment){name, step};
 	mapping->attachments = lappend(mapping->attachments, attachment);
 	mapping->reads_headers |= name.data != NULL;
-	return &attachment->found;
+	return step;
 }
 
 static Path
-compile_path(Mapping *mapping, const char *spelling, const char *key, bool of_line)
+compile_path(Mapping *mapping, const char *spelling, const FieldKey *key)
 {
 	Text whole = in_utf8(spelling);
 	Text steps = {whole.data + 1, whole.length - 1};
 	Path path = {.spelling = spelling, .from_event = spelling[0] == '@'};
+	bool in_event = path.from_event && key->elements != SCOPE_EVENT; /* for events, @ is $ */
+	PathTree *tree = mapping->trees[in_event ? SCOPE_EVENT : SCOPE_MESSAGE];
+	PathTree *line = mapping->trees[SCOPE_LINE];
 	int prefix = sizeof(HEADER_PREFIX) - 1;
+	Step *step = NULL;
 
 	if (spelling[0] == '$' || spelling[0] == '@')
-		path.found[0] = path_tree_add(path.from_event ? mapping->event : mapping->message, steps);
+		step = path_tree_add(tree, steps);
 	else if (strcmp(spelling, "key") == 0)
-		path.found[0] = add_attachment(mapping, (Text){0});
+		step = add_attachment(mapping, (Text){0});
 	else if (strncmp(spelling, HEADER_PREFIX, prefix) == 0 && whole.length > prefix)
-		path.found[0] = add_attachment(mapping, text_of(whole.data + prefix));
-	if (path.found[0] == NULL)
-		refuse(PATH_HINT, "malformed path \"%s\" for \"%s\" of a mapping", spelling, key);
-	path.found[1] =
-		of_line && path.from_event ? path_tree_add(mapping->line, steps) : path.found[0];
+		step = add_attachment(mapping, text_of(whole.data + prefix));
+	if (step == NULL)
+		refuse(PATH_HINT, "malformed path \"%s\" for \"%s\" of a mapping", spelling, key->name);
+	path.places[0] = path.places[1] = (Place){tree, step->slot};
+	if (key->of_line && path.from_event)
+		path.places[1] = (Place){line, path_tree_add(line, steps)->slot};
+	if (key->elements != SCOPE_MESSAGE)
+		path.loop_slot = path_tree_add_loop(tree, step, mapping->trees[key->elements]);
 	return path;
 }
 
@@ -225,18 +207,18 @@ spellings_of(const Member *member)
 static void
 compile_field(Mapping *mapping, FieldId id, const Member *member)
 {
+	const FieldKey *key = &field_keys[id];
 	Field *field = &mapping->fields[id];
 	List *spellings = member != NULL ? spellings_of(member) : NIL;
 	ListCell *cell;
 
-	for (int i = 0; member == NULL && defaults[id].paths[i] != NULL; i++)
-		spellings = lappend(spellings, unconstify(char *, defaults[id].paths[i]));
-	*field = (Field){.name = defaults[id].name,
+	for (int i = 0; member == NULL && key->default_paths[i] != NULL; i++)
+		spellings = lappend(spellings, unconstify(char *, key->default_paths[i]));
+	*field = (Field){.name = key->name,
 	                 .paths = palloc(list_length(spellings) * sizeof(Path)),
 	                 .written = member != NULL};
 	foreach (cell, spellings)
-		field->paths[field->count++] =
-			compile_path(mapping, lfirst(cell), field->name, id >= FIELD_ITEM);
+		field->paths[field->count++] = compile_path(mapping, lfirst(cell), key);
 }
 
 static Text
@@ -254,7 +236,7 @@ wanted_value(const Member *entry, const char *hint)
 }
 
 static void
-compile_conditions(Mapping *mapping, const Member *where)
+compile_conditions(Mapping *mapping, const Board *board, const Member *where)
 {
 	const char *hint = "It maps paths to the values they must have: {\"$.target\": \"PRODUCT\"}.";
 	ListCell *cell;
@@ -265,7 +247,7 @@ compile_conditions(Mapping *mapping, const Member *where)
 		Condition *condition = palloc(sizeof(Condition));
 		Path *path = palloc(sizeof(Path));
 
-		*path = compile_path(mapping, entry->key, "where", false);
+		*path = compile_path(mapping, entry->key, &(FieldKey){.name = "where"});
 		*condition = (Condition){.field = {"where", path, 1, true},
 		                         .value = wanted_value(entry, hint),
 		                         .reason = psprintf("where: %s does not match", entry->key)};
@@ -273,16 +255,49 @@ compile_conditions(Mapping *mapping, const Member *where)
 	}
 }
 
-static const Zone *
-compile_zone(const Member *member)
+static void
+compile_zone(Mapping *mapping, const Board *board, const Member *member)
 {
 	const char *hint = "Use an IANA name, such as Asia/Seoul or UTC.";
 	char *name = string_of(&member->value, "timezone", hint);
-	const Zone *zone = iana_zone(text_of(name));
 
-	if (zone == NULL)
+	mapping->zone = iana_zone(text_of(name));
+	if (mapping->zone == NULL)
 		refuse(hint, "unknown time zone \"%s\" in a mapping", name);
-	return zone;
+}
+
+static const struct
+{
+	const char *name;
+	void (*compile)(Mapping *mapping, const Board *board, const Member *member);
+} option_keys[] = {
+	{"types", compile_types},
+	{"signal", compile_signal},
+	{"where", compile_conditions},
+	{"timezone", compile_zone},
+};
+
+static void
+refuse_key(const char *key)
+{
+	const char *hint = "The keys are";
+
+	for (FieldId id = 0; id < FIELD_COUNT; id++)
+		hint = psprintf("%s %s,", hint, field_keys[id].name);
+	for (Size i = 0; i < lengthof(option_keys); i++)
+		hint = psprintf(i + 1 < lengthof(option_keys) ? "%s %s," : "%s and %s.", hint,
+		                option_keys[i].name);
+	refuse(hint, "unknown key \"%s\" in a mapping", key);
+}
+
+/* These come after the user's types, which can therefore take a signal's own name for another. */
+static void
+add_signal_names(Mapping *mapping, const Board *board)
+{
+	if (mapping->types.entries == NULL)
+		mapping->types = type_table_create(board->signal_count);
+	for (int i = 0; i < board->signal_count; i++)
+		type_table_add(&mapping->types, in_utf8(board->signals[i].name), &board->signals[i]);
 }
 
 /* Takes a member out of the list. One whose value is null is as good as left out. */
@@ -311,26 +326,25 @@ mapping_compile(Mapping *mapping, const Board *board, Jsonb *source)
 		refuse("For example: {\"item\": \"$.payload.sku\"}.", "a mapping must be a JSON object");
 
 	List *members = source != NULL ? members_of(&source->root) : NIL;
-	Member *member;
+	Member *events = take_member(&members, field_keys[FIELD_EVENTS].name);
 
-	*mapping =
-		(Mapping){.message = path_tree_create(), .line = path_tree_create(), .zone = board->zone};
-	mapping->event = mapping->message;
-	for (FieldId id = 0; id < FIELD_COUNT; id++)
+	*mapping = (Mapping){.zone = board->zone};
+	for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+		mapping->trees[scope] = path_tree_create();
+
+	compile_field(mapping, FIELD_EVENTS, events);
+	if (events == NULL)
+		mapping->trees[SCOPE_EVENT] = mapping->trees[SCOPE_MESSAGE];
+	for (FieldId id = FIELD_EVENTS + 1; id < FIELD_COUNT; id++)
+		compile_field(mapping, id, take_member(&members, field_keys[id].name));
+	for (Size i = 0; i < lengthof(option_keys); i++)
 	{
-		compile_field(mapping, id, take_member(&members, defaults[id].name));
-		if (id == FIELD_EVENTS && mapping->fields[id].written)
-			mapping->event = path_tree_create();
+		Member *member = take_member(&members, option_keys[i].name);
+
+		if (member != NULL)
+			option_keys[i].compile(mapping, board, member);
 	}
-	compile_types(mapping, board, take_member(&members, "types"));
-	if ((member = take_member(&members, "signal")) != NULL)
-		compile_signal(mapping, board, member);
-	if ((member = take_member(&members, "where")) != NULL)
-		compile_conditions(mapping, member);
-	if ((member = take_member(&members, "timezone")) != NULL)
-		mapping->zone = compile_zone(member);
 	if (members != NIL)
-		refuse("The keys are events, id, type, types, signal, where, at, timezone, user, items, "
-		       "item, price and quantity.",
-		       "unknown key \"%s\" in a mapping", ((Member *) linitial(members))->key);
+		refuse_key(((Member *) linitial(members))->key);
+	add_signal_names(mapping, board);
 }

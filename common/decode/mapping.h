@@ -5,9 +5,10 @@
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
-#include "common/scoring/board.h"
 #include "common/decode/path.h"
+#include "common/decode/types.h"
 
+/* The keys of a mapping whose values are paths. mapping.c says how to add one. */
 typedef enum FieldId
 {
 	FIELD_EVENTS,
@@ -16,20 +17,38 @@ typedef enum FieldId
 	FIELD_AT,
 	FIELD_USER,
 	FIELD_ITEMS,
-	FIELD_ITEM, /* from here on, @ is the line */
+	FIELD_ITEM,
 	FIELD_PRICE,
 	FIELD_QUANTITY
 } FieldId;
 
 #define FIELD_COUNT (FIELD_QUANTITY + 1)
 
+/* What a tree of paths is applied to. */
+typedef enum Scope
+{
+	SCOPE_MESSAGE,
+	SCOPE_EVENT, /* this shares the message's tree, unless there is an array of events */
+	SCOPE_LINE,
+	SCOPE_TIME_PART /* an element of a time that is written as an array */
+} Scope;
+
+#define SCOPE_COUNT (SCOPE_TIME_PART + 1)
+
+/* A slot in the row that a tree has in hand. */
+typedef struct Place
+{
+	const PathTree *tree;
+	int slot;
+} Place;
+
 typedef struct Path
 {
-	/* Where a search leaves the value: [1] for an element of items, [0] otherwise. */
-	JsonNode **found[2];
+	Place places[2]; /* the second is for an element of items, and the first for all else */
+	int loop_slot;   /* in the first place's row, if the field may be an array */
+	bool from_event; /* it begins with @ */
 	int64 absences;
 	const char *spelling; /* in the database's encoding */
-	bool from_event;
 } Path;
 
 /* The first path that is present gives the value. */
@@ -38,16 +57,15 @@ typedef struct Field
 	const char *name;
 	Path *paths;
 	int count;
-	bool written; /* by the user */
-	bool quoted;  /* in reasons */
+	bool written; /* the user gave its paths */
+	bool quoted;  /* reasons show its value */
 } Field;
 
 /* A header or, if it has no name, the record's key. */
 typedef struct Attachment
 {
 	Text name;
-	JsonNode *found;
-	JsonNode node;
+	const Step *step;
 } Attachment;
 
 typedef struct Condition
@@ -57,32 +75,20 @@ typedef struct Condition
 	const char *reason;
 } Condition;
 
-typedef struct TypeName
-{
-	Text name;            /* trimmed, in lower case */
-	const Signal *signal; /* NULL if the board has none of the name that types gives */
-} TypeName;
-
 typedef struct Mapping
 {
 	Field fields[FIELD_COUNT];
-	PathTree *message;
-	PathTree *event; /* the message's own tree, unless there is an array of events */
-	PathTree *line;
+	PathTree *trees[SCOPE_COUNT];
 	List *attachments;
 	bool reads_headers;
 	List *conditions;
-	TypeName *types;
-	int type_count;
-	Text signal; /* the type of every event, or absent */
+	TypeTable types;
+	TypeName fixed_type; /* the type of every event, unless its name is absent */
 	const Zone *zone;
 	const char *unknown_signal; /* one that the mapping names and the board lacks */
 } Mapping;
 
 /* In a transaction, in the current context; an ERROR if it is malformed. source may be NULL. */
 extern void mapping_compile(Mapping *mapping, const Board *board, Jsonb *source);
-
-/* Matches ignoring case and surrounding spaces. NULL if the type means no signal. */
-extern const Signal *mapping_signal(const Mapping *mapping, Text type);
 
 #endif

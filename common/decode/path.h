@@ -1,23 +1,19 @@
-/* Paths into JSON. Those with one root form a tree, which finds them all in one pass. */
+/* Compiles paths into trees of steps, on the main thread and in the current memory context. */
 #ifndef RANKING_PATH_H
 #define RANKING_PATH_H
 
-#include "common/decode/json.h"
 #include "common/base/text.h"
-
-typedef struct PathTree PathTree;
+#include "common/decode/steps.h"
 
 extern PathTree *path_tree_create(void);
 
-/*
- * Adds steps such as .a."b c"[0], and returns where path_tree_search will leave the value, or NULL
- * if they are malformed.
- */
-extern JsonNode **path_tree_add(PathTree *tree, Text steps);
+/* Adds steps such as .a."b c"[0], and returns the last, or NULL if they are malformed. */
+extern Step *path_tree_add(PathTree *tree, Text steps);
 
-/*
- * Finds every path under a root; those that lead nowhere get NULL. Returns a measure of the work.
- */
-extern int64 path_tree_search(PathTree *tree, JsonNode *root);
+/* Adds a step that no path from the root leads to, for a value from outside the payload. */
+extern Step *path_tree_add_detached(PathTree *tree);
+
+/* Has another tree applied to each element of a step's array, and returns the loop's slot. */
+extern int path_tree_add_loop(PathTree *tree, Step *step, PathTree *element_tree);
 
 #endif

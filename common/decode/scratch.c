@@ -1,42 +1,60 @@
-/* Memory that lasts until the next message is decoded. */
+/* Keeps the blocks of scratch memory. */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
+#include "common/base/heap.h"
 #include "common/decode/scratch.h"
 
-#define ALIGNMENT 16
+/* The fuzzer sets this to 0, so that each piece is a block and every overrun is seen. */
+#ifndef SCRATCH_BLOCK_BYTES
+#define SCRATCH_BLOCK_BYTES ((Size) 32 * 1024)
+#endif
 
-static _Alignas(ALIGNMENT) char block[128 * 1024];
-static Size used;
-static MemoryContext overflow;
-static bool overflow_used;
-
-void
-scratch_reset(void)
+typedef struct ScratchBlock
 {
-	used = 0;
-	if (overflow_used)
-		MemoryContextReset(overflow);
-	overflow_used = false;
-}
+	struct ScratchBlock *older;
+	Size bytes;
+	_Alignas(SCRATCH_ALIGNMENT) char data[];
+} ScratchBlock;
 
 void *
-scratch_alloc(Size size)
+scratch_alloc_in_new_block(Scratch *scratch, size_t bytes)
 {
-	size = TYPEALIGN(ALIGNMENT, size);
-	if (size > sizeof(block) - used)
-		return MemoryContextAlloc(scratch_context(), size);
-	used += size;
-	return block + used - size;
+	Size capacity = Max(bytes, SCRATCH_BLOCK_BYTES);
+	Size used = Min(TYPEALIGN(SCRATCH_ALIGNMENT, bytes), capacity);
+	ScratchBlock *block = heap_resize(NULL, sizeof(ScratchBlock) + capacity);
+
+	*block = (ScratchBlock){scratch->blocks, capacity};
+	*scratch = (Scratch){block->data + used, capacity - used, block};
+	return block->data;
 }
 
-MemoryContext
-scratch_context(void)
+static void
+free_newest_block(Scratch *scratch)
 {
-	if (overflow == NULL)
-		overflow =
-			AllocSetContextCreate(TopMemoryContext, "ranking decoder", ALLOCSET_DEFAULT_SIZES);
-	overflow_used = true;
-	return overflow;
+	ScratchBlock *block = scratch->blocks;
+
+	*scratch = (Scratch){.blocks = block->older};
+	heap_free(block);
+}
+
+void
+scratch_reset(Scratch *scratch)
+{
+	while (scratch->blocks != NULL)
+	{
+		if (likely(scratch->blocks->older == NULL && scratch->blocks->bytes == SCRATCH_BLOCK_BYTES))
+		{
+			scratch->next = scratch->blocks->data;
+			scratch->left = SCRATCH_BLOCK_BYTES;
+			return;
+		}
+		free_newest_block(scratch);
+	}
+}
+
+void
+scratch_free(Scratch *scratch)
+{
+	while (scratch->blocks != NULL)
+		free_newest_block(scratch);
 }

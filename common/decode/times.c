@@ -16,10 +16,10 @@
 #define UNREADABLE "is not an ISO 8601 date and time, or an epoch number"
 #define OUT_OF_RANGE "is out of range"
 
-typedef struct Clock
+typedef struct DateTime
 {
 	int year, month, day, hour, minute, second, microsecond;
-} Clock;
+} DateTime;
 
 typedef struct Cursor
 {
@@ -56,41 +56,41 @@ take_optional_part(Cursor *cursor, int *value)
 }
 
 static inline bool
-take_date(Cursor *cursor, Clock *clock)
+take_date(Cursor *cursor, DateTime *time)
 {
 	int century;
 
-	if (!take_two_digits(cursor, &century) || !take_two_digits(cursor, &clock->year))
+	if (!take_two_digits(cursor, &century) || !take_two_digits(cursor, &time->year))
 		return false;
-	clock->year += century * 100;
+	time->year += century * 100;
 
 	bool dashes = take(cursor, '-');
 
-	return take_two_digits(cursor, &clock->month) && take(cursor, '-') == dashes &&
-	       take_two_digits(cursor, &clock->day);
+	return take_two_digits(cursor, &time->month) && take(cursor, '-') == dashes &&
+	       take_two_digits(cursor, &time->day);
 }
 
 static inline bool
-take_time_of_day(Cursor *cursor, Clock *clock)
+take_time_of_day(Cursor *cursor, DateTime *time)
 {
 	static const int weights[] = {100000, 10000, 1000, 100, 10, 1};
 	size_t digits = 0;
 
-	if (!take_two_digits(cursor, &clock->hour))
+	if (!take_two_digits(cursor, &time->hour))
 		return false;
 	take(cursor, ':');
-	if (!take_two_digits(cursor, &clock->minute))
+	if (!take_two_digits(cursor, &time->minute))
 		return false;
 
 	const char *after_minute = cursor->at;
 
-	if (!take_optional_part(cursor, &clock->second))
+	if (!take_optional_part(cursor, &time->second))
 		return false;
 	if (cursor->at == after_minute || !(take(cursor, '.') || take(cursor, ',')))
 		return true;
 	for (; cursor->at < cursor->end && is_digit(*cursor->at); cursor->at++, digits++)
 		if (digits < lengthof(weights))
-			clock->microsecond += (*cursor->at - '0') * weights[digits];
+			time->microsecond += (*cursor->at - '0') * weights[digits];
 	return digits > 0;
 }
 
@@ -130,25 +130,25 @@ take_offset(Cursor *cursor, int *offset)
 }
 
 static inline bool
-clock_is_valid(const Clock *clock)
+date_time_is_valid(const DateTime *time)
 {
-	bool end_of_day = clock->hour == 24 && clock->minute + clock->second + clock->microsecond == 0;
+	bool end_of_day = time->hour == 24 && time->minute + time->second + time->microsecond == 0;
 
-	return clock->year >= 1 && clock->year <= 9999 && clock->month >= 1 && clock->month <= 12 &&
-	       clock->day >= 1 &&
-	       (clock->day <= 28 || clock->day <= days_in_month(clock->year, clock->month)) &&
-	       (clock->hour < 24 || end_of_day) && clock->minute < 60 && clock->second <= 60;
+	return time->year >= 1 && time->year <= 9999 && time->month >= 1 && time->month <= 12 &&
+	       time->day >= 1 &&
+	       (time->day <= 28 || time->day <= days_in_month(time->year, time->month)) &&
+	       (time->hour < 24 || end_of_day) && time->minute < 60 && time->second <= 60;
 }
 
 /* By the zone if there is one, or else by the offset. */
 static inline const char *
-instant_of(const Clock *clock, const Zone *zone, int offset, TimestampTz *at)
+instant_of(const DateTime *time, const Zone *zone, int offset, TimestampTz *at)
 {
-	if (!clock_is_valid(clock))
+	if (!date_time_is_valid(time))
 		return "is not a real date and time";
 
-	int64 day = day_number((Date){clock->year, clock->month, clock->day});
-	int seconds = clock->hour * SECS_PER_HOUR + clock->minute * SECS_PER_MINUTE + clock->second;
+	int64 day = day_number((Date){time->year, time->month, time->day});
+	int seconds = time->hour * SECS_PER_HOUR + time->minute * SECS_PER_MINUTE + time->second;
 	int64 wall_time = day * SECS_PER_DAY + seconds;
 	WallTime kind =
 		zone != NULL ? zone_offset_of_wall_time(zone, wall_time, &offset) : WALL_TIME_UNIQUE;
@@ -157,7 +157,7 @@ instant_of(const Clock *clock, const Zone *zone, int offset, TimestampTz *at)
 		return "has no offset, and is ambiguous because the clocks went back over it";
 	if (kind == WALL_TIME_SKIPPED)
 		return "has no offset, and does not exist because the clocks went forward over it";
-	*at = (wall_time - offset) * USECS_PER_SEC + clock->microsecond;
+	*at = (wall_time - offset) * USECS_PER_SEC + time->microsecond;
 	return NULL;
 }
 
@@ -212,53 +212,69 @@ static const char *
 read_string(Text text, const Zone *zone, TimestampTz *at)
 {
 	Cursor cursor = {text.data, text.data + text.length};
-	Clock clock = {0};
+	DateTime time = {0};
 	int offset = 0;
 
-	if (!take_date(&cursor, &clock) ||
+	if (!take_date(&cursor, &time) ||
 	    !(take(&cursor, 'T') || take(&cursor, ' ') || take(&cursor, 't')))
 		return read_epoch(text, at);
-	if (!take_time_of_day(&cursor, &clock))
+	if (!take_time_of_day(&cursor, &time))
 		return UNREADABLE;
 
 	const char *fault = read_zone(&cursor, &zone, &offset);
 
-	return fault != NULL ? fault : instant_of(&clock, zone, offset, at);
+	return fault != NULL ? fault : instant_of(&time, zone, offset, at);
 }
 
 static const char *
-read_array(const JsonNode *array, const Zone *zone, TimestampTz *at)
+read_array(const Value *array, const Zone *zone, TimestampTz *at)
 {
 	const char *fault = "is not an array of year, month, day, hour, minute, second and nanosecond";
+	const Value *row = array->row;
 	int parts[7] = {0};
 
 	if (array->length < 5 || array->length > lengthof(parts))
 		return fault;
-	for (uint32 i = 0; i < array->length; i++)
+	for (uint32 i = 0; i < array->length; i++, row = row[NEXT_ROW_SLOT].row)
 	{
-		const JsonNode *part = array + 1 + i;
+		const Value *part = &row[ROOT_SLOT];
 		Decimal number;
 
-		if ((part->kind != JSON_INTEGER && part->kind != JSON_STRING) ||
+		if ((part->kind != KIND_INTEGER && part->kind != KIND_STRING) ||
 		    !decimal_read((Text){part->text, (int) part->length}, &number) || number.negative ||
 		    number.exponent != 0 || number.digits > (i == 6 ? 9 : 4))
 			return fault;
 		parts[i] = (int) number.coefficient;
 	}
 
-	Clock clock = {parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6] / 1000};
+	DateTime time = {parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6] / 1000};
 
-	return instant_of(&clock, zone, 0, at);
+	return instant_of(&time, zone, 0, at);
 }
 
 const char *
-time_read(const JsonNode *node, const Zone *zone, TimestampTz *at)
+time_read(const Value *value, const Value *elements, const Zone *zone, TimestampTz *at)
 {
-	Text text = {node->text, (int) node->length};
+	Text text = {value->text, (int) value->length};
 
-	if (node->kind == JSON_STRING)
-		return read_string(text_trim(text), zone, at);
-	if (node->kind == JSON_INTEGER || node->kind == JSON_NUMBER)
+	if (value->kind == KIND_INTEGER || value->kind == KIND_NUMBER)
 		return read_epoch(text, at);
-	return node->kind == JSON_ARRAY ? read_array(node, zone, at) : UNREADABLE;
+	if (elements->kind == KIND_ARRAY)
+		return read_array(elements, zone, at);
+	return value->kind == KIND_STRING ? read_string(text_trim(text), zone, at) : UNREADABLE;
+}
+
+void
+time_write(char *string, TimestampTz at)
+{
+	const Zone utc = {1, &(Transition){0}};
+	int microseconds = (int) (at - floor_divide(at, USECS_PER_SEC) * USECS_PER_SEC);
+	struct pg_tm tm;
+
+	local_time(&utc, at, &tm);
+	string += sprintf(string, "%04d-%02d-%02d %02d:%02d:%02d.%06d", tm.tm_year, tm.tm_mon,
+	                  tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec, microseconds);
+	while (string[-1] == '0')
+		string--;
+	stpcpy(string - (microseconds == 0), "+00");
 }

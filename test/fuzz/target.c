@@ -8,6 +8,7 @@
 
 #include <signal.h>
 
+#include "common/hashfn.h"
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -15,7 +16,6 @@
 #include "utils/memutils.h"
 
 #include "common/decode/decoder.h"
-#include "common/decode/document.h"
 #include "common/decode/encoding.h"
 #include "common/scoring/zone_data.h"
 
@@ -107,8 +107,10 @@ check_line(const Line *line)
 }
 
 static void
-check_event(Event *event)
+check_event(Decoder *decoder, Event *event)
 {
+	char type[READABLE_SIZE(100)];
+
 	if (event->outcome == OUTCOME_COUNTED)
 	{
 		require(event->signal != NULL && event->line_count > 0);
@@ -116,24 +118,28 @@ check_event(Event *event)
 		for (int i = 0; i < event->line_count; i++)
 			check_line(&event->lines[i]);
 	}
-	event_settle_time(event, DT_NOBEGIN, &(AgeLimits){0, 1000 * USECS_PER_DAY});
+	event_settle_time(decoder, event, DT_NOBEGIN, &(AgeLimits){0, 1000 * USECS_PER_DAY});
 	if (event->outcome != OUTCOME_COUNTED)
 		require(is_valid(GetDatabaseEncoding(), text_of(event->reason)));
-	require(is_valid(GetDatabaseEncoding(), text_of(readable(event->type, 100))));
+	write_readable(type, event->type, 100);
+	require(is_valid(GetDatabaseEncoding(), text_of(type)));
 }
 
-/* PostgreSQL's own parser must agree on what is JSON. */
+static bool
+is_unreadable(Text payload, const char *reason)
+{
+	Event *event;
+
+	decoder_decode(default_decoder, &(Message){.payload = payload}, &event);
+	return event->whole_message && strstr(event->reason, reason) != NULL;
+}
+
+/* What PostgreSQL takes for JSON must be read, but not once it is cut short or has more after it.
+ */
 static void
 check_validity(Text payload)
 {
-	const char *reason = "";
-
-	if (payload.length == 0 || (signed char) payload.data[0] <= 0 || !is_valid(PG_UTF8, payload))
-		return;
-
-	bool accepted = document_open(payload, &reason) != NULL;
-
-	if (strstr(reason, "nested") != NULL)
+	if (payload.length == 0 || !is_valid(PG_UTF8, payload))
 		return;
 
 	JsonLexContext *lexer = makeJsonLexContextCstringLen(
@@ -142,32 +148,60 @@ check_validity(Text payload)
 #endif
 		unconstify(char *, payload.data), payload.length, PG_UTF8, false);
 
-	require(accepted == (pg_parse_json(lexer, &nullSemAction) == JSON_SUCCESS));
+	if (is_unreadable(payload, "nested") || pg_parse_json(lexer, &nullSemAction) != JSON_SUCCESS)
+		return;
+	require(!is_unreadable(payload, ""));
+	require(is_unreadable(text_of(psprintf("%.*s,1", payload.length, payload.data)), ""));
+	if (payload.data[0] == '{')
+		require(is_unreadable((Text){payload.data, payload.length / 2}, "") ||
+		        payload.data[payload.length - 1] != '}');
 }
 
-/* Lines that are parsed together must each read as they do alone. */
-static void
-check_group(Text input)
+static uint64
+hash_text(Text text, uint64 seed)
 {
-	static _Alignas(MAXIMUM_ALIGNOF) char start[GROUP_ROOM_BYTES];
-	char *room = start;
-	Text lines[MAX_LINES];
-	JsonNode *roots[MAX_LINES];
+	return text.data != NULL ? hash_bytes_extended((const uint8 *) text.data, text.length, seed)
+	                         : seed + 1;
+}
+
+static void
+hash_events(void *hashes, int index, Event *events, int count)
+{
+	uint64 hash = count;
+
+	for (const Event *event = events; event < events + count; event++)
+	{
+		hash = hash_text(event->type, hash_text(event->id, hash + event->outcome + event->at));
+		hash = hash_text(text_of(event->reason != NULL ? event->reason : ""),
+		                 hash_text(event->user, hash));
+		for (int i = 0; i < event->line_count; i++)
+			hash = hash_text(event->lines[i].item, hash + (uint64) event->lines[i].value);
+	}
+	((uint64 *) hashes)[index] = hash;
+}
+
+/* Lines that are decoded together must each read as they do alone. A line of "-" is a tombstone. */
+static void
+check_group(Decoder *decoder, Text input)
+{
+	Message messages[MAX_LINES] = {0};
+	uint64 together[MAX_LINES];
 	int count = 0;
 
 	while (count < MAX_LINES - 1 && memchr(input.data, '\n', input.length) != NULL)
-		lines[count++] = take_part(&input, '\n');
-	lines[count++] = input;
-
-	int prepared = document_prepare(lines, count, roots, &room);
-
-	require(prepared >= 1 && prepared <= count);
-	for (int i = 0; i < prepared; i++)
 	{
-		const char *reason;
-		const JsonNode *alone = document_open(lines[i], &reason);
+		Text line = take_part(&input, '\n');
 
-		require(roots[i] == NULL || (alone != NULL && nodes_equal(roots[i], alone)));
+		messages[count++].payload = text_equal(line, text_of("-")) ? (Text){0} : line;
+	}
+	messages[count++].payload = input;
+	decoder_decode_all(decoder, messages, count, hash_events, together);
+	for (int i = 0; i < count; i++)
+	{
+		uint64 alone;
+
+		decoder_decode_all(decoder, &messages[i], 1, hash_events, &alone);
+		require(alone == together[i]);
 	}
 }
 
@@ -188,9 +222,9 @@ test_input(const uint8 *data, size_t size)
 
 	require(count >= 1 && count <= MAX_MESSAGE_LINES);
 	for (int i = 0; i < count; i++)
-		check_event(&events[i]);
+		check_event(decoder, &events[i]);
 	check_validity(input);
-	check_group(input);
+	check_group(decoder, input);
 	return 0;
 }
 

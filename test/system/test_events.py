@@ -115,6 +115,21 @@ def test_unreadable_messages_are_set_aside_exactly(make_board):
     assert (board.status().rejected, board.status().ignored) == (len(bad), 1)
 
 
+def test_broken_messages_leave_their_neighbours_alone(make_board):
+    board, good = make_board(partitions=1), json.dumps(view("good"))
+
+    # Each pair would be valid JSON if it were joined by a comma.
+    pairs = [
+        ('{"type":"view"', '"item":"leaked"}'),
+        ('{"type":"view","item":"a', 'b"}'),
+        ('{"type":"view","item":"leaked","x":[1', "2]}"),
+        (f"{good},{good}", f"{good}],[{good}"),
+    ]
+    board.produce([message for pair in pairs for message in (good, *pair, good)] * 50)
+    assert lines(board) == {"good": 400}
+    assert board.status().rejected == 400
+
+
 def test_a_retry_counts_each_event_once(make_board):
     mapping = {"events": "$.e", "type": "header:kind", "item": ["@.item"]}
     board = make_board(mapping=mapping)

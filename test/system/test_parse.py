@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -51,6 +52,7 @@ CLEAN = {"eventId": 9, "type": "like", "at": AT.isoformat(), "userId": "u", "pro
         json.dumps(CLEAN).replace("type", r"t\u0079pe").replace("/", r"\/"),
         json.dumps(json.dumps(json.dumps(CLEAN))),
         json.dumps(CLEAN)[:-1] + ',"type":"like","other":1,"other":2}',
+        json.dumps(CLEAN)[:-1] + r',"unread":[NaN,"\q"],"items":[ ],"items":[]}',
         CLEAN | {"item": None, "product_id": "", "items": [], "quantity": "", "type": " LIKE\t"},
         CLEAN | {"query": "cut \ud83d", "\udc00": 10**400, "id": 3, "eventId": 9.0},
     ],
@@ -83,6 +85,13 @@ def test_every_form_of_an_event_reads_alike(dry, message):
             {"events": "$"},
             "view 1,rejected,ignored",
         ),
+        (
+            {"e": [{"type": "view", "i": "é"}, {"type": "like", "i": "è"}]},
+            {"events": "$.e", "items": "$.e", "item": "@.i", "where": {"$.e[1].i": "è"}},
+            "view é,view è,like é,like è",
+        ),
+        ('{"p":{"i":1},"p":{ "i" : 1 }}', {"signal": "view", "item": "$.p.i"}, "view 1"),
+        ('{"p":{"i":1},"p":{}}', {"signal": "view", "item": "$.p.i"}, "rejected"),
         ({"e": []}, {"events": "$.e"}, "ignored"),
         ({"k": 2}, {"events": "$.e", "where": {"$.k": 1}}, "ignored"),
         ({"k": 1}, {"events": "$.e", "where": {"$.k": 1}}, "rejected"),
@@ -105,8 +114,11 @@ def test_mappings(dry, message, mapping, expected):
         (view('"item":1') + "{}", "not valid JSON"),
         (view('"item":1') + "] [1", "not valid JSON"),
         (view('"item":1,"x":["a":1]'), "not valid JSON"),
-        (view('"item":1,"x":NaN'), "not valid JSON"),
-        (view(r'"item":1,"x":"\q"'), "not valid JSON"),
+        (view('"item":1,"x":[1}'), "not valid JSON"),
+        (view('"item":1,"price":NaN'), "price (@.price) is not valid JSON"),
+        (view('"item":01'), "item (@.item) is not valid JSON"),
+        (view(r'"item":"\q"'), "item (@.item) has an invalid escape"),
+        (view('"items":[{"item":1}],"items":[{"item":2}]'), "items (@.items) is ambiguous"),
         ('{"item":1}', "type is missing"),
         (view('"items":[]'), "item is missing"),
         (view('"items":3,"item":1'), "items (@.items) is not an array"),
@@ -263,6 +275,13 @@ def is_json(text):
     return True
 
 
+def has_json_structure(text):
+    """Whether it is JSON but for the spelling of its scalars, which matters only where read."""
+    string = r'"(?:[^"\\\t]|\\[^\t])*"'
+    scalar = string + r'|(?:\\["\\]|[^][{}",: \t])+' + f"(?:{string})?"
+    return is_json(re.sub(scalar, lambda found: '""' if found[0][0] == '"' else " 0 ", text))
+
+
 def test_validity_agrees_with_pythons_json(dry):
     rng = random.Random(3)
     whole = r'{"a":[1,-2.5e+3,true,null,{"b\n":"\u00e9\\"},[]],"c":false,"d":{}}'
@@ -274,7 +293,13 @@ def test_validity_agrees_with_pythons_json(dry):
             text[at : at + rng.randint(0, 2)] = rng.choice([*'{}[]",:\\0.e- \tu', ""])
         messages.append("".join(text))
     for message, row in zip(messages, parse_all(dry, messages), strict=True):
-        assert row.reason.startswith("type ") == is_json(message), message
+        assert row.reason.startswith("type ") == has_json_structure(message), message
+
+
+def test_a_cut_message_is_rejected(dry):
+    whole = view(r'"item":1,"x":{"a":["}",{"b":"\\"}],"c":2}')
+    rows = parse_all(dry, [whole[:length] for length in range(1, len(whole) + 1)])
+    assert [row.outcome for row in rows] == ["rejected"] * (len(whole) - 1) + ["counted"]
 
 
 def test_a_database_that_is_not_utf8(stack, db, kafka, redis):

@@ -1,5 +1,5 @@
 /*
- * In a backlog, a second thread takes the next few batches from the fetcher, parses them, and frees
+ * In a backlog, a second thread takes the next few batches from the fetcher, and frees
  * those that have been read.
  *
  * Whatever it has not reached, the worker does itself. Batches pass through a ring in order, and
@@ -12,20 +12,17 @@
 
 #include "utils/memutils.h"
 
-#include "common/decode/document.h"
 #include "common/base/thread.h"
 #include "worker/kafka/lookahead.h"
 
 #define RING_BATCHES 16
 #define PREFETCH_DISTANCE 4
 
-/* For a batch's documents. Those that don't fit are not parsed ahead. */
 #define ROOM_BYTES ((Size) 1024 * 1024)
 
 typedef struct RingEntry
 {
 	Batch batch;
-	_Alignas(MAXIMUM_ALIGNOF) char room[ROOM_BYTES];
 } RingEntry;
 
 static RingEntry *ring;
@@ -84,7 +81,6 @@ fill(Batch *batch, bool behind)
 	Size bytes = 0;
 
 	batch->count = fetcher_take(batch->messages, behind, &batch->take);
-	batch->prepared = 0;
 	for (int i = 0; i < batch->count; i++)
 	{
 		copy_record(batch, i);
@@ -111,22 +107,6 @@ queue_batch(void)
 	return added;
 }
 
-static void
-prepare(uint64 number)
-{
-	RingEntry *entry = &ring[number % RING_BATCHES];
-	Batch *batch = &entry->batch;
-	char *room = entry->room;
-
-	for (int done = 0; done < batch->count && taken <= number &&
-	                   room + GROUP_ROOM_BYTES <= entry->room + ROOM_BYTES;)
-	{
-		done += document_prepare(batch->payloads + done, batch->count - done,
-		                         batch->documents + done, &room);
-		atomic_store_explicit(&batch->prepared, done, memory_order_release);
-	}
-}
-
 static void *
 run_thread(void *argument)
 {
@@ -134,9 +114,7 @@ run_thread(void *argument)
 	{
 		if (freed < released)
 			free_messages(&ring[freed++ % RING_BATCHES].batch);
-		else if (queued - freed < RING_BATCHES && queue_batch())
-			prepare(queued - 1);
-		else
+		else if (queued - freed >= RING_BATCHES || !queue_batch())
 			(void) sem_wait(&has_work);
 	}
 	return NULL;

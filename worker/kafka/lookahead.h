@@ -1,10 +1,10 @@
-/* Batches of records, from the fetcher. In a backlog, their JSON has mostly been parsed already. */
+/* Batches of records, from the fetcher. */
 #ifndef RANKING_LOOKAHEAD_H
 #define RANKING_LOOKAHEAD_H
 
 #include <stdatomic.h>
 
-#include "common/decode/json.h"
+#include "common/base/text.h"
 #include "worker/kafka/fetcher.h"
 
 #define CACHE_LINE_BYTES 64
@@ -25,10 +25,6 @@ typedef struct Batch
 	rd_kafka_message_t *messages[FETCH_BATCH];
 	Record records[FETCH_BATCH];
 	Text payloads[FETCH_BATCH];
-
-	/* The first so many documents may be read. One that is NULL is left to the decoder. */
-	atomic_int prepared;
-	JsonNode *documents[FETCH_BATCH];
 } Batch;
 
 /* The next batch, which is empty if there is nothing to read. Release it before taking another. */

@@ -62,23 +62,9 @@ prefetch_lines(const void *start)
 		__builtin_prefetch((const char *) start + line * CACHE_LINE_BYTES);
 }
 
-/* Other threads wrote the payloads and documents, so they are not in this core's cache. */
-static inline void
-prefetch(const Batch *batch, int index, int prepared)
-{
-	const JsonNode *document = index < prepared ? batch->documents[index] : NULL;
-	const JsonNode *nearer =
-		document != NULL ? batch->documents[index - PREFETCH_DISTANCE / 2] : NULL;
-
-	prefetch_lines(document != NULL ? (const void *) document : batch->payloads[index].data);
-	if (nearer != NULL)
-		prefetch_lines(nearer->text);
-}
-
 static void
 ingest_run(Partition *partition, Batch *batch, int first, int end)
 {
-	int prepared = atomic_load_explicit(&batch->prepared, memory_order_acquire);
 	Delivery delivery = {
 		.source = partition->topic->source,
 		.message.get_headers = unpack_headers,
@@ -91,13 +77,12 @@ ingest_run(Partition *partition, Batch *batch, int first, int end)
 		const Record *record = &batch->records[i];
 
 		if (i + PREFETCH_DISTANCE < end)
-			prefetch(batch, i + PREFETCH_DISTANCE, prepared);
+			prefetch_lines(batch->payloads[i + PREFETCH_DISTANCE].data);
 		if (unlikely(record->offset < partition->next_offset))
 			continue;
 
 		delivery.message.payload = batch->payloads[i];
 		delivery.message.key = record->key;
-		delivery.message.document = i < prepared ? batch->documents[i] : NULL;
 		delivery.message.context = batch->messages[i];
 		delivery.offset = record->offset;
 		delivery.record_time = record_time(record);

@@ -1,0 +1,87 @@
+/*
+ * Values a line, rounding once to six decimals.
+ *
+ * Numbers of up to 19 digits are multiplied in 128 bits. Longer ones, and logarithms too near a
+ * half for a double to decide, are left to long_decimal.c.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/decode/line_value.h"
+#include "common/decode/long_decimal.h"
+
+#define LIMIT_POWER 12
+#define LIMIT INT64CONST(1000000000000)
+#define MAX_POWER 38
+#define DECIMALS 6
+
+/* In millionths, a double's logarithm is off by some 1e-8 at most. */
+#define LOG_DOUBT 1e-6
+
+static const Decimal one = DECIMAL_ONE;
+
+/* The absolute value of a * b in millionths, or -1 if it is past the limit. */
+static inline int64
+product(const Decimal *a, const Decimal *b)
+{
+	uint128 digits = (uint128) a->coefficient * b->coefficient;
+	int exponent = a->exponent + b->exponent;
+	int room = LIMIT_POWER - exponent;
+
+	if (a->truncated || b->truncated)
+		return long_product(a, b, LIMIT);
+	if (digits == 0 || exponent + DECIMALS < -MAX_POWER)
+		return 0;
+	if (room < 0 || (room <= MAX_POWER && digits > power_of_ten(room)))
+		return -1;
+	if (exponent + DECIMALS >= 0)
+		return (int64) (digits * power_of_ten(exponent + DECIMALS));
+
+	uint128 divisor = power_of_ten(-exponent - DECIMALS);
+
+	return (int64) ((digits + divisor / 2) / divisor);
+}
+
+/* log10(max(1, scale * abs(a * b))) in millionths. */
+static int64
+logarithm(const Decimal *a, const Decimal *b, int64 scale)
+{
+	double digits = (double) a->coefficient * (double) b->coefficient * (double) scale;
+
+	if (digits <= 0)
+		return 0;
+
+	double result = (log10(digits) + (a->exponent + b->exponent - DECIMALS)) * MILLION;
+
+	if (result <= 0)
+		return 0;
+	if (fabs(result - floor(result) - 0.5) < LOG_DOUBT)
+		return long_logarithm(a, b, scale);
+	return llround(result);
+}
+
+const char *
+line_value(const Signal *signal, const Decimal *price, const Decimal *quantity, int64 *value)
+{
+	int64 units = product(quantity, &one);
+	int64 amount = price != NULL ? product(price, quantity) : 0;
+	bool negative = quantity->negative;
+
+	if (units < 0)
+		return "quantity is past the limit of 10^12";
+	if (amount < 0)
+		return "price times quantity is past the limit of 10^12";
+	if (signal->value == VALUE_COUNT)
+		*value = quantity->coefficient != 0 ? MILLION : 0;
+	else if (signal->value == VALUE_QUANTITY || price == NULL)
+		*value = units;
+	else
+	{
+		*value = signal->value == VALUE_AMOUNT ? amount : logarithm(price, quantity, signal->scale);
+		negative ^= price->negative;
+	}
+	if (negative && !signal->reversal)
+		*value = -*value;
+	return NULL;
+}

@@ -1,0 +1,63 @@
+/* A value that a path has found in a message. This header is shared with C++. */
+#ifndef RANKING_VALUE_H
+#define RANKING_VALUE_H
+
+#include <stdint.h>
+#include <string.h>
+
+typedef enum ValueKind
+{
+	KIND_MISSING, /* the path leads nowhere */
+	KIND_EMPTY,   /* null, an empty string or an empty array */
+
+	KIND_STRING,
+	KIND_INTEGER, /* a number whose text is its plainest spelling */
+	KIND_NUMBER,
+	KIND_BOOLEAN,
+	KIND_ARRAY,
+	KIND_OBJECT,
+
+	/* These are faults. They are present, but reject an event that needs them. */
+	KIND_BAD_TOKEN,    /* such as NaN or 01 */
+	KIND_BAD_ESCAPE,   /* a string with an unknown escape, or half of a surrogate pair */
+	KIND_BAD_DOCUMENT, /* it would lie within a string that begins like an object and is none */
+	KIND_REPEATED_KEY
+} ValueKind;
+
+/* This many bytes can be read past the end of a value's text, so it is read a word at a time. */
+#define VALUE_PADDING 8
+
+typedef struct Value
+{
+	union
+	{
+		const char *text;  /* a string unescaped; any other value as it is written */
+		struct Value *row; /* only in the slots that link rows: see steps.h */
+	};
+	uint32_t length; /* of the text, and 0 for an array or object */
+	ValueKind kind;
+} Value;
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Up to the first eight bytes of a padded text, as a word whose other bytes are zero. */
+static inline uint64_t
+first_word(const char *text, size_t length)
+{
+	static const uint8_t masks[16] = {255, 255, 255, 255, 255, 255, 255, 255};
+	uint64_t word, mask;
+
+	memcpy(&word, text, sizeof(word));
+	memcpy(&mask, masks + sizeof(mask) - (length < sizeof(mask) ? length : sizeof(mask)),
+	       sizeof(mask));
+	return word & mask;
+}
+
+/* A hash, of so many bits, of a text's first word and its length. */
+static inline uint32_t
+hash_word(uint64_t word, size_t length, int bits)
+{
+	return (uint32_t) (((word + length) * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits));
+}
+
+#endif
