@@ -66,10 +66,11 @@ with_version() {
         -e "/\"meta-spec\"/!s/(\"version\": \")[^\"]*/\1$version/" "$ROOT/$1"
 }
 
-# Builds a library whose only purpose is to start AddressSanitizer before all others. Left to start
+# build_sanitizer_starter FILE [SANITIZER]
+# Builds a library whose only purpose is to start the sanitizer before all others. Left to start
 # at the first malloc, which some library's constructor makes inside gettext, it deadlocks.
 build_sanitizer_starter() {
-    gcc -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$1" -xc - <<< 'int unused;'
+    gcc -shared -fPIC -fsanitize="${2:-address}" -Wl,-z,initfirst -o "$1" -xc - <<< 'int unused;'
 }
 
 # conda_install DIR PACKAGE...

@@ -4,12 +4,14 @@ VENV = $(or $(RANKING_CACHE),$(HOME)/.cache/ranking)/venv
 TOOL_CC = cc -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter $(filter -W%,$(COPT)) -I.
 
 # Each of these is a script that installs what it needs, so that it works on a fresh machine.
-SCRIPTED = demo test test-all test-sanitize lint format deb
+SCRIPTED = demo test test-all test-sanitize test-threads lint format deb
 
 .PHONY: $(SCRIPTED) chaos tools tidy-flags
 
 $(SCRIPTED):
 	@PG_CONFIG=$(PG_CONFIG) exec scripts/$@
+
+test-sanitize: test-threads
 
 # For example: make chaos CHAOS='--faults 20 --events 1e6 --seed 7'
 chaos:

@@ -11,7 +11,9 @@ import pytest
 
 from harness import Board, Clock, Server, Settings, Stack, unique_name
 
-CRASH = re.compile(r".*(terminated by signal (?!9\b)|AddressSanitizer|runtime error:|TRAP:).*")
+CRASH = re.compile(
+    r".*(terminated by signal (?!9\b)|(Address|Thread)Sanitizer|runtime error:|TRAP:).*"
+)
 
 
 @pytest.fixture(scope="session")

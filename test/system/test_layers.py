@@ -1,4 +1,4 @@
-"""scripts/check-layers, which `make lint` runs, passes a sound tree and fails each kind of fault."""
+"""scripts/check-layers passes a sound tree and fails each kind of fault."""
 
 import subprocess
 
