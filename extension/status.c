@@ -1,4 +1,4 @@
-/* What backends ask of a board's worker: its state, and sync. */
+/* Judges a board's health for ranking.status, and waits for its worker in ranking.sync. */
 #include "postgres.h"
 
 #include "access/xlog.h"
@@ -13,12 +13,13 @@
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
 
+/* How often a waiting sync checks that the board is still active. */
 #define RECHECK_MS 200
 
 /* The worker's loop normally reports ten times a second. */
 #define SILENT_MS 10000
 
-/* Far longer than the few seconds for which a backlog is gathered into one batch. */
+/* This is far longer than the few seconds for which a backlog is gathered into one batch. */
 #define STALLED_MS 30000
 
 /* Kafka is asked every two seconds, and its answer may then wait for a slow commit. */
@@ -124,6 +125,7 @@ health_of(int32 board_id, bool active)
 
 	BoardSlot *slot = slot_find(board_id);
 
+	/* A board that this transaction has created or resumed gets its slot at the commit. */
 	if (slot == NULL)
 		return changes_pending(board_id) ? (Health){"running"} : (Health){"error", NO_WORKER};
 	return judge(slot);
@@ -147,7 +149,7 @@ ranking_health(PG_FUNCTION_ARGS)
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
 }
 
-/* The board's slot, unless sync can't work. */
+/* Returns the board's slot, or raises an ERROR that says why the board cannot be synced. */
 static BoardSlot *
 slot_for_sync(const char *name)
 {
@@ -176,7 +178,8 @@ slot_for_sync(const char *name)
 	return slot;
 }
 
-static void __attribute__((noreturn)) report_timeout(const char *name, BoardSlot *slot)
+static __attribute__((noreturn)) void
+report_timeout(const char *name, BoardSlot *slot)
 {
 	char waits_for[TROUBLE_BYTES];
 	Trouble kind;

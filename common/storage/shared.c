@@ -14,7 +14,7 @@ typedef struct SharedState
 {
 	LWLock *lock;
 	Latch *launcher;
-	Oid scanned;
+	Oid scanned; /* the database that was last scanned for boards */
 	int slots_in_use;
 	BoardSlot slots[MAX_BOARDS];
 } SharedState;
@@ -149,7 +149,7 @@ take_free_slot(int32 board_id)
 	return slot;
 }
 
-/* This runs after a commit, so it can't fail. If all slots are taken, status says so. */
+/* This runs after a commit, so it must not fail. If no slot is free, ranking.status says so. */
 void
 slot_request(int32 board_id)
 {
@@ -229,11 +229,11 @@ slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message)
 	slot_fit_message(fitted, message);
 	SpinLockAcquire(&slot->mutex);
 
-	bool news = strcmp(slot->troubles[kind], fitted) != 0;
+	bool changed = strcmp(slot->troubles[kind], fitted) != 0;
 
 	memcpy(slot->troubles[kind], fitted, TROUBLE_BYTES);
 	SpinLockRelease(&slot->mutex);
-	return news;
+	return changed;
 }
 
 char *
@@ -251,6 +251,7 @@ slot_trouble(BoardSlot *slot, Trouble *kind)
 	return message[0] != '\0' ? pstrdup(message) : NULL;
 }
 
+/* Time counts as stalled only between two reports that both found the same work waiting. */
 static void
 note_work(Activity *activity, WorkKind kind, Work work, int64 now_ms)
 {

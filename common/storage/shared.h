@@ -1,4 +1,10 @@
-/* Shared memory: a slot for each active board, where its worker and the backends meet. */
+/*
+ * Shared memory. Each active board has a slot, through which its worker, the launcher and users'
+ * backends tell each other what they need to know. Only a process's main thread may use it.
+ *
+ * One LWLock guards which board has which slot. A slot's spinlock may be taken while that lock is
+ * held, but not the other way round.
+ */
 #ifndef RANKING_SHARED_H
 #define RANKING_SHARED_H
 
@@ -18,19 +24,21 @@
 /* Each part of the worker reports its own kind of trouble. The gravest come first. */
 typedef enum Trouble
 {
-	TROUBLE_WORKER,    /* can't start, or exited with an error */
-	TROUBLE_MEMORY,    /* past its memory limit */
-	TROUBLE_PARTITION, /* a partition is stopped until seek */
-	TROUBLE_KAFKA,     /* unreachable, or a topic is missing */
-	TROUBLE_KEYS,      /* someone else owns the keys */
-	TROUBLE_REDIS,
-	TROUBLE_SOURCE, /* recent events are all rejected or ignored */
-	TROUBLE_GAP,    /* Kafka's retention overtook the board */
-	TROUBLE_HISTORY
+	TROUBLE_WORKER,    /* the worker cannot start, or has exited with an error */
+	TROUBLE_MEMORY,    /* the worker is past its memory limit */
+	TROUBLE_PARTITION, /* a partition is stopped until ranking.seek is called */
+	TROUBLE_KAFKA,     /* Kafka is unreachable, or a topic is missing */
+	TROUBLE_KEYS,      /* another writer owns the board's keys in Redis */
+	TROUBLE_REDIS,     /* Redis is unreachable, or refuses writes */
+	TROUBLE_SOURCE,    /* a source's recent events are rejected or ignored */
+	TROUBLE_GAP,       /* Kafka deleted records before they were read */
+	TROUBLE_HISTORY    /* history could not be written */
 } Trouble;
 
-/* Troubles up to the first make the state "error". Those up to the second can hold work back. */
+/* This trouble and the graver ones make the state "error"; the rest make it "degraded". */
 #define LAST_ERROR_TROUBLE TROUBLE_PARTITION
+
+/* This trouble and the graver ones can explain why work is not getting done. */
 #define LAST_BLOCKING_TROUBLE TROUBLE_REDIS
 
 #define TROUBLE_COUNT (TROUBLE_HISTORY + 1)
@@ -55,65 +63,76 @@ typedef struct Work
 /* The facts from which a backend judges whether a board is stuck. Times are by clock_ms. */
 typedef struct Activity
 {
-	int64 reported_ms; /* when a worker last called slot_report, or else the slot was taken */
-	int64
-		lag_seen_ms; /* when the stored end offsets were last known to be right; 0 if they aren't */
+	/* When a worker last called slot_report or, if none has, when the board got its slot. */
+	int64 reported_ms;
+
+	/* When the stored end offsets were last confirmed, or 0 if they cannot be trusted. */
+	int64 lag_seen_ms;
+
+	/* The work at the last report, and how long each kind had then waited without progress. */
 	Work work[WORK_KINDS];
-	int64 stalled_ms[WORK_KINDS]; /* how long each kind had then waited without progress */
+	int64 stalled_ms[WORK_KINDS];
 } Activity;
 
 typedef struct BoardSlot
 {
-	/* Changed under the lock of the whole table. database is invalid in a free slot. */
+	/* These three change under the LWLock. A free slot has an invalid database. */
 	Oid database;
 	int32 board_id;
-	uint64 requests; /* how often a worker was asked for, so that none is missed by one leaving */
+	uint64 requests; /* counts calls of slot_request, so that an exiting worker misses none */
 
-	/* Readers check these against Redis and their caches. */
-	pg_atomic_uint64 generation;      /* of the sets that may be served; 0 for none */
-	pg_atomic_uint64 synced_sequence; /* a sync has promised this commit, so serve nothing older */
-	pg_atomic_uint64 revision;        /* of the settings that the worker scores by */
+	/* Readers use sets in Redis only if they are stamped with this generation; 0 means none. */
+	pg_atomic_uint64 generation;
 
-	pg_atomic_uint64 feeds; /* moves when rows are committed for the worker to fetch */
+	/* A sync has promised the commit with this number, so readers must serve nothing older. */
+	pg_atomic_uint64 synced_sequence;
 
-	/* The launcher has seen a reload since it started the worker, and the worker has not looked. */
+	/* The revision of the board's settings that the worker scores by. */
+	pg_atomic_uint64 revision;
+
+	/* Counts the transactions that have added to the inbox or to the log of changes to items. */
+	pg_atomic_uint64 feeds;
+
+	/* The launcher sets this at a reload, in case a starting worker has missed the signal. */
 	pg_atomic_uint32 must_reload;
 
-	/* sync takes a ticket and waits until the worker has answered it. */
+	/* sync increments the first of these, and waits until the worker has raised the second to it.
+	 */
 	pg_atomic_uint64 sync_requested;
 	pg_atomic_uint64 sync_answered;
 	pg_atomic_uint64 sync_awaited_at; /* a TimestampTz, which callers renew as they wait */
 	ConditionVariable sync_changed;
 
-	slock_t mutex; /* guards the rest */
-	pid_t pid;
+	slock_t mutex; /* guards the fields below */
+	pid_t pid;     /* of the worker, or 0 if there is none */
 	Latch *latch;
 	int64 memory_bytes;
 	Activity activity;
-	char sync_waits_for[TROUBLE_BYTES];
-	int sync_level; /* of the last answer: 0, WARNING or ERROR */
+	char sync_waits_for[TROUBLE_BYTES]; /* the reason to give if a sync times out */
+	int sync_level;                     /* of the last answer: 0, WARNING or ERROR */
 	char sync_message[TROUBLE_BYTES];
-	char troubles[TROUBLE_COUNT][TROUBLE_BYTES];
+	char troubles[TROUBLE_COUNT][TROUBLE_BYTES]; /* empty for a kind that is absent */
 } BoardSlot;
 
 extern void shared_install(void);
 extern bool shared_is_installed(void);
 
-/* An ERROR with a hint unless the library was preloaded. */
+/* Raises an ERROR unless the library was preloaded. */
 extern void shared_require(void);
 
-/* The slot of a board of this database, or NULL: on a standby, or if the board is not active. */
+/* Finds the slot of a board of this database. An inactive board, or a standby, has none. */
 extern BoardSlot *slot_find(int32 board_id);
 
+/* Sets the worker's latch, if the board has a worker. */
 extern void slot_wake(BoardSlot *slot);
 
 /* Cuts a message to size, and makes it valid in the database's encoding. NULL becomes empty. */
 extern void slot_fit_message(char fitted[TROUBLE_BYTES], const char *message);
 
-/* Sets a trouble, or clears it if message is NULL. Returns whether that was news. */
+/* Sets a trouble, or clears it if message is NULL. Returns whether that changed anything. */
 extern bool slot_set_trouble(BoardSlot *slot, Trouble kind, const char *message);
 
-/* The gravest trouble and its kind, or NULL. */
+/* Returns a copy of the gravest trouble's message and sets its kind, or returns NULL. */
 extern char *slot_trouble(BoardSlot *slot, Trouble *kind);
 
 /*
@@ -133,14 +152,22 @@ extern void slot_set_memory(BoardSlot *slot, int64 bytes);
 /* Fills in the memory of every other worker on the server, and returns how many there are. */
 extern int slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS]);
 
-/* For the launcher and its workers. */
-extern BoardSlot *slot_at(int index);
-extern void slot_request(int32 board_id); /* a new worker, in place of any that is running */
-extern void slot_release(BoardSlot *slot, uint64 requests_seen); /* unless more have come */
+/* Asks for a new worker for a board of this database, in place of any that is running. */
+extern void slot_request(int32 board_id);
+
+/* Frees the slot, unless a worker has been requested since slot_identify gave requests_seen. */
+extern void slot_release(BoardSlot *slot, uint64 requests_seen);
 extern void slot_identify(BoardSlot *slot, Oid *database, int32 *board_id, uint64 *requests);
-extern int slots_in_use(void); /* no slot from this index on has ever been taken */
+
+/* No slot from the index slots_in_use() onwards has ever been taken. */
+extern BoardSlot *slot_at(int index);
+extern int slots_in_use(void);
+
+/* The launcher gives its latch, so that any process can wake it. */
 extern void launcher_announce(Latch *latch);
 extern void launcher_wake(void);
+
+/* The process that scans a database for boards tells the launcher that it has finished. */
 extern void scanner_announce(Oid database);
 extern Oid scanner_last_database(void);
 
