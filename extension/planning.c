@@ -1,4 +1,4 @@
-/* What the two foreign tables ask of the planner. */
+/* Planner helpers for the two foreign tables. */
 #include "postgres.h"
 
 #include "optimizer/pathnode.h"
@@ -8,20 +8,20 @@
 #include "extension/planning.h"
 
 void
-planning_add_way(PlannerInfo *root, RelOptInfo *table, Way way)
+planning_add_path(PlannerInfo *root, RelOptInfo *table, PathSpec spec)
 {
-	Relids outer = bms_union(way.outer, table->lateral_relids);
+	Relids outer = bms_union(spec.outer, table->lateral_relids);
 
-	add_path(table, (Path *) create_foreignscan_path(root, table, NULL, way.rows,
+	add_path(table, (Path *) create_foreignscan_path(root, table, NULL, spec.rows,
 #if PG_VERSION_NUM >= 180000
 	                                                 0,
 #endif
-	                                                 way.startup, way.startup + way.run, way.order,
-	                                                 outer, NULL,
+	                                                 spec.startup, spec.startup + spec.run,
+	                                                 spec.order, outer, NULL,
 #if PG_VERSION_NUM >= 170000
 	                                                 NIL,
 #endif
-	                                                 way.options));
+	                                                 spec.options));
 }
 
 AttrNumber

@@ -1,4 +1,7 @@
-/* What the two foreign tables ask of the planner, alike in every version of PostgreSQL. */
+/*
+ * Planner helpers for the two foreign tables, which hide the differences between versions of
+ * PostgreSQL.
+ */
 #ifndef RANKING_PLANNING_H
 #define RANKING_PLANNING_H
 
@@ -10,8 +13,8 @@
 #include "foreign/fdwapi.h"
 #include "nodes/pathnodes.h"
 
-/* One way to scan a table. */
-typedef struct Way
+/* The properties of one path for scanning a table. */
+typedef struct PathSpec
 {
 	double rows;
 	Cost startup;
@@ -19,14 +22,19 @@ typedef struct Way
 	List *order;
 	Relids outer; /* the relations that give it parameters */
 	List *options;
-} Way;
+} PathSpec;
 
-extern void planning_add_way(PlannerInfo *root, RelOptInfo *table, Way way);
+extern void planning_add_path(PlannerInfo *root, RelOptInfo *table, PathSpec spec);
 
-/* The table's column that an expression is, or InvalidAttrNumber. */
+/*
+ * Returns the table's column number if the expression is just that column, or else
+ * InvalidAttrNumber.
+ */
 extern AttrNumber planning_column(const RelOptInfo *table, Expr *expression);
 
-/* The join clauses, written or implied, that may compare the column and can be given to a scan. */
+/*
+ * Returns the join clauses, written or implied, that a scan of the table could apply to the column.
+ */
 extern List *planning_join_clauses(PlannerInfo *root, RelOptInfo *table, AttrNumber column);
 
 #endif

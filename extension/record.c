@@ -17,7 +17,7 @@
 
 PG_FUNCTION_INFO_V1(ranking_record);
 
-/* What a transaction keeps for each board that it records for. */
+/* The state that a transaction keeps for each board to which it records events. */
 typedef struct Recorder
 {
 	const Board *board;
@@ -35,7 +35,10 @@ forget_recorders(void *unused)
 	recorders = NIL;
 }
 
-/* A board that is changed gets a new address, and keeps the old one to the transaction's end. */
+/*
+ * Recorders are found by the Board's address. A change to the board gives it a new address, and the
+ * old one is not reused before the transaction ends.
+ */
 static Recorder *
 recorder_for(const Board *board)
 {

@@ -1,4 +1,4 @@
-/* What the update script can't do in SQL. */
+/* A function that the update script needs and can't write in SQL. */
 #include "postgres.h"
 
 #include "commands/extension.h"

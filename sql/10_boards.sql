@@ -5,11 +5,12 @@ CREATE FUNCTION ranking._database_identity() RETURNS text
 CREATE FUNCTION ranking._now() RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'ranking_now' LANGUAGE c PARALLEL SAFE;
 
--- The id of a board; an error with a hint if there is none.
+-- Returns a board's id, or raises an error with a hint if there is no such board.
 CREATE FUNCTION ranking._board_id(board text) RETURNS integer
     AS 'MODULE_PATHNAME', 'ranking_board_id' LANGUAGE c STABLE;
 
--- The first step of every change to a board. The worker never waits for this row.
+-- Every change to a board begins with this, which locks the board's row. The worker never waits for
+-- that lock.
 CREATE FUNCTION ranking._edit_board(board text) RETURNS ranking._board
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

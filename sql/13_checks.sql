@@ -1,7 +1,7 @@
 
 -- Checks on the settings that users give. Each raises an error that names the setting.
 
--- An unknown outcome fails too, which is how NULL arguments are refused.
+-- A null condition fails too, which is how NULL arguments are refused.
 CREATE FUNCTION ranking._require(ok boolean, problem text, hint text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -30,8 +30,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         format('Give an interval from %s to 1000 years, with no negative part.', shortest))
 $$;
 
--- Abbreviations and POSIX rules are left out: SQL reads "CET" as a fixed offset and "UTC+9" as
--- west of Greenwich, which is seldom what was meant.
+-- A board's zone is also used in SQL, which reads an abbreviation such as CET as a fixed offset.
+-- So of IANA's names, those that look like an abbreviation or a POSIX rule are refused.
 CREATE FUNCTION ranking._canonical_zone(timezone text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone_abbreviations = 'Default' AS $$
 DECLARE
@@ -40,24 +40,23 @@ BEGIN
     IF zone IN ('UTC', 'GMT') THEN
         RETURN zone;
     END IF;
-    SELECT z.name INTO zone FROM pg_timezone_names z
-    WHERE lower(z.name COLLATE "C") = lower(timezone COLLATE "C")
-      AND z.name !~ '^(posix|right/|localtime|Factory|[A-Z]{3}[-+]?[0-9])'
-      AND upper(z.name COLLATE "C") NOT IN (SELECT abbrev FROM pg_timezone_abbrevs);
+    SELECT name INTO zone FROM ranking._iana_zone(timezone) name
+    WHERE name !~ '^(Factory|[A-Z]{3}[-+]?[0-9])'
+      AND upper(name COLLATE "C") NOT IN (SELECT abbrev FROM pg_timezone_abbrevs);
     PERFORM ranking._check_value('timezone', timezone, FOUND,
         'Give an IANA time zone such as Asia/Seoul or UTC, not an abbreviation or an offset.');
     RETURN zone;
 END
 $$;
 
--- Each period once, in the usual order.
+-- Returns the given periods without repeats, in the usual order.
 CREATE FUNCTION ranking._canonical_periods(periods text[]) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    known constant text[] := '{hour,day,week,month,24h,7d,30d}';
+    known constant text[] := ranking._periods();
 BEGIN
     PERFORM ranking._check_value('periods', periods, periods <@ known AND periods <> '{}',
-        'Choose one or more periods from hour, day, week, month, 24h, 7d and 30d.');
+        format('Choose one or more periods from %s.', ranking._period_list()));
     RETURN ARRAY(SELECT period FROM unnest(known) period WHERE period = ANY (periods));
 END
 $$;
@@ -149,7 +148,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         'Rename the segment, or choose another key_prefix or segment_prefix.')
 $$;
 
--- Runs once the board's row is written. The lock conflicts only with itself.
+-- This runs after the board's row is written. The lock makes such checks take turns, and blocks no
+-- reader or writer of the table.
 CREATE FUNCTION ranking._check_keys(b ranking._board) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

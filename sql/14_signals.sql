@@ -1,5 +1,5 @@
 
--- Signals: the kinds of event that a board counts, and what each is worth.
+-- Signals are the kinds of event that a board counts, each with its weight.
 
 -- Names are matched ignoring case and surrounding spaces.
 CREATE FUNCTION ranking._signal_name(signal text) RETURNS text
@@ -27,7 +27,8 @@ BEGIN
 END
 $$;
 
--- Totals hold sums of line values, so they can follow a new weight but no new way to value a line.
+-- Totals hold sums of line values, before weighting. So a weight can change at any time, but the
+-- way that a line is valued can't change once the signal has counts.
 CREATE FUNCTION ranking._require_uncounted_signal(board integer, signal integer, changed text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -3,7 +3,8 @@
 -- statement, so that a bulk load costs a few scans of the new rows. They turn JIT off, as the plans
 -- made for a bulk load are kept for the single rows that follow.
 
--- pg_restore, which turns this setting off, is loading a database whose boards no one has claimed.
+-- Returns whether a dump is being restored. pg_restore turns check_function_bodies off, and a dump
+-- has no claims.
 CREATE FUNCTION ranking._restoring() RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT current_setting('check_function_bodies')::boolean
@@ -143,7 +144,8 @@ CREATE TRIGGER log_updated AFTER UPDATE ON ranking.items
 CREATE TRIGGER truncated AFTER TRUNCATE ON ranking.items
     FOR EACH STATEMENT EXECUTE FUNCTION ranking._restart_boards();
 
--- Bulk loaders set session_replication_role to pass over triggers, but the worker must still hear.
+-- Bulk loaders set session_replication_role to skip triggers, but the worker must still learn of
+-- their changes.
 ALTER TABLE ranking.items
     ENABLE ALWAYS TRIGGER check_inserted, ENABLE ALWAYS TRIGGER check_updated,
     ENABLE ALWAYS TRIGGER log_inserted, ENABLE ALWAYS TRIGGER log_updated,

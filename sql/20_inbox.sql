@@ -1,5 +1,6 @@
 
--- Deletes the messages that begin before these running totals. It waits for no retry_rejected.
+-- Deletes a board's oldest rejected messages: those that begin before either running total. Rows
+-- that retry_rejected has locked are skipped rather than waited for.
 CREATE FUNCTION ranking._trim_rejected(board integer, events_before bigint, bytes_before bigint)
 RETURNS void LANGUAGE sql
 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
@@ -50,8 +51,8 @@ CREATE FUNCTION ranking.record(board text, event jsonb) RETURNS void
 
 COMMENT ON FUNCTION ranking.record IS 'Counts an event if, and only if, this transaction commits';
 
--- Moves rejected messages to the inbox, to count what they hold before `until`, if that is set.
--- Returns how many of the board's rejected events they take back.
+-- Moves rejected messages back to the inbox. If `until` is set, only their events before that time
+-- will be counted. Returns the number by which the board's count of rejected events will fall.
 CREATE FUNCTION ranking._requeue(board integer, until timestamptz, ids bigint[]) RETURNS bigint
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
     WITH taken AS (
@@ -75,7 +76,7 @@ DECLARE
     retried_board integer := ranking._board_id(board);
     retried bigint;
 BEGIN
-    -- Keeps out replay, which rearranges the same rows.
+    -- This lock keeps out replay, which moves the same rows.
     PERFORM FROM ranking._board WHERE id = retried_board FOR SHARE;
     retried := ranking._requeue(retried_board, NULL, ARRAY(
         SELECT id FROM ranking._rejected r
@@ -89,7 +90,8 @@ $$;
 COMMENT ON FUNCTION ranking.retry_rejected IS
     'Has the rejected events read again with the present mappings; returns how many';
 
--- Bytes as text, with \xNN for those that are not UTF-8 or that the database's encoding lacks.
+-- Returns bytes as text, with \xNN for those that are not UTF-8 or that the database's encoding
+-- lacks.
 CREATE FUNCTION ranking._readable(bytes bytea) RETURNS text
     AS 'MODULE_PATHNAME', 'ranking_readable' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 

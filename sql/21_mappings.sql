@@ -8,7 +8,7 @@ CREATE FUNCTION ranking.parse(board text, message text, mapping jsonb DEFAULT '{
 COMMENT ON FUNCTION ranking.parse IS
     'Shows how a message would be read, a row a line, without counting it';
 
--- An error if the mapping is malformed, or names a signal that the board lacks.
+-- Raises an error if the mapping is malformed, or names a signal that the board lacks.
 CREATE FUNCTION ranking._check_mapping(board text, mapping jsonb) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_check_mapping' LANGUAGE c;
 

@@ -1,7 +1,8 @@
 
--- Two things keep any plan from reading more than it needs. The window's id is made to depend on
--- the board, so the conditions on both come first. And signals are named from an array, built once
--- a board, as a join could read each window once for every signal.
+-- Two things keep the planner from reading more totals than it needs. First, the CASE makes the
+-- window's id depend on the board, so that conditions on the board and the window are applied
+-- before any totals are read. Second, signals get their names from an array that is built once for
+-- each board, because a join could read each window once for every signal.
 CREATE VIEW ranking._metrics AS
 SELECT b.name AS board, w.period, w.start, w.day, t.item, b.signals[t.signal_id] AS signal,
        t.lines, t.total

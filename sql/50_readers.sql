@@ -1,5 +1,6 @@
 
--- The readers' checks, for those written in SQL. Returns at, or the time now if that is null.
+-- Checks the arguments of a reader that is written in SQL, as the C readers check theirs. Returns
+-- `at`, or the present time if that is null.
 CREATE FUNCTION ranking._readable_at(board text, period text, at timestamptz) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'ranking_readable_at' LANGUAGE c STABLE PARALLEL RESTRICTED;
 

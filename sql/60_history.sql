@@ -1,5 +1,6 @@
 
--- Has backup write again the windows whose rows were all deleted, if they are within retention.
+-- Makes backup write these windows again, if they are within retention. It is called when a user
+-- has deleted all of a window's rows.
 CREATE FUNCTION ranking._forget_backups(board text, unit text, starts timestamptz[])
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     UPDATE ranking._backup_state s SET complete_for = NULL FROM ranking._board b

@@ -1,16 +1,23 @@
 
--- Writes history from the totals, whenever it lacks a closed window or has one that is out of date.
+-- Writes history from the totals, for each closed window that history lacks or has out of date.
 
--- Changes whenever a window closes or a closed one's totals change, and costs one short scan.
+-- Returns a text that changes whenever a window closes or a closed window's totals change. It costs
+-- one short scan, and tells backup when there is nothing to do.
 CREATE FUNCTION ranking._closed_digest(b ranking._board, unit text, open_from timestamptz)
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT concat_ws(' ', extract(epoch FROM open_from), count(*), sum(id), sum(revision))
     FROM ranking._window WHERE board_id = b.id AND period = unit AND start < open_from
 $$;
 
--- The closed windows whose sources have changed, and their revisions now. A change beyond the reach
--- of carry is only noted, lest a higher carry bring it to light and rewrite history. A window
--- follows its totals when replay takes them away, but not once expiry may have.
+-- Returns the closed windows whose history may be out of date. A window's scores come from its own
+-- totals and from those of the windows before it, so it is returned with the present revision of
+-- each.
+--
+-- A change in a window that is too far back to carry sets no needs_writing. Its revision is still
+-- recorded, or raising carry later would rewrite old history.
+--
+-- A revision that has fallen means that totals were deleted. Within retention a replay did that,
+-- and history follows. Before retention it may have been expiry, and history stays.
 CREATE FUNCTION ranking._backups_due(b ranking._board, unit text, open_from timestamptz)
 RETURNS TABLE (start timestamptz, revisions bigint[], needs_writing boolean,
                rests_until timestamptz)
@@ -21,7 +28,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         UNION ALL
         SELECT w.finish, steps + 1, revision
         FROM reached r, ranking._window_at(b.timezone, unit, r.start) w
-        WHERE steps < 6 AND w.finish < open_from
+        WHERE steps < ranking._carry_depth() AND w.finish < open_from
     ), sources AS (
         SELECT start, jsonb_object_agg(steps, revision) AS by_steps FROM reached GROUP BY start
     ), written AS (
@@ -29,14 +36,14 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     )
     SELECT start, compared.revisions,
            written.revisions IS NULL
-               OR compared.nearest_change <= (SELECT count(*) FROM ranking._carry_factors(b.carry)),
+               OR compared.nearest_change <= (SELECT ranking._carried_windows(b.id)),
            written.rests_until
     FROM sources FULL JOIN written USING (start), LATERAL (
         SELECT array_agg(latest ORDER BY steps) AS revisions,
                min(steps) FILTER (WHERE latest > noted OR latest < noted
                                         AND start >= (SELECT ranking._retains_from(b.id, unit)))
                    AS nearest_change
-        FROM generate_series(0, 6) steps,
+        FROM generate_series(0, ranking._carry_depth()) steps,
              LATERAL (SELECT coalesce((by_steps -> steps::text)::bigint, 0),
                              written.revisions[steps + 1]) revision (latest, noted)) compared
     WHERE written.revisions IS NULL OR compared.nearest_change IS NOT NULL
@@ -66,9 +73,11 @@ BEGIN
 END
 $$;
 
--- With a deadline, as for the worker, it stops once that has passed and leaves resting windows for
--- later: a trickle of late events must not keep the worker rewriting large windows. The caller has
--- locked the board's row in _backup_state.
+-- Writes the board's hours or days that are due. The caller has locked its row in _backup_state.
+--
+-- The worker passes a deadline. The function then stops once that has passed, and skips windows
+-- that were written recently, so that a trickle of late events can't keep the worker rewriting
+-- large windows.
 CREATE FUNCTION ranking._back_up(b ranking._board, unit text, deadline timestamptz,
                                  OUT written integer, OUT unfinished boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -96,7 +105,8 @@ BEGIN
             CONTINUE;
         END IF;
         began := clock_timestamp();
-        -- Writing gets at least as long as finding took, or a long backlog would be quadratic.
+        -- Writing goes on for at least as long as it took to find the due windows. Otherwise a long
+        -- backlog would take quadratic time.
         stop_at := coalesce(stop_at,
                             greatest(coalesce(deadline, 'infinity'), began + (began - entered)));
         unfinished := began > stop_at;

@@ -1,23 +1,14 @@
 
--- Drops totals that are past their retention, and the upkeep that the worker calls.
+-- Drops totals that are past their retention, and runs the worker's periodic upkeep of history.
 
--- The oldest totals that windows from the horizon on are made of, in any period. chart looks one
--- window further back: 24 hours for 24h, 30 days for 30d, and the month before for a month.
-CREATE FUNCTION ranking._needed_from(b ranking._board, unit text, horizon timestamptz)
-RETURNS timestamptz LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE unit WHEN 'hour' THEN horizon - interval '24 hours' ELSE first_day.start END
-    FROM date_trunc('day', timezone(b.timezone, horizon)) day,
-         least(date_trunc('month', day) - interval '1 month', day - interval '30 days') midnight,
-         ranking._window_at(b.timezone, 'day', timezone(b.timezone, midnight + '12:00')) first_day
-$$;
-
--- Returns whether the deadline cut it short.
+-- Drops the board's expired hours or days, except those that unwritten history still needs. Returns
+-- whether the deadline cut it short.
 CREATE FUNCTION ranking._expire_unit(b ranking._board, unit text, deadline timestamptz)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
     horizon timestamptz := ranking._retains_from(b.id, unit);
-    needed_from timestamptz := ranking._needed_from(b, unit, horizon);
+    needed_from timestamptz := ranking._oldest_needed(b.timezone, unit, horizon);
     expired record;
     dropped_any boolean := false;
 BEGIN
@@ -25,7 +16,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    SELECT least(needed_from, ranking._needed_from(b, unit, min(start))) INTO needed_from
+    SELECT least(needed_from, ranking._oldest_needed(b.timezone, unit, min(start))) INTO needed_from
     FROM ranking._backups_due(b, unit, open_from);
 
     FOR expired IN SELECT id, start FROM ranking._window
@@ -49,7 +40,8 @@ BEGIN
 END
 $$;
 
--- Locks what writing history needs, or returns NULL if someone else holds it or a replay is on.
+-- Takes the locks for writing history and returns the board. It returns NULL if someone else holds
+-- them, or if a replay is in progress.
 CREATE FUNCTION ranking._try_upkeep(board_id integer) RETURNS ranking._board
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH locked AS (
@@ -73,7 +65,8 @@ BEGIN
 END
 $$;
 
--- One short step, since the worker counts nothing meanwhile. Returns whether more is due.
+-- Does one short step of upkeep, since the worker counts nothing meanwhile. Returns whether more is
+-- due.
 CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
 DECLARE

@@ -21,7 +21,7 @@ BEGIN
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call ranking.resume first.';
     END IF;
 
-    -- Every new worker rewrites its sets.
+    -- The edit starts a new worker, and every new worker rewrites its sets.
     PERFORM ranking._copy_all_items(edited.name);
     PERFORM ranking._at_commit(edited.id, 'reclaim_keys', jsonb_build_object('take_over', take_over));
 END

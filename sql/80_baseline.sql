@@ -2,7 +2,8 @@
 -- Scoring in plain SQL and exact decimals. It shares only the stored totals with the scoring in C,
 -- so that each checks the other.
 
--- What each of the six windows before a score's own is multiplied by, if not 0.
+-- Returns the factor of each of the six earlier windows that can carry into a score, unless it is
+-- 0.
 CREATE FUNCTION ranking._carry_factors(carry numeric) RETURNS TABLE (steps integer, factor numeric)
 LANGUAGE sql IMMUTABLE ROWS 6 SET search_path = pg_catalog, pg_temp AS $$
     -- A power has as many decimals as its base, and needs 36 to be exact.
@@ -11,7 +12,8 @@ LANGUAGE sql IMMUTABLE ROWS 6 SET search_path = pg_catalog, pg_temp AS $$
     WHERE factor <> 0
 $$;
 
--- The stored hours or days up to the one that holds an instant, and how many steps back each is.
+-- Returns the stored hours or days up to the one that holds an instant, and how many steps back
+-- each is.
 CREATE FUNCTION ranking._stored_before(b ranking._board, unit text, at timestamptz)
 RETURNS TABLE (steps bigint, window_id bigint)
 LANGUAGE sql STABLE ROWS 30 SET search_path = pg_catalog, pg_temp AS $$
@@ -36,7 +38,8 @@ LANGUAGE sql STABLE ROWS 30 SET search_path = pg_catalog, pg_temp AS $$
     WHERE unit = 'day' AND w.board_id = b.id AND w.period = unit
 $$;
 
--- The stored windows that make up a score. Of those with a top, only that many items count.
+-- Returns the stored windows that make up a score. Where `top` is set, only that many of the
+-- window's first items count.
 CREATE FUNCTION ranking._terms(b ranking._board, period text, at timestamptz)
 RETURNS TABLE (window_id bigint, carried boolean, factor numeric, top integer)
 LANGUAGE sql STABLE ROWS 7 SET search_path = pg_catalog, pg_temp AS $$
@@ -69,7 +72,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     GROUP BY p.item ORDER BY sum(p.points) DESC, convert_to(p.item, 'UTF8') DESC LIMIT top
 $$;
 
--- The items that the readers show.
+-- Returns the scores of the items that readers show: ranked, not hidden, and in the segment if one
+-- is given.
 CREATE FUNCTION ranking._scores(b ranking._board, period text, at timestamptz, segment text)
 RETURNS TABLE (item text, score float8)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -83,7 +87,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         SELECT l.item, t.carried, t.factor * l.own, NULL
         FROM terms t, ranking._leaders(b.id, t.window_id, t.top) l WHERE t.top IS NOT NULL
         UNION ALL
-        -- A join would probe the table once an item, as the planner can't know how many there are.
+        -- Hidden items and members come in as rows of the union. A join would probe their table
+        -- once for each item, as the planner can't know how many items there are.
         SELECT i.item, true, 0, NOT i.hidden FROM ranking._item_copy i
         WHERE i.board = b.name AND (i.hidden OR segment = ANY (i.segments))
     )
@@ -147,44 +152,3 @@ END
 $$;
 COMMENT ON FUNCTION ranking.baseline_rank_of IS
     'The row of rank_of, worked out in plain SQL with count(*) and without Redis.';
-
-CREATE FUNCTION ranking._carried_points(b ranking._board, item text, period text, at timestamptz)
-RETURNS numeric LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(sum(t.factor * own), 0)
-    FROM ranking._terms(b, period, at) t,
-         LATERAL (SELECT sum(p.points) FROM ranking._points p
-                  WHERE p.board_id = b.id AND p.window_id = t.window_id
-                    AND p.item = _carried_points.item) earlier (own)
-    WHERE t.carried AND CASE WHEN t.top IS NULL OR own IS NULL THEN true ELSE
-              _carried_points.item
-                  IN (SELECT l.item FROM ranking._leaders(b.id, t.window_id, t.top) l)
-          END
-$$;
-
-CREATE FUNCTION ranking.explain_score(board text, item text, period text DEFAULT 'day',
-                                      at timestamptz DEFAULT NULL)
-RETURNS TABLE (signal text, lines bigint, total numeric, weight numeric, points numeric)
-LANGUAGE plpgsql STABLE ROWS 6
-SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    instant timestamptz := ranking._readable_at(board, period, at);
-    b ranking._board := ranking._board_named(board);
-BEGIN
-    -- Rounding the running sum, rather than each row, makes the points add up to the score.
-    RETURN QUERY
-    SELECT part.signal, part.lines, trim_scale(part.total), part.weight,
-           trim_scale(round(sum(part.points) OVER so_far, 6)
-                      - round(sum(part.points) OVER so_far - part.points, 6))
-    FROM (SELECT p.signal_id, p.signal, sum(p.lines)::bigint AS lines, sum(p.total) AS total,
-                 p.weight, sum(p.points) AS points
-          FROM ranking._terms(b, period, instant) t JOIN ranking._points p USING (window_id)
-          WHERE NOT t.carried AND p.board_id = b.id AND p.item = explain_score.item
-          GROUP BY p.signal_id, p.signal, p.weight
-          UNION ALL
-          SELECT NULL, 'carry', NULL, NULL, NULL,
-                 ranking._carried_points(b, item, period, instant)) part
-    WINDOW so_far AS (ORDER BY part.signal_id) ORDER BY part.signal_id;
-END
-$$;
-COMMENT ON FUNCTION ranking.explain_score IS
-    'Where an item''s score comes from: a row for each signal that it has, and one for its carry.';

@@ -1,5 +1,6 @@
 
--- The extension's own relations, from the catalogue, so that what follows can't miss one.
+-- Lists the extension's relations from the catalogue, so that the dump flags and the grants can't
+-- miss one.
 CREATE VIEW ranking._relation AS
 SELECT c.oid::pg_catalog.regclass AS relation, c.relname AS name, c.relkind AS kind
 FROM pg_catalog.pg_class c

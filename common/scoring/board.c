@@ -1,4 +1,4 @@
-/* What follows from a board's settings. */
+/* Values that are derived from a board's settings. */
 #include "postgres.h"
 
 #include "common/base/clock.h"

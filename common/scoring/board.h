@@ -38,7 +38,7 @@ typedef struct Board
 	int carry_top; /* 0 for all items */
 	Interval retention;
 	Interval hourly_retention;
-	TimestampTz daily_floor; /* expiry has passed these, whatever the retention is now */
+	TimestampTz daily_floor; /* totals before these are gone, even if retention grows */
 	TimestampTz hourly_floor;
 	const char *key_prefix; /* these three are UTF-8 */
 	const char *segment_prefix;
@@ -51,12 +51,12 @@ typedef struct Board
 	Signal *signals;
 } Board;
 
-extern const Signal *board_signal(const Board *board, int id); /* NULL once dropped */
+extern const Signal *board_signal(const Board *board, int id); /* NULL if it was dropped */
 
 /* Events before this are too old to count. */
 extern TimestampTz board_counts_from(const Board *board, TimestampTz now);
 
-/* The start of the oldest hour or day that is within retention at that time. */
+/* Returns the start of the oldest hour or day that is within retention at that time. */
 extern TimestampTz board_retains_from(const Board *board, Period unit, TimestampTz now);
 
 static inline bool

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "lib/stringinfo.h"
+
 #include "common/scoring/calendar.h"
 #include "common/scoring/dates.h"
 
@@ -19,6 +21,19 @@ period_name(Period period)
 	return period_names[period];
 }
 
+char *
+period_list(void)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	appendStringInfoString(&list, period_name(0));
+	for (Period period = 1; period < PERIOD_COUNT; period++)
+		appendStringInfo(&list, period < PERIOD_COUNT - 1 ? ", %s" : " and %s",
+		                 period_name(period));
+	return list.data;
+}
+
 Period
 period_named(const char *name)
 {
@@ -27,7 +42,7 @@ period_named(const char *name)
 			return period;
 
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown period \"%s\"", name),
-	        errhint("The periods are hour, day, week, month, 24h, 7d and 30d."));
+	        errhint("The periods are %s.", period_list()));
 }
 
 bool
@@ -51,7 +66,7 @@ period_unit(Period period)
 typedef struct Position
 {
 	int64 label;
-	Window guess; /* right unless the offset changes within it */
+	Window guess; /* its bounds, unless the zone's offset changes within it */
 } Position;
 
 static Position
@@ -82,7 +97,10 @@ locate(const Zone *zone, Period period, TimestampTz at)
 		day, {period, day * USECS_PER_DAY - offset, (day + days) * USECS_PER_DAY - offset}};
 }
 
-/* The first instant whose label is at least the one given. It lies within two days of the guess. */
+/*
+ * Returns the first instant whose label is at least the one given. It lies within two days of the
+ * guess.
+ */
 static TimestampTz
 first_instant(const Zone *zone, Period period, int64 label, TimestampTz guess)
 {

@@ -1,6 +1,6 @@
 /*
- * Periods, and the windows into which they cut a time zone's time. All but period_named may be
- * called on any thread.
+ * Periods, and the windows into which they cut a time zone's time. All but period_named and
+ * period_list may be called on any thread.
  */
 #ifndef RANKING_CALENDAR_H
 #define RANKING_CALENDAR_H
@@ -31,11 +31,12 @@ typedef struct Window
 } Window;
 
 extern const char *period_name(Period period);
-extern Period period_named(const char *name); /* an ERROR with a hint if there is none */
+extern Period period_named(const char *name); /* raises an ERROR for an unknown name */
+extern char *period_list(void);               /* all the names, joined for a message */
 extern bool period_rolls(Period period);
 extern bool period_carries(Period period);
 
-/* PERIOD_HOUR or PERIOD_DAY: the stored totals that this period is made from. */
+/* Returns PERIOD_HOUR or PERIOD_DAY, whichever's stored totals this period is summed from. */
 extern Period period_unit(Period period);
 
 extern Window window_at(const Zone *zone, Period period, TimestampTz at);

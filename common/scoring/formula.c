@@ -23,7 +23,7 @@ add_carry(const Board *board, Window window, Formula *formula)
 	}
 }
 
-/* How many hours or days make up the window, at most. */
+/* Returns how many hours or days make up a window of this period at most. */
 static int
 units_in(Period period)
 {
@@ -47,4 +47,34 @@ formula_for(const Board *board, Window window, Formula *formula)
 	}
 	if (period_carries(window.period))
 		add_carry(board, window, formula);
+}
+
+/* The terms run from the newest to the oldest. */
+TimestampTz
+formula_reaches_from(const Board *board, Window window)
+{
+	Formula formula;
+
+	formula_for(board, window, &formula);
+	Assert(formula.count > 0);
+	return formula.terms[formula.count - 1].stored.start;
+}
+
+TimestampTz
+formula_needed_from(const Zone *zone, Period unit, TimestampTz horizon)
+{
+	Board highest_carry = {.zone = zone, .carry = MILLION - 1};
+	TimestampTz oldest = horizon;
+
+	for (Period period = 0; period < PERIOD_COUNT; period++)
+	{
+		if (period_unit(period) != unit)
+			continue;
+
+		Window previous = window_before(zone, window_at(zone, period, horizon));
+		TimestampTz start = formula_reaches_from(&highest_carry, previous);
+
+		oldest = Min(oldest, start);
+	}
+	return oldest;
 }

@@ -11,7 +11,7 @@ typedef struct Term
 {
 	Window stored;     /* an hour or a day */
 	int64 factor;      /* in millionths; never 0 */
-	bool carried;      /* if not, a line there is enough to rank an item */
+	bool carried;      /* an item with only carried terms is ranked only if it scores */
 	bool leaders_only; /* only its first carry_top items count */
 } Term;
 
@@ -22,5 +22,14 @@ typedef struct Formula
 } Formula;
 
 extern void formula_for(const Board *board, Window window, Formula *formula);
+
+/* Returns the start of the oldest stored window that has a part in this window's scores. */
+extern TimestampTz formula_reaches_from(const Board *board, Window window);
+
+/*
+ * Returns the start of the oldest stored hour or day that can be needed to read windows from the
+ * horizon on, in any period and with any carry. A chart also reads the window before its own.
+ */
+extern TimestampTz formula_needed_from(const Zone *zone, Period unit, TimestampTz horizon);
 
 #endif

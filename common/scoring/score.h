@@ -10,7 +10,10 @@
 #include "common/scoring/board.h"
 #include "common/base/items.h"
 
-/* 192 bits, in units of 10^-18: a total, a weight and a factor have six decimals each. */
+/*
+ * A score has 192 bits and is in units of 10^-18, because it is a sum of products of a total, a
+ * weight and a factor, each with six decimals.
+ */
 typedef struct Score
 {
 	int128 high;
@@ -20,7 +23,7 @@ typedef struct Score
 typedef struct Cell
 {
 	Score score;
-	uint32 mark; /* for the column's owner */
+	uint32 mark; /* free for the column's owner to use */
 	bool has_line;
 	bool changed;
 } Cell;
@@ -31,14 +34,14 @@ typedef struct Column
 	Cell *cells;
 	uint32 capacity; /* may be behind the item table; items beyond it have nothing */
 
-	/* If asked for, the items whose cells are flagged as changed. */
+	/* If tracks_changes is set, changes lists the items whose cells are flagged as changed. */
 	bool tracks_changes;
 	uint32 *changes;
 	uint32 change_count;
 	uint32 change_capacity;
 } Column;
 
-/* A column, and the part that some stored window plays in it. */
+/* A column to which a stored window's totals are added, and the factor that they get there. */
 typedef struct Share
 {
 	Column *column;
@@ -54,12 +57,15 @@ typedef struct Scoring
 	int share_count;
 } Scoring;
 
-/* A ChunkVisitor, whose context is a Scoring. */
+/* Adds a chunk's totals to the scores. It is a ChunkVisitor whose context is a Scoring. */
 extern void score_chunk(Text chunk, void *context);
 
 extern void column_note_change(Column *column, uint32 item);
 
-/* Whether the item is ranked, and its score: rounded to six decimals, as the nearest float. */
+/*
+ * Returns whether the item is ranked. It also sets the score, rounded to six decimals and then to
+ * the nearest double.
+ */
 extern bool cell_ranks(const Cell *cell, double *score);
 
 static inline int

@@ -145,8 +145,8 @@ iana_zones_load(void)
 	iana_zones = zones;
 }
 
-const Zone *
-iana_zone(Text name)
+static const NamedZone *
+find_iana_zone(Text name)
 {
 	ListCell wanted = {.ptr_value = &(NamedZone){.name = name}};
 
@@ -155,5 +155,21 @@ iana_zone(Text name)
 	const ListCell *found = bsearch(&wanted, list_head(iana_zones), list_length(iana_zones),
 	                                sizeof(ListCell), compare_names);
 
-	return found != NULL ? ((NamedZone *) lfirst(found))->zone : NULL;
+	return found != NULL ? lfirst(found) : NULL;
+}
+
+const Zone *
+iana_zone(Text name)
+{
+	const NamedZone *found = find_iana_zone(name);
+
+	return found != NULL ? found->zone : NULL;
+}
+
+const char *
+iana_zone_name(Text name)
+{
+	const NamedZone *found = find_iana_zone(name);
+
+	return found != NULL ? found->name.data : NULL;
 }

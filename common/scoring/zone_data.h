@@ -16,5 +16,6 @@ extern void iana_zones_load(void);
  * iana_zones_load.
  */
 extern const Zone *iana_zone(Text name);
+extern const char *iana_zone_name(Text name); /* its name as IANA spells it */
 
 #endif

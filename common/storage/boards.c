@@ -10,14 +10,13 @@
 #include "common/scoring/zone_data.h"
 #include "common/storage/boards.h"
 #include "common/storage/query.h"
-#include "common/base/clock.h"
 
 static MemoryContext cache_context;
 static List *cached_boards;
 static Oid board_table;
 static bool cache_is_stale;
 
-static char *
+char *
 database_identity(void)
 {
 	return psprintf(UINT64_FORMAT ".%u", GetSystemIdentifier(), MyDatabaseId);
@@ -145,7 +144,10 @@ note_invalidation(Datum argument, Oid relation)
 		cache_is_stale = true;
 }
 
-/* Boards that were handed out stay where they are until the transaction ends. */
+/*
+ * Empties the cache if a board has changed. Boards that callers already hold stay valid until the
+ * transaction ends.
+ */
 static void
 refresh_cache(void)
 {
@@ -166,7 +168,10 @@ refresh_cache(void)
 	board_table = extension_table("_board");
 }
 
-/* Like a catalog, this reads what is committed now: an old snapshot's board would stay cached. */
+/*
+ * As for a system catalog, this reads what is committed now. A board read under an old snapshot
+ * would stay in the cache after that transaction.
+ */
 static const Board *
 load_into_cache(const char *name, int32 id)
 {
@@ -191,7 +196,7 @@ load_into_cache(const char *name, int32 id)
 	return board;
 }
 
-/* No board has an empty name or the id 0, so either may be left out that way. */
+/* Finds a board by name or by id. Pass an empty name or the id 0 for the one that is not given. */
 static const Board *
 find_board(const char *name, int32 id)
 {
@@ -239,25 +244,15 @@ board_with_id(int32 id)
 	return board;
 }
 
-PG_FUNCTION_INFO_V1(ranking_database_identity);
-Datum
-ranking_database_identity(PG_FUNCTION_ARGS)
+List *
+boards_all(void)
 {
-	return CStringGetTextDatum(database_identity());
-}
+	QueryScope scope = query_begin();
+	Rows rows = query_run("SELECT id FROM ranking._board ORDER BY name", true, NULL, 0);
+	List *boards = NIL;
 
-PG_FUNCTION_INFO_V1(ranking_board_id);
-Datum
-ranking_board_id(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT32(board_argument(fcinfo)->id);
-}
-
-PG_FUNCTION_INFO_V1(ranking_retains_from);
-Datum
-ranking_retains_from(PG_FUNCTION_ARGS)
-{
-	Period unit = period_unit(period_named(text_to_cstring(PG_GETARG_TEXT_PP(1))));
-
-	PG_RETURN_TIMESTAMPTZ(board_retains_from(board_with_id(PG_GETARG_INT32(0)), unit, clock_now()));
+	for (int64 i = 0; i < rows.count; i++)
+		boards = lappend(boards, (void *) board_with_id(rows_int32(rows, i, 0)));
+	query_end(scope);
+	return boards;
 }

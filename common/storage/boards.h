@@ -4,18 +4,26 @@
 
 #include "fmgr.h"
 #include "nodes/pg_list.h"
+#include "nodes/pg_list.h"
 
 #include "common/scoring/board.h"
 
 /*
- * From the backend's cache; an ERROR with a hint if there is no such board. The result stays valid
- * to the end of the transaction. Needs no query scope.
+ * These return boards from the backend's cache, and raise an ERROR if there is no such board. The
+ * result stays valid to the end of the transaction. They need no query scope.
  */
 extern const Board *board_named(const char *name);
 extern const Board *board_with_id(int32 id);
-extern const Board *board_argument(FunctionCallInfo fcinfo); /* by the name in the first one */
+extern const Board *board_argument(FunctionCallInfo fcinfo); /* named by the first argument */
+extern List *boards_all(void);                               /* in order of name */
 
-/* Uncached, in the current memory context, inside a query scope; NULL if there is none. */
+/* Names this database of this cluster. A restored or cloned database has another identity. */
+extern char *database_identity(void);
+
+/*
+ * Reads a board into the current memory context, or returns NULL if there is none. This bypasses
+ * the cache, and needs a query scope.
+ */
 extern Board *board_load(int32 id);
 
 /* The rest need a query scope too. */

@@ -56,7 +56,9 @@ extension_version(void)
 	return version;
 }
 
-/* Whoever owns the tables. Anyone could make a table of this name, but would gain only themselves.
+/*
+ * Returns the owner of the extension's tables. Without the extension a user could create a table of
+ * this name, but queries would then only run as that same user.
  */
 static Oid
 extension_owner(void)

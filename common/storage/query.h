@@ -32,7 +32,7 @@ typedef struct Argument
 #define ARG_TEXT(value) ARG(TEXTOID, text_to_datum(value))
 #define ARG_BYTES(value) ARG(BYTEAOID, bytes_to_datum(value))
 
-/* What query_end must put back. */
+/* The state that query_end restores. */
 typedef struct QueryScope
 {
 	Oid user;
@@ -49,8 +49,8 @@ extern QueryScope query_begin(void);
 extern void query_end(QueryScope scope);
 
 /*
- * To the end of the scope, plans use indexes. A plan that was made for a small table is kept until
- * the table is next analyzed, and would read all of it for each row wanted after a bulk load.
+ * Makes plans use indexes until the end of the scope. Otherwise a plan made while a table was small
+ * would be kept after a bulk load, and would scan the whole table for each row wanted.
  */
 extern void query_insist_on_indexes(void);
 
@@ -68,7 +68,7 @@ extern Rows query_run(const char *sql, bool read_only, const Argument *arguments
 /* Reads share the active snapshot, so they agree with each other and miss later writes. */
 #define query_read(sql, ...) query_run("" sql, true, QUERY_ARGUMENTS(__VA_ARGS__))
 
-/* Any statement, under a new snapshot that sees this transaction's writes. */
+/* Runs any statement, under a new snapshot that sees this transaction's writes. */
 #define query_write(sql, ...) query_run("" sql, false, QUERY_ARGUMENTS(__VA_ARGS__))
 
 extern void rows_free(Rows rows);
@@ -83,7 +83,9 @@ extern char *rows_string(Rows rows, int64 row, int column);
 #define rows_int64(rows, row, column) DatumGetInt64(rows_datum(rows, row, column))
 #define rows_time(rows, row, column) DatumGetTimestampTz(rows_datum(rows, row, column))
 
-/* A table of schema ranking, or InvalidOid if the extension is not installed. */
+/*
+ * Returns the OID of a relation in schema ranking, or InvalidOid if the extension is not installed.
+ */
 extern Oid extension_table(const char *name);
 
 /* The version of the installed SQL, or NULL if the extension is not installed. */

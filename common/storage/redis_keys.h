@@ -21,7 +21,10 @@ extern void stored_claim_save(const Board *board, StoredClaim claim);
 /* The sets that the board has made in the Redis at this URL. */
 extern List *redis_keys_load(const Board *board, const char *url);
 
-/* The same as of now, or none if the board has yielded or is another database's. */
+/*
+ * Like the above, but by the latest committed data. It returns none if the board has left its keys
+ * to another writer, or belongs to another database.
+ */
 extern List *redis_keys_deletable(const Board *board, const char *url);
 
 extern void redis_keys_add(const Board *board, const char *url, List *keys);

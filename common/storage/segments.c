@@ -1,6 +1,7 @@
 /* Reads the copy of ranking.items and its log of changes, and keeps ranking._segment. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/array.h"
 
 #include "common/storage/query.h"
@@ -32,6 +33,7 @@ visit_items(Rows rows, StoredItemVisitor visit, void *context)
 
 		if (!rows_null(rows, i, 2))
 			read_segments(rows_datum(rows, i, 2), &item);
+		CHECK_FOR_INTERRUPTS();
 		visit(&item, context);
 	}
 }
@@ -47,6 +49,24 @@ stored_items_visit_page(const Board *board, const char *after, StoredItemVisitor
 
 	visit_items(rows, visit, context);
 	return rows.count > 0 ? rows_string(rows, rows.count - 1, 0) : NULL;
+}
+
+void
+stored_items_visit_hidden(const Board *board, StoredItemVisitor visit, void *context)
+{
+	visit_items(query_read("SELECT item, hidden, NULL FROM ranking._item_copy"
+	                       " WHERE board = $1 AND hidden",
+	                       ARG_STRING(board->name)),
+	            visit, context);
+}
+
+void
+stored_items_visit_members(const Board *board, StoredItemVisitor visit, void *context)
+{
+	visit_items(query_read("SELECT item, hidden, segments FROM ranking._item_copy"
+	                       " WHERE board = $1 AND cardinality(segments) > 0",
+	                       ARG_STRING(board->name)),
+	            visit, context);
 }
 
 bool
@@ -96,6 +116,15 @@ segments_visit(const Board *board, SegmentVisitor visit, void *context)
 
 	for (int64 i = 0; i < rows.count; i++)
 		visit(text_from_datum(rows_datum(rows, i, 0)), context);
+}
+
+bool
+segments_contain(const Board *board, Text segment)
+{
+	Rows rows = query_read("SELECT FROM ranking._segment WHERE board_id = $1 AND name = $2",
+	                       ARG_INT32(board->id), ARG_TEXT(segment));
+
+	return rows.count > 0;
 }
 
 void

@@ -27,6 +27,10 @@ typedef void (*SegmentVisitor)(Text segment, void *context);
 extern char *stored_items_visit_page(const Board *board, const char *after, StoredItemVisitor visit,
                                      void *context);
 
+/* Visits all the hidden items, without their segments, or all the items that have segments. */
+extern void stored_items_visit_hidden(const Board *board, StoredItemVisitor visit, void *context);
+extern void stored_items_visit_members(const Board *board, StoredItemVisitor visit, void *context);
+
 /* Deletes the oldest changes, and visits their items as they are now. Returns whether it found any.
  */
 extern bool item_changes_take(const Board *board, StoredItemVisitor visit, void *context);
@@ -35,6 +39,7 @@ extern int64 item_changes_oldest(const Board *board); /* PG_INT64_MAX if there i
 extern int64 item_changes_newest(const Board *board); /* 0 if there is none */
 
 extern void segments_visit(const Board *board, SegmentVisitor visit, void *context);
+extern bool segments_contain(const Board *board, Text segment);
 extern void segments_add(const Board *board, Text segment);
 extern void segments_remove(const Board *board, Text segment);
 

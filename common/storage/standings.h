@@ -18,15 +18,19 @@ typedef struct Standings
 } Standings;
 
 /*
- * Every ranked item, hidden ones too, in no order. Needs a query scope, reads under the active
- * snapshot and leaves much behind in the current memory context.
+ * Returns every ranked item, hidden ones too, in no order. This needs a query scope, and reads
+ * under the active snapshot. It leaves its working memory in the current context.
  */
 extern Standings standings_compute(const Board *board, Window window);
 
 /* Keeps the first limit places, in order: by score, then by item, both descending. */
 extern void standings_sort(Standings *standings, int64 limit);
 
-/* A chunk with the totals of the first carry_top items of a stored window, by their own score. */
+/*
+ * A stored window's leaders are its first carry_top items by their own score, without carry. The
+ * chunk holds their totals.
+ */
 extern Text leaders_chunk(const Board *board, int64 window_id);
+extern bool leaders_include(const Board *board, int64 window_id, Text item);
 
 #endif

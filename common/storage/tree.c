@@ -17,7 +17,7 @@ tree_depth(int32 node)
 	return depth;
 }
 
-/* By the top of the hash, as the item table goes by its bottom. */
+/* This uses the hash's high bits, because the item table uses its low bits. */
 int32
 tree_child(int32 node, int depth, uint64 hash)
 {
@@ -34,6 +34,19 @@ tree_find(const Board *board, Window window)
 
 	rows_free(rows);
 	return id;
+}
+
+int64 *
+tree_window_ids(int64 *count)
+{
+	Rows rows = query_run("SELECT id FROM ranking._window", true, NULL, 0);
+	int64 *ids = palloc(rows.count * sizeof(int64));
+
+	for (int64 i = 0; i < rows.count; i++)
+		ids[i] = rows_int64(rows, i, 0);
+	*count = rows.count;
+	rows_free(rows);
+	return ids;
 }
 
 /* Large chunks are fetched from TOAST one at a time, so memory holds only one. */
@@ -54,7 +67,10 @@ visit_rows(Rows rows, ChunkVisitor visit, void *context)
 void
 tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
 {
-	/* Leaves first: they bring most items, in an order that every window shares. */
+	/*
+	 * The leaves are read first. They hold most of the items, in an order that is the same in every
+	 * window.
+	 */
 	visit_rows(
 		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
 	               ARG_INT64(window_id)),

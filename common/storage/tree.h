@@ -18,8 +18,11 @@
 #define TREE_FANOUT 16
 #define TREE_MAX_DEPTH 6
 
-/* The id in ranking._window of an hour or a day, or 0 if nothing is stored for it. */
+/* Returns the id in ranking._window of an hour or a day, or 0 if nothing is stored for it. */
 extern int64 tree_find(const Board *board, Window window);
+
+/* Returns the ids of every board's stored windows. */
+extern int64 *tree_window_ids(int64 *count);
 
 /* Chunks may hold entries of dropped signals, and several entries for one item and signal. */
 typedef void (*ChunkVisitor)(Text chunk, void *context);
@@ -37,7 +40,7 @@ typedef struct ChunkAddress
 	int64 id;
 } ChunkAddress;
 
-/* For reading a window a piece at a time. The list holds ChunkAddress pointers. */
+/* These two read a window one chunk at a time. The list holds ChunkAddress pointers. */
 extern List *tree_list(int64 window_id);
 extern void tree_visit(const ChunkAddress *address, ChunkVisitor visit, void *context);
 

@@ -9,7 +9,7 @@
 #include "extension/read/arguments.h"
 #include "common/base/clock.h"
 
-/* Years 1 to 9999, which leaves the calendar room to step either way. */
+/* Times must lie in the years 1 to 9999, so that stepping to a nearby window can't overflow. */
 #define EARLIEST_TIME (INT64CONST(-730119) * USECS_PER_DAY)
 #define LATEST_TIME (INT64CONST(2921940) * USECS_PER_DAY)
 
@@ -25,15 +25,15 @@ period_argument(FunctionCallInfo fcinfo, int position)
 static void
 check_retained(const Ranking *ranking)
 {
-	const Board *board = ranking->board;
-	Period unit = period_unit(ranking->window.period);
+	const Board *board = ranking->id.board;
+	Period unit = period_unit(ranking->id.window.period);
 	TimestampTz oldest = board_retains_from(board, unit, clock_now());
 
-	if (ranking->window.end > oldest)
+	if (ranking->id.window.end > oldest)
 		return;
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 	        errmsg("that %s window is outside the retention of board \"%s\"",
-	               period_name(ranking->window.period), board->name),
+	               period_name(ranking->id.window.period), board->name),
 	        errdetail("Its %s reaches back to %s.",
 	                  unit == PERIOD_HOUR ? "hourly_retention" : "retention",
 	                  timestamptz_to_str(oldest)),

@@ -4,15 +4,18 @@
 
 #include "extension/read/ranking.h"
 
-/* The board is always the first argument, and at and segment are the last two. */
+/*
+ * Reads which ranking is meant. The board is the first argument, and "at" and "segment" are the
+ * last two.
+ */
 extern Ranking ranking_argument(FunctionCallInfo fcinfo, int period_position);
 
 extern int count_argument(FunctionCallInfo fcinfo, int position, const char *name);
 
-/* Absent if it is null. */
+/* Returns a Text with no data if the argument is null. */
 extern Text text_argument(FunctionCallInfo fcinfo, int position);
 
-/* The elements of a text[], absent where they are null. */
+/* Returns the elements of a text[]. A null element becomes a Text with no data. */
 extern Text *texts_from_array(Datum array, int *count);
 
 #endif

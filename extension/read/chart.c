@@ -3,9 +3,8 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 
-#include "common/storage/locks.h"
+#include "common/storage/item_names.h"
 #include "common/storage/query.h"
 #include "extension/read/arguments.h"
 #include "extension/read/readers.h"
@@ -35,10 +34,10 @@ typedef struct Chart
 static Chart
 make_chart(const Ranking *ranking, int skip, int count)
 {
-	Answer page = ranking_page(ranking, skip, count);
+	RankingAnswer page = ranking_page(ranking, skip, count);
 	Ranking earlier = *ranking;
 	Text *items = palloc_extended(page.count * sizeof(Text), MCXT_ALLOC_HUGE);
-	Chart chart = {.board = ranking->board, .count = page.count};
+	Chart chart = {.board = ranking->id.board, .count = page.count};
 
 	chart.rows = palloc_extended(page.count * sizeof(ChartRow), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (int64 i = 0; i < page.count; i++)
@@ -50,32 +49,28 @@ make_chart(const Ranking *ranking, int skip, int count)
 	if (page.count == 0)
 		return chart;
 
-	/* Expiry keeps the totals of one window more than can be asked for. */
-	earlier.window = window_before(ranking->board->zone, ranking->window);
+	/*
+	 * The earlier window is readable, because expiry keeps one window more than a reader may ask
+	 * for.
+	 */
+	earlier.id.window = window_before(ranking->id.board->zone, ranking->id.window);
 
-	Answer before =
-		ranking_ask(&earlier, (Question){.kind = ASK_RANKS, .items = items, .count = page.count});
+	RankingAnswer before = ranking_ask(
+		&earlier, (RankingQuestion){.kind = ASK_RANKS, .items = items, .count = page.count});
 
 	for (int64 i = 0; i < page.count; i++)
 		chart.rows[i].previous_rank = before.entries[i].rank;
 	return chart;
 }
 
-/* A row for each of the chart's, in its order. The caller has locked ranking.items. */
-static Rows
-read_names(const Chart *chart)
+static NullableDatum *
+load_names(const Chart *chart)
 {
-	Datum *items = palloc(chart->count * sizeof(Datum));
+	Text *items = palloc_extended(chart->count * sizeof(Text), MCXT_ALLOC_HUGE);
 
 	for (int64 i = 0; i < chart->count; i++)
-		items[i] = text_to_datum(chart->rows[i].entry->item);
-
-	ArrayType *array = construct_array(items, (int) chart->count, TEXTOID, -1, false, TYPALIGN_INT);
-
-	query_insist_on_indexes();
-	return query_read("SELECT (SELECT name FROM ranking.items WHERE board = $1 AND item = u.item)"
-	                  " FROM unnest($2) WITH ORDINALITY u (item, n) ORDER BY n",
-	                  ARG_STRING(chart->board->name), ARG(TEXTARRAYOID, PointerGetDatum(array)));
+		items[i] = chart->rows[i].entry->item;
+	return item_names_load(chart->board, items, chart->count);
 }
 
 static Datum
@@ -86,8 +81,7 @@ return_chart(FunctionCallInfo fcinfo, const Chart *chart)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 
 	QueryScope scope = query_begin();
-	bool named = table_try_lock(extension_table("items"));
-	Rows names = named ? read_names(chart) : (Rows){0};
+	const NullableDatum *names = load_names(chart);
 
 	for (int64 i = 0; i < chart->count; i++)
 	{
@@ -97,8 +91,8 @@ return_chart(FunctionCallInfo fcinfo, const Chart *chart)
 
 		CHECK_FOR_INTERRUPTS();
 		ranked_columns(row->entry, values, nulls);
-		values[COLUMN_NAME] = named ? rows_datum(names, i, 0) : (Datum) 0;
-		nulls[COLUMN_NAME] = !named || rows_null(names, i, 0);
+		values[COLUMN_NAME] = names[i].value;
+		nulls[COLUMN_NAME] = names[i].isnull;
 		values[COLUMN_PREVIOUS_RANK] = Int64GetDatum(row->previous_rank);
 		values[COLUMN_CHANGE] = Int64GetDatum(row->previous_rank - row->entry->rank);
 		nulls[COLUMN_PREVIOUS_RANK] = nulls[COLUMN_CHANGE] = row->previous_rank == 0;

@@ -1,4 +1,6 @@
-/* Steps outside the caller's transaction, whose view may be old or hold its own writes. */
+/*
+ * Reads under a new snapshot, since the caller's may be old or may show its own uncommitted writes.
+ */
 #include "postgres.h"
 
 #include "storage/procarray.h"

@@ -1,7 +1,7 @@
 /*
- * Each chunk overlaps the one before by a row. If that shows that the ranking has moved, the cursor
- * reads again from the top, twice as deep so that the work stays linear, and skips what it has
- * seen.
+ * Reads a ranking a page at a time. Each page overlaps the one before by a row. If that row shows
+ * that the ranking has changed, the cursor reads again from the top and skips the items that it has
+ * returned. It then reads twice as deep, so that the total work stays linear.
  */
 #include "postgres.h"
 
@@ -11,87 +11,87 @@
 #include "extension/read/cursor.h"
 #include "common/base/items.h"
 
-#define MIN_CHUNK 128
-#define MAX_CHUNK 5000
+#define MIN_PAGE 128
+#define MAX_PAGE 5000
 
-struct Cursor
+struct RankingCursor
 {
 	Ranking ranking;
-	Usage *usage;
+	ReadCounts *usage;
 	MemoryContext context;
-	MemoryContext chunk_context; /* a child of context */
-	Answer chunk;
-	int64 position; /* in the chunk */
-	bool at_once;   /* the first chunk was everything, so no item need be remembered */
+	MemoryContext page_context; /* a child of context */
+	RankingAnswer page;
+	int64 position; /* in the page */
+	bool at_once;   /* the first page was everything, so no item need be remembered */
 	ItemTable seen;
 	Entry last;
 };
 
-/* The place at which the chunk ends. */
+/* Returns the place of the page's last row. */
 static int64
-depth_of(const Answer *chunk)
+depth_of(const RankingAnswer *page)
 {
-	return chunk->count > 0 ? chunk->entries[chunk->count - 1].place : chunk->size;
+	return page->count > 0 ? page->entries[page->count - 1].place : page->size;
 }
 
-/* Returns the context of the chunk before, for the caller to delete. */
+/* Returns the memory context of the previous page, which the caller must delete. */
 static MemoryContext
-read_chunk(Cursor *cursor, int64 skip, int64 count)
+read_page(RankingCursor *cursor, int64 skip, int64 count)
 {
-	MemoryContext previous = cursor->chunk_context;
+	MemoryContext previous = cursor->page_context;
 
-	cursor->chunk_context =
-		AllocSetContextCreate(cursor->context, "ranking chunk", ALLOCSET_DEFAULT_SIZES);
+	cursor->page_context =
+		AllocSetContextCreate(cursor->context, "ranking page", ALLOCSET_DEFAULT_SIZES);
 
-	MemoryContext caller = MemoryContextSwitchTo(cursor->chunk_context);
+	MemoryContext caller = MemoryContextSwitchTo(cursor->page_context);
 
-	cursor->chunk = ranking_page(&cursor->ranking, skip, count);
+	cursor->page = ranking_page(&cursor->ranking, skip, count);
 	cursor->position = 0;
-	usage_add(cursor->usage, &cursor->chunk);
+	usage_add(cursor->usage, &cursor->page);
 	MemoryContextSwitchTo(caller);
 	return previous;
 }
 
 static bool
-continues(const Answer *before, const Answer *chunk)
+continues(const RankingAnswer *before, const RankingAnswer *page)
 {
 	const Entry *boundary = &before->entries[before->count - 1];
 
-	return chunk->count > 0 && chunk->sequence == before->sequence && chunk->size == before->size &&
-	       chunk->entries[0].score == boundary->score &&
-	       text_equal(chunk->entries[0].item, boundary->item);
+	return page->count > 0 && page->sequence == before->sequence && page->size == before->size &&
+	       page->entries[0].score == boundary->score &&
+	       text_equal(page->entries[0].item, boundary->item);
 }
 
 static void
-read_on(Cursor *cursor)
+read_next_page(RankingCursor *cursor)
 {
-	Answer before = cursor->chunk;
+	RankingAnswer before = cursor->page;
 	int64 depth = depth_of(&before);
-	MemoryContext old = read_chunk(cursor, depth - 1, Min(MIN_CHUNK + depth / 3, MAX_CHUNK));
-	bool moved = !continues(&before, &cursor->chunk);
+	MemoryContext old = read_page(cursor, depth - 1, Min(MIN_PAGE + depth / 3, MAX_PAGE));
+	bool moved = !continues(&before, &cursor->page);
 
 	MemoryContextDelete(old);
 	if (moved)
-		MemoryContextDelete(read_chunk(cursor, 0, 2 * depth + MIN_CHUNK));
+		MemoryContextDelete(read_page(cursor, 0, 2 * depth + MIN_PAGE));
 }
 
-Cursor *
-cursor_open(const Ranking *ranking, int64 first_chunk, Usage *usage)
+RankingCursor *
+cursor_open(const Ranking *ranking, int64 first_page, ReadCounts *usage)
 {
-	Cursor *cursor = palloc0(sizeof(Cursor));
+	RankingCursor *cursor = palloc0(sizeof(RankingCursor));
 
 	cursor->ranking = *ranking;
 	cursor->usage = usage;
 	cursor->context = CurrentMemoryContext;
-	read_chunk(cursor, 0, Max(first_chunk, 1));
-	cursor->at_once = cursor->chunk.count == cursor->chunk.size;
+	read_page(cursor, 0, Max(first_page, 1));
+	cursor->at_once = cursor->page.count == cursor->page.size;
 	if (!cursor->at_once)
 		items_init(&cursor->seen, 0);
 	return cursor;
 }
 
 static bool
-is_news(Cursor *cursor, Text item)
+is_unseen(RankingCursor *cursor, Text item)
 {
 	uint32 known = cursor->seen.count;
 
@@ -99,24 +99,24 @@ is_news(Cursor *cursor, Text item)
 }
 
 const Entry *
-cursor_next(Cursor *cursor)
+cursor_next(RankingCursor *cursor)
 {
 	for (;;)
 	{
-		while (cursor->position < cursor->chunk.count)
+		while (cursor->position < cursor->page.count)
 		{
-			Entry entry = cursor->chunk.entries[cursor->position++];
+			Entry entry = cursor->page.entries[cursor->position++];
 
-			if (!is_news(cursor, entry.item))
+			if (!is_unseen(cursor, entry.item))
 				continue;
 			if (cursor->last.place > 0)
 				entry_follow(&entry, &cursor->last);
 			cursor->last = entry;
 			return &cursor->last;
 		}
-		if (depth_of(&cursor->chunk) >= cursor->chunk.size)
+		if (depth_of(&cursor->page) >= cursor->page.size)
 			return NULL;
 		CHECK_FOR_INTERRUPTS();
-		read_on(cursor);
+		read_next_page(cursor);
 	}
 }

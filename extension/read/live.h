@@ -1,7 +1,8 @@
 /*
- * The foreign table ranking.live. A scan streams by place, reads all at once, or looks items up; a
- * join of our own looks up many rows' items in one round trip. Every condition is also checked on
- * the rows, so those that are recognised only save work.
+ * The foreign table ranking.live. A scan either streams rows in order of place, reads them all at
+ * once, or looks up given items. A custom join looks up the items of many outer rows in one round
+ * trip. The executor still checks every clause on the rows, so recognising a clause only saves
+ * work.
  */
 #ifndef RANKING_LIVE_H
 #define RANKING_LIVE_H
@@ -23,8 +24,8 @@ typedef enum LiveColumn
 #define LIVE_COLUMNS LIVE_SCORE
 
 /*
- * In the planner's units, of which a probe of a large index costs two or three. A row costs less in
- * a read of everything, which a snapshot answers once it is large.
+ * These costs are in the planner's units, in which a probe of a large index costs two or three. A
+ * row is cheaper when the whole ranking is read, because a snapshot answers large reads.
  */
 #define ROUND_TRIP_COST 25.0
 #define STREAMED_ROW_COST 0.4
@@ -32,33 +33,36 @@ typedef enum LiveColumn
 #define SCORE_COST 0.5
 #define RANK_COST 1.5
 
-/* What a scan's clauses compare its columns with. These are a plan's expressions, in this order. */
-typedef enum Condition
+/*
+ * The values with which a scan's clauses compare its columns. A plan lists their expressions in
+ * this order.
+ */
+typedef enum LiveCondition
 {
 	CONDITION_BOARD,
 	CONDITION_PERIOD,
 	CONDITION_ITEMS, /* a text or an integer, or an array of them */
 	CONDITION_LAST_PLACE,
 	CONDITION_LAST_RANK
-} Condition;
+} LiveCondition;
 
 #define CONDITION_COUNT (CONDITION_LAST_RANK + 1)
 
-typedef struct Conditions
+typedef struct LiveConditions
 {
 	Expr *values[CONDITION_COUNT]; /* NULL where there is none */
 	List *others;                  /* the remaining RestrictInfos */
-} Conditions;
+} LiveConditions;
 
-/* A plan's private list. */
+/* The elements of a plan's private list. */
 typedef enum LiveOption
 {
 	OPTION_QUESTION_KIND,
-	OPTION_ROWS, /* a scan's first chunk; for a join, how many of each batch's best can matter */
-	OPTION_PLACE_ONLY_SORTS /* a join's places are compared with each other, and never shown */
+	OPTION_ROWS,            /* a scan's first page size, or how many best rows a join needs */
+	OPTION_PLACE_ONLY_SORTS /* whether a join's places are only sorted by, and never shown */
 } LiveOption;
 
-/* One board and period, with their names as SQL values. */
+/* One ranking that a scan reads, with the names of its board and period as SQL values. */
 typedef struct LiveTarget
 {
 	Ranking ranking;
@@ -70,7 +74,7 @@ typedef struct LiveTarget
 extern void live_install(void);
 
 /* live_clauses.c */
-extern Conditions live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses);
+extern LiveConditions live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses);
 extern Bitmapset *live_columns_used(const RelOptInfo *live);
 extern QuestionKind live_question_kind(const RelOptInfo *live);
 
@@ -78,14 +82,14 @@ extern QuestionKind live_question_kind(const RelOptInfo *live);
 extern List *live_order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column);
 extern bool live_is_relation(const RelOptInfo *relation);
 
-/* live_rows.c. Types are base types, not domains. */
+/* live_rows.c. Callers must pass base types, not domains. */
 extern const Oid live_column_types[LIVE_COLUMNS];
 extern void live_check_columns(Oid table);
 extern List *live_targets(ExprState *board, ExprState *period, ExprContext *context);
 extern Text live_item(Datum value, Oid type);
 extern int64 live_integer(Datum value, Oid type);
 extern void live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nulls);
-extern void live_explain_usage(const Usage *usage, ExplainState *explain);
+extern void live_explain_usage(const ReadCounts *usage, ExplainState *explain);
 
 /* live_scan.c */
 extern void live_scan_routines(FdwRoutine *routines);

@@ -11,11 +11,11 @@
 
 #include "extension/read/live.h"
 
-/* "column operator value", turned that way round. */
+/* A clause of the form "column operator value". One written the other way round is commuted. */
 typedef struct Comparison
 {
 	AttrNumber column;
-	int strategy; /* of a B-tree; 0 if the clause is no such thing */
+	int strategy; /* a B-tree strategy, or 0 if the clause is not such a comparison */
 	Expr *value;
 	bool any; /* the value is an array */
 } Comparison;
@@ -80,7 +80,7 @@ comparison_in(PlannerInfo *root, const RelOptInfo *live, Expr *clause)
 	return is_known_beforehand(root, live, (Node *) found.value) ? found : (Comparison){0};
 }
 
-/* -1 if it is none of them. */
+/* Returns the LiveCondition that a comparison supplies, or -1 if it supplies none. */
 static int
 condition_of(Comparison comparison)
 {
@@ -105,10 +105,10 @@ condition_of(Comparison comparison)
 	}
 }
 
-Conditions
+LiveConditions
 live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses)
 {
-	Conditions conditions = {0};
+	LiveConditions conditions = {0};
 	ListCell *cell;
 
 	foreach (cell, clauses)
@@ -125,7 +125,7 @@ live_conditions(PlannerInfo *root, const RelOptInfo *live, List *clauses)
 	return conditions;
 }
 
-/* Offset by FirstLowInvalidHeapAttributeNumber, as pull_varattnos does. */
+/* The column numbers are offset by FirstLowInvalidHeapAttributeNumber, as in pull_varattnos. */
 Bitmapset *
 live_columns_used(const RelOptInfo *live)
 {
@@ -138,7 +138,10 @@ live_columns_used(const RelOptInfo *live)
 	return used;
 }
 
-/* A place costs Redis more than the rest of a lookup. */
+/*
+ * Places are asked for only if the query uses them, as they cost Redis more than the rest of a
+ * lookup.
+ */
 QuestionKind
 live_question_kind(const RelOptInfo *live)
 {

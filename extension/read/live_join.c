@@ -18,7 +18,7 @@ typedef struct LiveJoin
 	ExprState *conditions[CONDITION_ITEMS + 1];
 	Oid item_type;
 	bool place_only_sorts;
-	Usage usage;
+	ReadCounts usage;
 
 	/* Set anew by each rescan. */
 	MemoryContext context;
@@ -29,8 +29,8 @@ typedef struct LiveJoin
 	/* Set anew for each batch. */
 	MemoryContext batch_context;
 	MinimalTuple *rows;
-	Question question;
-	Answer found;
+	RankingQuestion question;
+	RankingAnswer found;
 	int64 position;
 } LiveJoin;
 
@@ -56,7 +56,10 @@ begin_join(CustomScanState *node, EState *state, int flags)
 		AllocSetContextCreate(CurrentMemoryContext, "ranking batch", ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Makes the joined row current, and its memory context. */
+/*
+ * Stores the joined row in the scan slot. It switches to the per-tuple memory context, and returns
+ * the previous one.
+ */
 static MemoryContext
 store_row(LiveJoin *join, TupleTableSlot *outer, const Entry *entry)
 {
@@ -94,7 +97,7 @@ add_to_batch(LiveJoin *join, TupleTableSlot *outer, Text *items)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Wide rows make for a smaller batch. */
+/* A batch also ends at work_mem, so that wide rows can't use too much memory. */
 static bool
 batch_is_full(const LiveJoin *join)
 {
@@ -113,9 +116,12 @@ compare_entries(const void *first, const void *second)
 	                          : text_compare(b->item, a->item);
 }
 
-/* Gives the ranked entries places that are in the right order, though only among themselves. */
+/*
+ * Numbers the ranked entries 1, 2, 3 in their true order. These are not their places in the whole
+ * ranking.
+ */
 static void
-place_among_themselves(const Answer *found)
+place_among_themselves(const RankingAnswer *found)
 {
 	Entry **ranked = palloc(found->count * sizeof(Entry *));
 	int count = 0;
@@ -132,19 +138,22 @@ place_among_themselves(const Answer *found)
 	}
 }
 
-/* Places among many ties are most of Redis's work, and a lone batch may need only the order. */
+/*
+ * Finding places is most of Redis's work when many scores are tied. If this is the only batch and
+ * places are only sorted by, the order of the rows is enough.
+ */
 static void
 look_up_batch(LiveJoin *join)
 {
 	MemoryContext caller = MemoryContextSwitchTo(join->batch_context);
-	bool order_will_do = join->batches++ == 0 && join->outer_ended && join->place_only_sorts;
-	Question question = join->question;
+	bool needs_only_order = join->batches++ == 0 && join->outer_ended && join->place_only_sorts;
+	RankingQuestion question = join->question;
 
-	if (order_will_do)
+	if (needs_only_order)
 		question.kind = ASK_RANKS;
 	join->found = ranking_ask(&join->target->ranking, question);
 	usage_add(&join->usage, &join->found);
-	if (order_will_do)
+	if (needs_only_order)
 		place_among_themselves(&join->found);
 	MemoryContextSwitchTo(caller);
 }

@@ -21,7 +21,7 @@
 
 #include "extension/read/live.h"
 
-/* A path's private list. */
+/* The elements of a path's private list. */
 enum
 {
 	PATH_LIVE_RELATION,
@@ -37,7 +37,7 @@ static const CustomScanMethods scan_methods = {
 	.CreateCustomScanState = live_join_create_state,
 };
 
-/* The outer row, followed by all the columns of ranking.live. */
+/* Returns the columns of the outer row, followed by all the columns of ranking.live. */
 static List *
 joined_columns(const Plan *outer, int live)
 {
@@ -95,11 +95,14 @@ needs_only_columns(const RelOptInfo *live)
 	return first + FirstLowInvalidHeapAttributeNumber > 0;
 }
 
-/* The board, the period and the outer row's item; NIL unless all three are there. */
+/*
+ * Returns the expressions for the board, the period and the outer row's item, or NIL if one is
+ * missing.
+ */
 static List *
 join_conditions(PlannerInfo *root, const RelOptInfo *live, List *join_clauses)
 {
-	Conditions own = live_conditions(root, live, live->baserestrictinfo);
+	LiveConditions own = live_conditions(root, live, live->baserestrictinfo);
 	Expr *board = own.values[CONDITION_BOARD];
 	Expr *period = own.values[CONDITION_PERIOD];
 	Expr *item = live_conditions(root, live, join_clauses).values[CONDITION_ITEMS];
@@ -116,8 +119,8 @@ is_fixed(Node *limit)
 }
 
 /*
- * The query's LIMIT, if it takes this join's best rows and nothing else can reject one of them.
- * Otherwise 0.
+ * Returns the query's LIMIT if the query takes this join's best rows and nothing else can reject
+ * one of them. Otherwise it returns 0.
  */
 static int
 rows_that_matter(PlannerInfo *root, const RelOptInfo *joined, const RelOptInfo *live,
@@ -135,7 +138,9 @@ rows_that_matter(PlannerInfo *root, const RelOptInfo *joined, const RelOptInfo *
 	return list_member_ptr(orders, linitial(root->sort_pathkeys)) ? (int) root->limit_tuples : 0;
 }
 
-/* For a query whose clauses are known not to mention the place. */
+/*
+ * Returns whether the place is used only in ORDER BY. The caller knows that no clause mentions it.
+ */
 static bool
 place_only_sorts(PlannerInfo *root, const RelOptInfo *live)
 {
@@ -212,7 +217,10 @@ consider_join(PlannerInfo *root, RelOptInfo *joined, RelOptInfo *outer, RelOptIn
 	if (next_join_hook != NULL)
 		next_join_hook(root, joined, outer, inner, type, extra);
 
-	/* Locked rows are checked again one at a time, which a batch can't do. */
+	/*
+	 * After a concurrent update, the executor joins a locked row again on its own. This join can't
+	 * do that, so it is not offered to queries that lock or change rows.
+	 */
 	if (!live_is_relation(inner) || root->rowMarks != NIL || !bms_is_empty(inner->lateral_relids) ||
 	    !bms_is_empty(joined->lateral_relids))
 		return;

@@ -19,24 +19,24 @@
 #include "extension/read/live.h"
 #include "common/base/clock.h"
 
-/* A prepared plan outlives its estimate, so none is made for a nearly empty board. */
+/* A prepared plan may be used long after the board has grown, so small sizes are rounded up. */
 #define MIN_ESTIMATE 1000
 #define DEFAULT_ESTIMATE 100000
 #define ASSUMED_BOARDS 2
 #define ASSUMED_PERIODS 2
 #define ASSUMED_BOUND 100
-#define DEFAULT_FIRST_CHUNK 100
+#define DEFAULT_FIRST_PAGE 100
 
 typedef struct LiveRelation
 {
-	Conditions conditions;
+	LiveConditions conditions;
 	double targets;
 	double rows_read; /* by a scan that runs to its end */
 } LiveRelation;
 
 static get_relation_stats_hook_type next_stats_hook;
 
-/* NULL if the value is not known yet. */
+/* Returns NULL if the value is not known at planning time. */
 static const Const *
 estimate(PlannerInfo *root, Expr *value)
 {
@@ -47,9 +47,12 @@ estimate(PlannerInfo *root, Expr *value)
 }
 
 static double
-estimate_size(PlannerInfo *root, const Conditions *conditions)
+estimate_size(PlannerInfo *root, const LiveConditions *conditions)
 {
-	/* A generic plan follows custom ones, which have most likely been for the same board. */
+	/*
+	 * A generic plan does not know its board. It follows custom plans, which were probably for the
+	 * same one.
+	 */
 	static double latest = DEFAULT_ESTIMATE;
 	const Const *board = estimate(root, conditions->values[CONDITION_BOARD]);
 	const Const *period = estimate(root, conditions->values[CONDITION_PERIOD]);
@@ -95,7 +98,7 @@ get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
 	live_check_columns(table);
 
 	LiveRelation *relation = palloc(sizeof(LiveRelation));
-	Conditions conditions = live_conditions(root, live, live->baserestrictinfo);
+	LiveConditions conditions = live_conditions(root, live, live->baserestrictinfo);
 	Expr **values = conditions.values;
 	double size = estimate_size(root, &conditions);
 	double rows = values[CONDITION_ITEMS]
@@ -114,13 +117,13 @@ get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
 }
 
 static void
-add_way(PlannerInfo *root, RelOptInfo *live, Way way, int first_chunk)
+add_live_path(PlannerInfo *root, RelOptInfo *live, PathSpec spec, int first_page)
 {
-	way.options = list_make2_int(live_question_kind(live), first_chunk);
-	planning_add_way(root, live, way);
+	spec.options = list_make2_int(live_question_kind(live), first_page);
+	planning_add_path(root, live, spec);
 }
 
-/* NIL unless the query has some use for that order. */
+/* Returns the path keys for ordering by a column, or NIL if the query has no use for that order. */
 List *
 live_order_by(PlannerInfo *root, const RelOptInfo *live, LiveColumn column)
 {
@@ -139,19 +142,19 @@ add_scans(PlannerInfo *root, RelOptInfo *live, const LiveRelation *relation, Lis
 	Cost trips = relation->targets * ROUND_TRIP_COST;
 	Cost checks = relation->rows_read * (cpu_tuple_cost + live->baserestrictcost.per_tuple);
 	double limit = root->limit_tuples;
-	Way way = {.rows = live->rows, .order = order};
+	PathSpec spec = {.rows = live->rows, .order = order};
 
-	/* The first chunk leaves room for a filter that passes half of the rows. */
-	int first_chunk =
-		limit > 0 ? (int) Min(2.5 * limit, 10 * DEFAULT_FIRST_CHUNK) : DEFAULT_FIRST_CHUNK;
+	/* The first page leaves room for a filter that passes half of the rows. */
+	int first_page =
+		limit > 0 ? (int) Min(2.5 * limit, 10 * DEFAULT_FIRST_PAGE) : DEFAULT_FIRST_PAGE;
 
-	way.startup = trips;
-	way.run = checks + relation->rows_read * STREAMED_ROW_COST;
-	add_way(root, live, way, first_chunk);
+	spec.startup = trips;
+	spec.run = checks + relation->rows_read * STREAMED_ROW_COST;
+	add_live_path(root, live, spec, first_page);
 
-	way.startup = trips + relation->rows_read * BULK_ROW_COST;
-	way.run = checks;
-	add_way(root, live, way, CURSOR_ALL);
+	spec.startup = trips + relation->rows_read * BULK_ROW_COST;
+	spec.run = checks;
+	add_live_path(root, live, spec, CURSOR_ALL);
 }
 
 static void
@@ -159,12 +162,13 @@ add_lookup(PlannerInfo *root, RelOptInfo *live, double items, Relids outer)
 {
 	const LiveRelation *relation = live->fdw_private;
 
-	add_way(root, live,
-	        (Way){.rows = outer ? relation->targets : live->rows,
-	              .startup = relation->targets * ROUND_TRIP_COST + items * (SCORE_COST + RANK_COST),
-	              .run = items * (cpu_tuple_cost + live->baserestrictcost.per_tuple),
-	              .outer = outer},
-	        0);
+	add_live_path(root, live,
+	              (PathSpec){.rows = outer ? relation->targets : live->rows,
+	                         .startup = relation->targets * ROUND_TRIP_COST +
+	                                    items * (SCORE_COST + RANK_COST),
+	                         .run = items * (cpu_tuple_cost + live->baserestrictcost.per_tuple),
+	                         .outer = outer},
+	              0);
 }
 
 static void
@@ -210,9 +214,12 @@ static ForeignScan *
 get_plan(PlannerInfo *root, RelOptInfo *live, Oid table, ForeignPath *path, List *targets,
          List *clauses, Plan *outer)
 {
-	/* Only a lookup is unordered, so only its path may gain a condition on items here. */
+	/*
+	 * A condition on items turns the scan into a lookup, whose rows are unordered. So a path that
+	 * promises an order must not take such a condition from a join clause.
+	 */
 	bool looks_up = path->path.pathkeys == NIL;
-	Conditions conditions =
+	LiveConditions conditions =
 		live_conditions(root, live, looks_up ? clauses : live->baserestrictinfo);
 	List *values = NIL;
 

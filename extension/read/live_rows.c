@@ -1,11 +1,12 @@
 /* What the scan and the join of ranking.live share: which rankings to read, and their rows. */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "executor/executor.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "common/storage/boards.h"
-#include "common/storage/query.h"
 #include "extension/read/live.h"
 #include "common/base/clock.h"
 
@@ -28,20 +29,10 @@ live_check_columns(Oid table)
 		               get_rel_name(table)));
 }
 
-static List *
-all_boards(void)
-{
-	QueryScope scope = query_begin();
-	Rows rows = query_run("SELECT id FROM ranking._board ORDER BY name", true, NULL, 0);
-	List *boards = NIL;
-
-	for (int64 i = 0; i < rows.count; i++)
-		boards = lappend(boards, (void *) board_with_id(rows_int32(rows, i, 0)));
-	query_end(scope);
-	return boards;
-}
-
-/* False if the condition is there and null, so that nothing can equal it. */
+/*
+ * Returns false if the condition's value is null, since no row can then match. Without a condition,
+ * *name is NULL.
+ */
 static bool
 evaluate_name(ExprState *condition, ExprContext *context, char **name)
 {
@@ -77,7 +68,7 @@ live_targets(ExprState *board, ExprState *period, ExprContext *context)
 	    !evaluate_name(period, context, &named_period))
 		return NIL;
 
-	List *boards = board_name ? list_make1((void *) board_named(board_name)) : all_boards();
+	List *boards = board_name ? list_make1((void *) board_named(board_name)) : boards_all();
 	Period wanted = named_period ? period_named(named_period) : PERIOD_DAY;
 
 	foreach (cell, boards)
@@ -97,7 +88,7 @@ live_integer(Datum value, Oid type)
 	                         : DatumGetInt64(value);
 }
 
-/* A copy, in the current context, of the item that a text or an integer names. */
+/* Returns the item that a text or an integer names, copied into the current memory context. */
 Text
 live_item(Datum value, Oid type)
 {
@@ -110,7 +101,10 @@ live_item(Datum value, Oid type)
 	return text_from_datum(PointerGetDatum(PG_DETOAST_DATUM_COPY(value)));
 }
 
-/* "007" and "-0" are items of their own, so only a bigint's own spelling is taken for one. */
+/*
+ * "007" and "-0" are different items from "7" and "0", so only the usual spelling of a bigint is
+ * accepted.
+ */
 static bool
 parse_item_id(Text item, int64 *id)
 {
@@ -131,7 +125,7 @@ parse_item_id(Text item, int64 *id)
 	return magnitude <= (uint64) PG_INT64_MAX + negative;
 }
 
-/* With no entry, fills in only the board and the period. */
+/* If entry is NULL, this fills in only the board and the period. */
 void
 live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nulls)
 {
@@ -152,7 +146,7 @@ live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nul
 }
 
 void
-live_explain_usage(const Usage *usage, ExplainState *explain)
+live_explain_usage(const ReadCounts *usage, ExplainState *explain)
 {
 	if (!explain->analyze)
 		return;

@@ -18,22 +18,22 @@ typedef struct LiveScan
 {
 	ExprState *conditions[CONDITION_COUNT];
 	ExprState *target_filter; /* the clauses on board and period alone */
-	int first_chunk;
-	Usage usage;
+	int first_page;
+	ReadCounts usage;
 
 	/* Set anew by each rescan. */
 	MemoryContext context;
 	bool started;
 	List *targets; /* those not yet begun */
-	Question lookup;
+	RankingQuestion lookup;
 	int64 last_place;
 	int64 last_rank;
 
 	/* Set anew for each target. */
 	MemoryContext target_context;
 	const LiveTarget *target;
-	Cursor *cursor;
-	Answer found;
+	RankingCursor *cursor;
+	RankingAnswer found;
 	int64 position;
 } LiveScan;
 
@@ -68,7 +68,7 @@ begin_scan(ForeignScanState *node, int flags)
 		scan->conditions[i] = ExecInitExpr(list_nth(plan->fdw_exprs, i), &node->ss.ps);
 	if (!scan->conditions[CONDITION_BOARD] || !scan->conditions[CONDITION_PERIOD])
 		scan->target_filter = ExecInitQual(clauses_on_target(plan), &node->ss.ps);
-	scan->first_chunk = list_nth_int(plan->fdw_private, OPTION_ROWS);
+	scan->first_page = list_nth_int(plan->fdw_private, OPTION_ROWS);
 	scan->lookup.kind = list_nth_int(plan->fdw_private, OPTION_QUESTION_KIND);
 	scan->context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking scan", ALLOCSET_SMALL_SIZES);
@@ -93,7 +93,7 @@ evaluate_bound(ExprState *bound, ExprContext *context)
 
 /* An item that an array names twice is still one row. */
 static void
-take_distinct_items(Question *lookup, ArrayType *array)
+take_distinct_items(RankingQuestion *lookup, ArrayType *array)
 {
 	ArrayIterator elements = array_create_iterator(array, 0, NULL);
 	Text *items = palloc(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) * sizeof(Text));
@@ -115,7 +115,7 @@ take_distinct_items(Question *lookup, ArrayType *array)
 }
 
 static void
-evaluate_items(Question *lookup, ExprState *condition, ExprContext *context)
+evaluate_items(RankingQuestion *lookup, ExprState *condition, ExprContext *context)
 {
 	Oid type = getBaseType(exprType((Node *) condition->expr));
 	bool isnull;
@@ -180,7 +180,7 @@ open_target(LiveScan *scan, const LiveTarget *target)
 		/* One row past the bound shows that it has been passed. */
 		int64 enough = Min(scan->last_place, scan->last_rank) + 1;
 
-		scan->cursor = cursor_open(&target->ranking, Min(scan->first_chunk, enough), &scan->usage);
+		scan->cursor = cursor_open(&target->ranking, Min(scan->first_page, enough), &scan->usage);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -237,7 +237,7 @@ iterate_scan(ForeignScanState *node)
 	return slot;
 }
 
-/* Also ends a scan, as the executor frees the memory. */
+/* This also serves to end a scan, because the executor frees the scan's memory. */
 static void
 rewind_scan(ForeignScanState *node)
 {
@@ -257,7 +257,7 @@ explain_scan(ForeignScanState *node, ExplainState *explain)
 	ExplainPropertyText("Reads",
 	                    scan->conditions[CONDITION_ITEMS] ? "by item"
 	                    : bounded                         ? "by place, as far as the bound"
-	                    : scan->first_chunk == CURSOR_ALL ? "everything at once"
+	                    : scan->first_page == CURSOR_ALL  ? "everything at once"
 	                                                      : "by place, in growing chunks",
 	                    explain);
 	live_explain_usage(&scan->usage, explain);

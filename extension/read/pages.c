@@ -10,10 +10,16 @@
 #define CACHED_PAGES 64
 #define CACHED_PAGE_ROWS 1200
 
-/* Even if Redis changes meanwhile: asking at each change would mean queueing behind the writes. */
+/*
+ * A page is served this long even if Redis changes. Asking after each change would mean waiting
+ * behind the worker's writes.
+ */
 #define PAGE_LIFE_US 50000
 
-/* A page is never served once any of this has changed. Compared as bytes, so it has no padding. */
+/*
+ * A page is never served once any of this has changed. Keys are compared with memcmp, so the struct
+ * must have no padding.
+ */
 typedef struct PageKey
 {
 	int32 board_id;
@@ -32,7 +38,7 @@ typedef struct CachedPage
 	PageKey key;
 	TimestampTz asked_at;
 	char segment[MAX_ITEM_BYTES];
-	Answer answer;
+	RankingAnswer answer;
 	Size bytes;
 	Entry entries[FLEXIBLE_ARRAY_MEMBER]; /* followed by their items */
 } CachedPage;
@@ -43,19 +49,21 @@ static PageKey
 page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
 {
 	return (PageKey){
-		.board_id = ranking->board->id,
-		.period = ranking->window.period,
-		.start = ranking->window.start,
+		.board_id = ranking->id.board->id,
+		.period = ranking->id.window.period,
+		.start = ranking->id.window.start,
 		.skip = skip,
 		.count = (int32) count,
 		.segment_length = ranking->segment.data ? ranking->segment.length : -1,
-		.id_seed = ranking->board->id_seed,
-		.revision = ranking->board->revision,
+		.id_seed = ranking->id.board->id_seed,
+		.revision = ranking->id.board->revision,
 		.syncs = slot ? pg_atomic_read_u64(&slot->sync_answered) : 0,
 	};
 }
 
-/* A page's next version takes the place of the last. */
+/*
+ * The hash leaves out the fields that change over time, so a page's next version replaces the last.
+ */
 static CachedPage **
 page_place(const PageKey *key, Text segment)
 {
@@ -80,7 +88,7 @@ page_is_recent(const CachedPage *page, TimestampTz now)
 }
 
 static CachedPage *
-page_make(Answer answer)
+page_make(RankingAnswer answer)
 {
 	Size bytes = answer.count * sizeof(Entry);
 
@@ -103,11 +111,11 @@ page_make(Answer answer)
 	return page;
 }
 
-/* A copy, since the page may be replaced while a scan is still reading it. */
-static Answer
+/* Returns a copy, since the cached page may be replaced while a scan is still reading it. */
+static RankingAnswer
 page_answer(const CachedPage *page)
 {
-	Answer answer = page->answer;
+	RankingAnswer answer = page->answer;
 	char *copy = memcpy(palloc(page->bytes), page->entries, page->bytes);
 
 	answer.entries = (Entry *) copy;
@@ -116,15 +124,15 @@ page_answer(const CachedPage *page)
 	return answer;
 }
 
-Answer
+RankingAnswer
 ranking_page(const Ranking *ranking, int64 skip, int64 count)
 {
-	Question question = {.kind = ASK_PAGE, .skip = skip, .count = count};
-	BoardSlot *slot = slot_find(ranking->board->id);
+	RankingQuestion question = {.kind = ASK_PAGE, .skip = skip, .count = count};
+	BoardSlot *slot = slot_find(ranking->id.board->id);
 	Text segment = ranking->segment;
 
 	/* A paused board can't be synced, so it must show a change to ranking.items at once. */
-	if (count > CACHED_PAGE_ROWS || !ranking->board->active)
+	if (count > CACHED_PAGE_ROWS || !ranking->id.board->active)
 		return ranking_ask(ranking, question);
 
 	PageKey key = page_key(ranking, slot, skip, count);

@@ -1,4 +1,4 @@
-/* Chooses between the two sources. */
+/* Asks Redis about a ranking, and falls back to a snapshot computed in PostgreSQL. */
 #include "postgres.h"
 
 #include "extension/read/ranking.h"
@@ -24,28 +24,28 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 		*window = window_at(board->zone, period, at);
 		recent[period].zone = board->zone;
 	}
-	return (Ranking){.board = board, .window = *window};
+	return (Ranking){.id = {board, *window}};
 }
 
 void
-answer_allocate(Answer *answer, int64 count)
+answer_allocate(RankingAnswer *answer, int64 count)
 {
 	answer->count = count;
 	answer->entries = palloc_extended(count * sizeof(Entry), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 }
 
 void
-answer_unranked(Answer *answer, Question question)
+answer_unranked(RankingAnswer *answer, RankingQuestion question)
 {
 	answer_allocate(answer, asks_for_items(question) ? question.count : 0);
 	for (int64 i = 0; i < answer->count; i++)
 		answer->entries[i].item = question.items[i];
 }
 
-Answer
-ranking_ask(const Ranking *ranking, Question question)
+RankingAnswer
+ranking_ask(const Ranking *ranking, RankingQuestion question)
 {
-	Answer answer;
+	RankingAnswer answer;
 
 	if (sets_ask(ranking, question, &answer))
 		return answer;
@@ -55,13 +55,13 @@ ranking_ask(const Ranking *ranking, Question question)
 static int64
 measure_size(const Ranking *ranking)
 {
-	Question question = {.kind = ASK_PAGE};
-	Answer answer;
+	RankingQuestion question = {.kind = ASK_PAGE};
+	RankingAnswer answer;
 
 	if (sets_ask(ranking, question, &answer))
 		return answer.size;
 
-	const WindowSnapshot *saved = snapshot_map(ranking);
+	const WindowSnapshot *saved = snapshot_map(ranking->id);
 
 	return saved ? snapshot_ask(saved, (Text){0}, question).size : -1;
 }
@@ -75,7 +75,7 @@ ranking_estimate_size(const Ranking *ranking)
 		TimestampTz made_at;
 		int64 size;
 	} estimates[ESTIMATES];
-	int64 key = (int64) ranking->board->id * PERIOD_COUNT + ranking->window.period;
+	int64 key = (int64) ranking->id.board->id * PERIOD_COUNT + ranking->id.window.period;
 	struct Estimate *estimate = &estimates[key % ESTIMATES];
 	TimestampTz now = GetCurrentTimestamp();
 

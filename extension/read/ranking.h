@@ -1,19 +1,19 @@
 /*
- * What every reader asks of a ranking. Redis answers when it can do so rightly, and otherwise a
- * snapshot from PostgreSQL does. Either shows committed state only, whatever the transaction.
+ * The interface through which every reader gets its rows. Redis answers if its set is known to be
+ * right, and otherwise a snapshot computed in PostgreSQL does. Both show only committed data,
+ * whatever the caller's transaction has written.
  */
 #ifndef RANKING_RANKING_H
 #define RANKING_RANKING_H
 
-#include "common/scoring/board.h"
+#include "common/scoring/ranking_id.h"
 #include "common/base/text.h"
 
-/* One window of a board, less its hidden items. */
+/* A ranking as readers see it: without its hidden items, and perhaps limited to a segment. */
 typedef struct Ranking
 {
-	const Board *board;
-	Window window;
-	Text segment; /* absent for the whole board */
+	RankingId id;
+	Text segment; /* has no data for the whole board */
 } Ranking;
 
 typedef struct Entry
@@ -32,65 +32,65 @@ typedef enum QuestionKind
 	ASK_PLACES  /* the same, with places */
 } QuestionKind;
 
-typedef struct Question
+typedef struct RankingQuestion
 {
 	QuestionKind kind;
 	int64 count;
 	int64 skip;
-	const Text *items; /* an absent one is not ranked */
-	int best; /* if not 0, items that this many others outscore may be passed off as unranked */
-} Question;
+	const Text *items; /* one with no data is reported as unranked */
+	int best;          /* if not 0, only this many of the best items need be reported as ranked */
+} RankingQuestion;
 
-/* All of it was true at one moment. */
-typedef struct Answer
+/* Everything in an answer describes the ranking at one moment. */
+typedef struct RankingAnswer
 {
 	int64 size;     /* of the whole ranking */
 	int64 sequence; /* of the last commit that it is known to reflect */
 	bool from_redis;
 	int64 count;
 	Entry *entries;
-} Answer;
+} RankingAnswer;
 
-/* A tally of answers, for EXPLAIN. */
-typedef struct Usage
+/* Counts of where a scan's answers came from, for EXPLAIN. */
+typedef struct ReadCounts
 {
 	int64 redis_reads;
 	int64 snapshot_reads;
 	int64 rows;
-} Usage;
+} ReadCounts;
 
 /* The answer lasts as long as the current memory context. */
-extern Answer ranking_ask(const Ranking *ranking, Question question);
+extern RankingAnswer ranking_ask(const Ranking *ranking, RankingQuestion question);
 
-/* The same for a page, which may come from the backend's cache. */
-extern Answer ranking_page(const Ranking *ranking, int64 skip, int64 count);
+/* Like ranking_ask for a page, except that the answer may come from the backend's cache. */
+extern RankingAnswer ranking_page(const Ranking *ranking, int64 skip, int64 count);
 
-/* Quick, and perhaps out of date; -1 if the size could only be had by computing it. */
+/* Returns a size that may be out of date, or -1 if finding it would mean computing the ranking. */
 extern int64 ranking_estimate_size(const Ranking *ranking);
 
 extern Ranking ranking_at(const Board *board, Period period, TimestampTz at);
 
-/* For the sources: room for count entries, none of them ranked yet. */
-extern void answer_allocate(Answer *answer, int64 count);
+/* Allocates an answer's entries, all of them unranked. */
+extern void answer_allocate(RankingAnswer *answer, int64 count);
 
 /* Fills in the entries as an empty ranking would: the question's items, if it has any, unranked. */
-extern void answer_unranked(Answer *answer, Question question);
+extern void answer_unranked(RankingAnswer *answer, RankingQuestion question);
 
 static inline bool
-asks_for_items(Question question)
+asks_for_items(RankingQuestion question)
 {
 	return question.kind == ASK_RANKS || question.kind == ASK_PLACES;
 }
 
 static inline void
-usage_add(Usage *usage, const Answer *answer)
+usage_add(ReadCounts *usage, const RankingAnswer *answer)
 {
 	usage->redis_reads += answer->from_redis;
 	usage->snapshot_reads += !answer->from_redis;
 	usage->rows += answer->count;
 }
 
-/* Numbers an entry that follows another. */
+/* Sets an entry's place and rank from those of the entry before it. */
 static inline void
 entry_follow(Entry *entry, const Entry *previous)
 {

@@ -18,7 +18,7 @@ ranked_columns(const Entry *entry, Datum *values, bool *nulls)
 }
 
 static Datum
-return_entries(FunctionCallInfo fcinfo, Answer answer)
+return_entries(FunctionCallInfo fcinfo, RankingAnswer answer)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Datum values[RANKED_COLUMNS];
@@ -35,13 +35,13 @@ return_entries(FunctionCallInfo fcinfo, Answer answer)
 }
 
 /* For the functions that take (board, item, period, at, segment). */
-static Answer
+static RankingAnswer
 ask_about_item(FunctionCallInfo fcinfo)
 {
 	Ranking ranking = ranking_argument(fcinfo, 2);
 	Text item = text_argument(fcinfo, 1);
 
-	return ranking_ask(&ranking, (Question){.kind = ASK_RANKS, .items = &item, .count = 1});
+	return ranking_ask(&ranking, (RankingQuestion){.kind = ASK_RANKS, .items = &item, .count = 1});
 }
 
 PG_FUNCTION_INFO_V1(ranking_top);
@@ -61,7 +61,7 @@ PG_FUNCTION_INFO_V1(ranking_rank_of);
 Datum
 ranking_rank_of(PG_FUNCTION_ARGS)
 {
-	Answer answer = ask_about_item(fcinfo);
+	RankingAnswer answer = ask_about_item(fcinfo);
 	Datum values[RANKED_COLUMNS];
 	bool nulls[RANKED_COLUMNS];
 	TupleDesc columns;
@@ -79,7 +79,7 @@ ranking_ranks_of(PG_FUNCTION_ARGS)
 	Ranking ranking = ranking_argument(fcinfo, 2);
 	int count = 0;
 	Text *items = PG_ARGISNULL(1) ? NULL : texts_from_array(PG_GETARG_DATUM(1), &count);
-	Question question = {.kind = ASK_RANKS, .items = items, .count = count};
+	RankingQuestion question = {.kind = ASK_RANKS, .items = items, .count = count};
 
 	return return_entries(fcinfo, ranking_ask(&ranking, question));
 }
@@ -92,7 +92,7 @@ ranking_around(PG_FUNCTION_ARGS)
 	Ranking ranking = ranking_argument(fcinfo, 2);
 	Text item = text_argument(fcinfo, 1);
 	int n = count_argument(fcinfo, 3, "n");
-	Question question = {.kind = ASK_AROUND, .items = &item, .count = n};
+	RankingQuestion question = {.kind = ASK_AROUND, .items = &item, .count = n};
 
 	return return_entries(fcinfo, ranking_ask(&ranking, question));
 }
@@ -112,7 +112,7 @@ PG_FUNCTION_INFO_V1(ranking_percentile_of);
 Datum
 ranking_percentile_of(PG_FUNCTION_ARGS)
 {
-	Answer answer = ask_about_item(fcinfo);
+	RankingAnswer answer = ask_about_item(fcinfo);
 	int64 rank = answer.entries[0].rank;
 
 	if (rank == 0)

@@ -60,7 +60,7 @@ read_item(const redisReply *reply, Text *item)
 }
 
 static bool
-is_range_asked_for(Question question, int64 size, int64 first, int64 count)
+is_range_asked_for(RankingQuestion question, int64 size, int64 first, int64 count)
 {
 	if (question.kind == ASK_AROUND)
 		return count <= 2 * question.count + 1;
@@ -69,7 +69,7 @@ is_range_asked_for(Question question, int64 size, int64 first, int64 count)
 }
 
 static bool
-read_range(redisReply *const *parts, Question question, Answer *answer)
+read_range(redisReply *const *parts, RankingQuestion question, RankingAnswer *answer)
 {
 	const redisReply *rows = parts[RANGE_ROWS];
 	int64 count = (int64) rows->elements / 2;
@@ -98,7 +98,7 @@ read_range(redisReply *const *parts, Question question, Answer *answer)
 }
 
 static bool
-read_items(const redisReply *rows, Question question, Answer *answer)
+read_items(const redisReply *rows, RankingQuestion question, RankingAnswer *answer)
 {
 	int64 index = -1;
 
@@ -125,7 +125,7 @@ read_items(const redisReply *rows, Question question, Answer *answer)
 }
 
 uint64
-reply_to_answer(const redisReply *reply, Question question, Answer *answer)
+reply_to_answer(const redisReply *reply, RankingQuestion question, RankingAnswer *answer)
 {
 	bool by_item = asks_for_items(question);
 	redisReply *const *parts = reply->element;

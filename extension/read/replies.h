@@ -10,6 +10,7 @@
  * Fills in the answer's size and entries, in the current memory context, and returns the generation
  * of the set. Returns 0 if the reply is anything but a well-formed answer to this question.
  */
-extern uint64 reply_to_answer(const redisReply *reply, Question question, Answer *answer);
+extern uint64 reply_to_answer(const redisReply *reply, RankingQuestion question,
+                              RankingAnswer *answer);
 
 #endif

@@ -38,8 +38,9 @@ RedisScript around_script = {.source =
 	RETURN_FIRST_TO_LAST};
 
 /*
- * A score is a hash lookup, but a rank or a place is a walk down the skip list. So each score's rank
- * is counted once, and items below the best are left out. unpack can't take all the items at once.
+ * In Redis a score is a hash lookup, but a rank or a place is a walk down the skip list. So the
+ * rank of each score is counted once, and items outside the best ones asked for are left out.
+ * Scores are fetched in batches because Lua's unpack can't take all the items at once.
  */
 RedisScript items_script = {.source =
 	CHECK_STAMP

@@ -13,11 +13,17 @@
 /* Redis serves nobody else during a script, so larger questions are not put to it. */
 #define SCRIPT_MAX_ROWS 20000
 
-/* Both go on with the places skipped, the first row's rank, and an array of items and scores. */
+/*
+ * The arrays of these two continue with the number of places skipped, the first row's rank, and an
+ * array of items and scores.
+ */
 extern RedisScript page_script;   /* skip, count */
 extern RedisScript around_script; /* item, count on either side */
 
-/* Goes on with an array of four values for each ranked item: its index, score, rank and place. */
-extern RedisScript items_script; /* 1 if places are wanted, Question's best, the items */
+/*
+ * This one's array continues with an array of four values for each ranked item: its index, score,
+ * rank and place.
+ */
+extern RedisScript items_script; /* 1 if places are wanted, RankingQuestion's best, the items */
 
 #endif

@@ -5,7 +5,7 @@
 #include "utils/memutils.h"
 
 #include "common/redis/keys.h"
-#include "common/storage/query.h"
+#include "common/storage/segments.h"
 #include "extension/read/committed.h"
 #include "extension/read/replies.h"
 #include "extension/read/scripts.h"
@@ -14,23 +14,23 @@
 #include "common/storage/shared.h"
 
 #define TIMEOUT_MS 500
-#define REST_MS 2000
+#define RETRY_AFTER_MS 2000
 
-typedef struct Exchange
+typedef struct RoundTrip
 {
-	Question question;
-	Answer *answer;
+	RankingQuestion question;
+	RankingAnswer *answer;
 	MemoryContext context;
 	uint64 fresh_generation; /* 0 if the window is not fresh */
 	uint64 set_generation;   /* 0 if the set gave no answer */
 	bool unstamped;
-} Exchange;
+} RoundTrip;
 
 static bool
 is_published(const Ranking *ranking)
 {
-	const Board *board = ranking->board;
-	Window window = ranking->window;
+	const Board *board = ranking->id.board;
+	Window window = ranking->id.window;
 	TimestampTz now = clock_now();
 
 	if (!board->active || !board_is_live(board, window.period))
@@ -48,27 +48,27 @@ is_published(const Ranking *ranking)
 static void
 take_freshness(const redisReply *reply, void *context)
 {
-	Exchange *exchange = context;
+	RoundTrip *trip = context;
 	char *rest;
 
 	if (reply->type != REDIS_REPLY_STRING)
 		return;
-	exchange->fresh_generation = strtou64(reply->str, &rest, 10);
-	exchange->answer->sequence = strtoi64(rest, NULL, 10);
+	trip->fresh_generation = strtou64(reply->str, &rest, 10);
+	trip->answer->sequence = strtoi64(rest, NULL, 10);
 }
 
 static void
 take_answer(const redisReply *reply, void *context)
 {
-	Exchange *exchange = context;
-	MemoryContext caller = MemoryContextSwitchTo(exchange->context);
+	RoundTrip *trip = context;
+	MemoryContext caller = MemoryContextSwitchTo(trip->context);
 
-	exchange->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
-	exchange->set_generation = reply_to_answer(reply, exchange->question, exchange->answer);
+	trip->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
+	trip->set_generation = reply_to_answer(reply, trip->question, trip->answer);
 	MemoryContextSwitchTo(caller);
 }
 
-/* No item is empty, so that can stand for one that could not be ranked. */
+/* An item that is null or too long is sent as an empty string, which is never ranked. */
 static void
 add_item(RedisCommand *command, Text item)
 {
@@ -76,9 +76,9 @@ add_item(RedisCommand *command, Text item)
 }
 
 static void
-write_question(RedisCommand *command, const Ranking *ranking, Question question)
+write_question(RedisCommand *command, const Ranking *ranking, RankingQuestion question)
 {
-	char *set = set_key((RankingId){ranking->board, ranking->window}, ranking->segment);
+	char *set = set_key((RankingId){ranking->id.board, ranking->id.window}, ranking->segment);
 	RedisScript *script = asks_for_items(question)    ? &items_script
 	                      : question.kind == ASK_PAGE ? &page_script
 	                                                  : &around_script;
@@ -86,8 +86,8 @@ write_question(RedisCommand *command, const Ranking *ranking, Question question)
 	redis_begin_script(command, script, 2);
 	redis_add_key(command, text_of(set));
 	redis_add_key(command, text_of(stamp_key(set)));
-	redis_add(command, text_of(ranking->board->owner));
-	redis_add_int(command, window_stamp(ranking->window));
+	redis_add(command, text_of(ranking->id.board->owner));
+	redis_add_int(command, window_stamp(ranking->id.window));
 
 	if (asks_for_items(question))
 	{
@@ -104,9 +104,9 @@ write_question(RedisCommand *command, const Ranking *ranking, Question question)
 	redis_add_int(command, question.count);
 }
 
-/* False if Redis failed, now or a moment ago. */
+/* Returns false if Redis fails, or if it failed so recently that it is not tried. */
 static bool
-run_exchange(const Ranking *ranking, Exchange *exchange)
+make_round_trip(const Ranking *ranking, RoundTrip *trip)
 {
 	static RedisClient *client;
 	static TimestampTz failed_at;
@@ -114,7 +114,7 @@ run_exchange(const Ranking *ranking, Exchange *exchange)
 	RedisCommand freshness = {0};
 	RedisCommand question = {0};
 
-	if (now >= failed_at && !TimestampDifferenceExceeds(failed_at, now, REST_MS))
+	if (now >= failed_at && !TimestampDifferenceExceeds(failed_at, now, RETRY_AFTER_MS))
 		return false;
 	if (client == NULL)
 		client = redis_create(REDIS_READER, TIMEOUT_MS);
@@ -123,14 +123,18 @@ run_exchange(const Ranking *ranking, Exchange *exchange)
 
 	/* The fresh key may be in another Cluster slot, so the script can't read it. */
 	redis_begin(&freshness, "GET");
-	redis_add_key(&freshness, text_of(fresh_key((RankingId){ranking->board, ranking->window})));
-	write_question(&question, ranking, exchange->question);
+	redis_add_key(&freshness,
+	              text_of(fresh_key((RankingId){ranking->id.board, ranking->id.window})));
+	write_question(&question, ranking, trip->question);
 
-	/* Nor can it vouch for a replica of another shard. */
+	/*
+	 * A segment's set may be on another shard than the fresh key, which then says nothing of how
+	 * far that shard's replicas are behind.
+	 */
 	question.shard_master = ranking->segment.data != NULL;
 
-	redis_send(client, &freshness, take_freshness, exchange);
-	redis_send(client, &question, take_answer, exchange);
+	redis_send(client, &freshness, take_freshness, trip);
+	redis_send(client, &question, take_answer, trip);
 	if (redis_finish(client))
 		return true;
 	failed_at = GetCurrentTimestamp();
@@ -142,18 +146,17 @@ static bool
 segment_is_published(const Ranking *ranking)
 {
 	QueryScope scope = committed_begin();
-	Rows rows = query_read("SELECT FROM ranking._segment WHERE board_id = $1 AND name = $2",
-	                       ARG_INT32(ranking->board->id), ARG_TEXT(ranking->segment));
+	bool published = segments_contain(ranking->id.board, ranking->segment);
 
 	committed_end(scope);
-	return rows.count > 0;
+	return published;
 }
 
 bool
-sets_ask(const Ranking *ranking, Question question, Answer *answer)
+sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer)
 {
-	BoardSlot *slot = slot_find(ranking->board->id);
-	Exchange exchange = {.question = question, .answer = answer, .context = CurrentMemoryContext};
+	BoardSlot *slot = slot_find(ranking->id.board->id);
+	RoundTrip trip = {.question = question, .answer = answer, .context = CurrentMemoryContext};
 	uint64 generation = 0;
 	int64 promised = 0;
 
@@ -161,23 +164,23 @@ sets_ask(const Ranking *ranking, Question question, Answer *answer)
 		return false;
 	if (slot != NULL)
 	{
-		if (pg_atomic_read_u64(&slot->revision) != (uint64) ranking->board->revision)
+		if (pg_atomic_read_u64(&slot->revision) != (uint64) ranking->id.board->revision)
 			return false;
 		generation = pg_atomic_read_u64(&slot->generation);
 		promised = (int64) pg_atomic_read_u64(&slot->synced_sequence);
 	}
-	if ((generation == 0 && !RecoveryInProgress()) || !run_exchange(ranking, &exchange))
+	if ((generation == 0 && !RecoveryInProgress()) || !make_round_trip(ranking, &trip))
 		return false;
-	if (exchange.fresh_generation == 0 || answer->sequence < promised ||
-	    (slot != NULL && exchange.fresh_generation != generation))
+	if (trip.fresh_generation == 0 || answer->sequence < promised ||
+	    (slot != NULL && trip.fresh_generation != generation))
 		return false;
 
 	answer->from_redis = true;
-	if (exchange.unstamped && ranking->segment.data && !segment_is_published(ranking))
+	if (trip.unstamped && ranking->segment.data && !segment_is_published(ranking))
 	{
 		answer->size = 0;
 		answer_unranked(answer, question);
 		return true;
 	}
-	return exchange.set_generation == exchange.fresh_generation;
+	return trip.set_generation == trip.fresh_generation;
 }

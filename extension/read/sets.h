@@ -4,7 +4,7 @@
 
 #include "extension/read/ranking.h"
 
-/* One round trip. False unless the set is published, whole and fresh. */
-extern bool sets_ask(const Ranking *ranking, Question question, Answer *answer);
+/* Makes one round trip. Returns false unless the set is published, complete and fresh. */
+extern bool sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer);
 
 #endif

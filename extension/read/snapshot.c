@@ -6,60 +6,42 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
-#include "common/scoring/formula.h"
 #include "extension/read/committed.h"
 #include "extension/read/snapshot.h"
 #include "common/storage/shared.h"
 
-/* An outdated snapshot serves for this many times its computing time, which bounds the load. */
+/*
+ * An outdated snapshot is still served for this many times as long as it took to compute. That
+ * bounds the share of a core spent on recomputing it.
+ */
 #define REUSE_FACTOR 10
 
-/* The advisory locks of SQL have 1 or 2 in this field. */
+/*
+ * The advisory locks that SQL takes have 1 or 2 in this field of the tag, so they can't collide
+ * with ours.
+ */
 #define LOCK_CLASS 0x524B
 
-/* The header that a snapshot would get if it were begun now. */
+/* Returns the header that a snapshot would get if it were computed now. */
 static SnapshotHeader
 current_header(const Ranking *ranking)
 {
-	Period unit = period_unit(ranking->window.period);
 	SnapshotHeader header = {.began = GetCurrentTimestamp()};
-	TimestampTz first = ranking->window.start;
-	Formula formula;
 
-	formula_for(ranking->board, ranking->window, &formula);
-	for (int i = 0; i < formula.count; i++)
-		first = Min(first, formula.terms[i].stored.start);
-
-	Rows rows = query_read(
-		"SELECT b.revision, w.count, w.revisions, p.items_sequence,"
-		"       (SELECT count(*) FROM ranking._item_change WHERE board_id = $1), p.sequence"
-		" FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id,"
-		"      (SELECT count(*), sum(revision)::bigint AS revisions FROM ranking._window"
-		"       WHERE board_id = $1 AND period = $2 AND start >= $3 AND start < $4) w"
-		" WHERE b.id = $1",
-		ARG_INT32(ranking->board->id), ARG_STRING(period_name(unit)), ARG_TIME(first),
-		ARG_TIME(ranking->window.end));
-
-	if (rows.count == 0)
-		return header;
-	header.inputs = (SnapshotInputs){
-		.board_revision = rows_int64(rows, 0, 0),
-		.stored_windows = rows_int64(rows, 0, 1),
-		.stored_revisions = rows_int64(rows, 0, 2),
-		.items_sequence = rows_int64(rows, 0, 3),
-		.item_changes = rows_int64(rows, 0, 4),
-	};
-	header.sequence = rows_int64(rows, 0, 5);
+	header.version = ranking_version_load(ranking->id, &header.sequence);
 	return header;
 }
 
-/* Only a board that is counting can outdate snapshots faster than they are computed. */
+/*
+ * Returns whether an outdated snapshot may be served. That is allowed only while the board is
+ * counting, and never if a sync has promised newer data.
+ */
 static bool
 may_lag(const Ranking *ranking, const SnapshotHeader *saved)
 {
-	BoardSlot *slot = slot_find(ranking->board->id);
+	BoardSlot *slot = slot_find(ranking->id.board->id);
 
-	if (!ranking->board->active)
+	if (!ranking->id.board->active)
 		return false;
 	if (slot == NULL)
 		return RecoveryInProgress();
@@ -69,7 +51,7 @@ may_lag(const Ranking *ranking, const SnapshotHeader *saved)
 static bool
 covers(const Ranking *ranking, const WindowSnapshot *snapshot, int64 board_revision)
 {
-	return snapshot != NULL && snapshot->header.inputs.board_revision == board_revision &&
+	return snapshot != NULL && snapshot->header.version.board_revision == board_revision &&
 	       (ranking->segment.data == NULL || snapshot->header.has_segments);
 }
 
@@ -80,11 +62,11 @@ is_recent(const SnapshotHeader *saved, TimestampTz now)
 }
 
 static bool
-will_do(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHeader *current)
+is_usable(const Ranking *ranking, const WindowSnapshot *snapshot, const SnapshotHeader *current)
 {
-	if (!covers(ranking, snapshot, current->inputs.board_revision))
+	if (!covers(ranking, snapshot, current->version.board_revision))
 		return false;
-	return memcmp(&snapshot->header.inputs, &current->inputs, sizeof(SnapshotInputs)) == 0 ||
+	return memcmp(&snapshot->header.version, &current->version, sizeof(RankingVersion)) == 0 ||
 	       (is_recent(&snapshot->header, current->began) && may_lag(ranking, &snapshot->header));
 }
 
@@ -94,9 +76,9 @@ share_or_build(const Ranking *ranking)
 {
 	QueryScope scope = committed_begin();
 	SnapshotHeader current = current_header(ranking);
-	const WindowSnapshot *saved = snapshot_map(ranking);
+	const WindowSnapshot *saved = snapshot_map(ranking->id);
 
-	if (will_do(ranking, saved, &current))
+	if (is_usable(ranking, saved, &current))
 	{
 		committed_end(scope);
 		return saved;
@@ -108,26 +90,29 @@ share_or_build(const Ranking *ranking)
 
 	snapshot->header = current;
 	snapshot->header.has_segments = ranking->segment.data || (saved && saved->header.has_segments);
-	snapshot_build(snapshot, ranking->board->id, ranking->window);
+	snapshot_build(snapshot, ranking->id);
 	committed_end(scope);
 
 	snapshot->header.finished = GetCurrentTimestamp();
-	if (!snapshot_save(ranking, snapshot))
-		snapshot_keep(ranking, snapshot);
+	if (!snapshot_save(ranking->id, snapshot))
+		snapshot_keep(ranking->id, snapshot);
 	return snapshot;
 }
 
 static const WindowSnapshot *
 share(const Ranking *ranking)
 {
-	const WindowSnapshot *kept = snapshot_kept(ranking);
-	const WindowSnapshot *saved = kept != NULL ? kept : snapshot_map(ranking);
+	const WindowSnapshot *kept = snapshot_kept(ranking->id);
+	const WindowSnapshot *saved = kept != NULL ? kept : snapshot_map(ranking->id);
 
 	if (saved == NULL)
 		return NULL;
 
-	/* Asking whether it is outdated would cost more than the answer that it gives. */
-	if (covers(ranking, saved, ranking->board->revision) &&
+	/*
+	 * A recent snapshot is served without checking its version, which would cost more than the read
+	 * itself.
+	 */
+	if (covers(ranking, saved, ranking->id.board->revision) &&
 	    is_recent(&saved->header, GetCurrentTimestamp()) && may_lag(ranking, &saved->header))
 		return saved;
 
@@ -135,7 +120,7 @@ share(const Ranking *ranking)
 	SnapshotHeader current = current_header(ranking);
 
 	committed_end(scope);
-	return will_do(ranking, saved, &current) ? saved : NULL;
+	return is_usable(ranking, saved, &current) ? saved : NULL;
 }
 
 /* No two windows of a period start in the same minute. The key repeats after about 1,000 years. */
@@ -154,7 +139,7 @@ snapshot_open(const Ranking *ranking)
 	if (snapshot != NULL)
 		return snapshot;
 
-	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, lock_key(ranking->window), ranking->board->id,
+	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, lock_key(ranking->id.window), ranking->id.board->id,
 	                     LOCK_CLASS);
 	(void) LockAcquire(&lock, ExclusiveLock, false, false);
 	snapshot = share_or_build(ranking);

@@ -6,15 +6,18 @@
 #include "extension/read/snapshot.h"
 #include "common/base/items.h"
 
-/* The whole board, or one segment's run of members. Positions count from 0. */
-typedef struct View
+/*
+ * The part of a snapshot that a question is about: all of it, or one segment. Positions count from
+ * 0.
+ */
+typedef struct SnapshotPart
 {
 	const WindowSnapshot *snapshot;
 	bool whole;
 	uint64 segment; /* its number, shifted as in a member */
 	const uint64 *members;
 	int64 size;
-} View;
+} SnapshotPart;
 
 static Text
 list_text(const WindowSnapshot *snapshot, Section list, int64 number)
@@ -56,67 +59,67 @@ members_below(const uint64 *members, int64 count, uint64 member)
 	return low;
 }
 
-static View
-view_of(const WindowSnapshot *snapshot, Text segment)
+static SnapshotPart
+part_of(const WindowSnapshot *snapshot, Text segment)
 {
-	View view = {.snapshot = snapshot, .whole = segment.data == NULL};
+	SnapshotPart part = {.snapshot = snapshot, .whole = segment.data == NULL};
 	int64 number = snapshot_find(snapshot, SECTION_SEGMENTS, segment);
 
-	if (view.whole)
-		view.size = (int64) (snapshot->header.bytes[SECTION_SCORES] / sizeof(double));
+	if (part.whole)
+		part.size = (int64) (snapshot->header.bytes[SECTION_SCORES] / sizeof(double));
 	else if (number >= 0)
 	{
 		const uint64 *all = snapshot->sections[SECTION_MEMBERS];
 		int64 count = (int64) (snapshot->header.bytes[SECTION_MEMBERS] / sizeof(uint64));
 
-		view.segment = (uint64) number << 32;
-		int64 first = members_below(all, count, view.segment);
+		part.segment = (uint64) number << 32;
+		int64 first = members_below(all, count, part.segment);
 
-		view.members = all + first;
-		view.size = members_below(all, count, (uint64) (number + 1) << 32) - first;
+		part.members = all + first;
+		part.size = members_below(all, count, (uint64) (number + 1) << 32) - first;
 	}
-	return view;
+	return part;
 }
 
 static int64
-item_at(const View *view, int64 position)
+item_at(const SnapshotPart *part, int64 position)
 {
-	return view->whole ? position : (uint32) view->members[position];
+	return part->whole ? position : (uint32) part->members[position];
 }
 
 static double
-score_at(const View *view, int64 position)
+score_at(const SnapshotPart *part, int64 position)
 {
-	const double *scores = view->snapshot->sections[SECTION_SCORES];
+	const double *scores = part->snapshot->sections[SECTION_SCORES];
 
-	return scores[item_at(view, position)];
+	return scores[item_at(part, position)];
 }
 
-/* -1 if the item is not there. */
+/* Returns -1 if the item is not ranked in this part. */
 static int64
-position_of(const View *view, Text item)
+position_of(const SnapshotPart *part, Text item)
 {
-	int64 number = snapshot_find(view->snapshot, SECTION_ITEMS, item);
+	int64 number = snapshot_find(part->snapshot, SECTION_ITEMS, item);
 
-	if (view->whole || number < 0)
+	if (part->whole || number < 0)
 		return number;
 
-	int64 position = members_below(view->members, view->size, view->segment | number);
+	int64 position = members_below(part->members, part->size, part->segment | number);
 
-	return position < view->size && item_at(view, position) == number ? position : -1;
+	return position < part->size && item_at(part, position) == number ? position : -1;
 }
 
 static int64
-rank_at(const View *view, int64 position)
+rank_at(const SnapshotPart *part, int64 position)
 {
-	double score = score_at(view, position);
+	double score = score_at(part, position);
 	int64 low = 0;
 
 	while (low < position)
 	{
 		int64 middle = (low + position) / 2;
 
-		if (score_at(view, middle) > score)
+		if (score_at(part, middle) > score)
 			low = middle + 1;
 		else
 			position = middle;
@@ -125,59 +128,59 @@ rank_at(const View *view, int64 position)
 }
 
 static void
-answer_range(Answer *answer, const View *view, int64 first, int64 end)
+answer_range(RankingAnswer *answer, const SnapshotPart *part, int64 first, int64 end)
 {
-	answer_allocate(answer, Max(0, Min(end, view->size) - first));
+	answer_allocate(answer, Max(0, Min(end, part->size) - first));
 	for (int64 i = 0; i < answer->count; i++)
 	{
 		Entry *entry = &answer->entries[i];
 
-		entry->item = list_text(view->snapshot, SECTION_ITEMS, item_at(view, first + i));
-		entry->score = score_at(view, first + i);
+		entry->item = list_text(part->snapshot, SECTION_ITEMS, item_at(part, first + i));
+		entry->score = score_at(part, first + i);
 		if (i > 0)
 			entry_follow(entry, entry - 1);
 		else
 		{
 			entry->place = first + 1;
-			entry->rank = rank_at(view, first);
+			entry->rank = rank_at(part, first);
 		}
 	}
 }
 
 static void
-answer_items(Answer *answer, const View *view, Question question)
+answer_items(RankingAnswer *answer, const SnapshotPart *part, RankingQuestion question)
 {
 	answer_unranked(answer, question);
 	for (int64 i = 0; i < question.count; i++)
 	{
 		Entry *entry = &answer->entries[i];
-		int64 position = position_of(view, question.items[i]);
+		int64 position = position_of(part, question.items[i]);
 
 		CHECK_FOR_INTERRUPTS();
 		if (position < 0)
 			continue;
 		entry->place = position + 1;
-		entry->rank = rank_at(view, position);
-		entry->score = score_at(view, position);
+		entry->rank = rank_at(part, position);
+		entry->score = score_at(part, position);
 	}
 }
 
-Answer
-snapshot_ask(const WindowSnapshot *snapshot, Text segment, Question question)
+RankingAnswer
+snapshot_ask(const WindowSnapshot *snapshot, Text segment, RankingQuestion question)
 {
-	View view = view_of(snapshot, segment);
-	Answer answer = {.size = view.size, .sequence = snapshot->header.sequence};
+	SnapshotPart part = part_of(snapshot, segment);
+	RankingAnswer answer = {.size = part.size, .sequence = snapshot->header.sequence};
 
 	if (question.kind == ASK_PAGE)
-		answer_range(&answer, &view, question.skip, question.skip + question.count);
+		answer_range(&answer, &part, question.skip, question.skip + question.count);
 	else if (question.kind == ASK_AROUND)
 	{
-		int64 at = position_of(&view, question.items[0]);
+		int64 at = position_of(&part, question.items[0]);
 
 		if (at >= 0)
-			answer_range(&answer, &view, Max(0, at - question.count), at + question.count + 1);
+			answer_range(&answer, &part, Max(0, at - question.count), at + question.count + 1);
 	}
 	else
-		answer_items(&answer, &view, question);
+		answer_items(&answer, &part, question);
 	return answer;
 }

@@ -3,11 +3,10 @@
 
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
-#include "utils/array.h"
 #include "utils/memutils.h"
 
 #include "common/storage/boards.h"
-#include "common/storage/query.h"
+#include "common/storage/segments.h"
 #include "extension/read/snapshot.h"
 #include "common/storage/standings.h"
 #include "common/base/arrays.h"
@@ -23,14 +22,20 @@
 
 typedef Text (*TextGetter)(const void *list, int64 number);
 
+/* Gathers a snapshot's SECTION_MEMBERS and the names of its segments. */
 typedef struct Members
 {
+	const WindowSnapshot *snapshot;
+	ItemTable segments;
 	uint64 *pairs;
 	uint32 count;
 	uint32 capacity;
 } Members;
 
-/* Sections live beside the snapshot; all else is scratch. */
+/*
+ * Sections are allocated in the snapshot's own memory context, as the current one is deleted after
+ * the build.
+ */
 static void *
 add_section(WindowSnapshot *snapshot, int section, Size bytes)
 {
@@ -80,20 +85,26 @@ table_item(const void *table, int64 number)
 }
 
 static void
+add_hidden(const StoredItem *item, void *hidden)
+{
+	items_number(hidden, item->item);
+}
+
+static void
 remove_hidden(Standings *standings, const Board *board)
 {
-	Rows rows = query_read("SELECT item FROM ranking._item_copy WHERE board = $1 AND hidden",
-	                       ARG_STRING(board->name));
 	ItemTable hidden;
 	int64 kept = 0;
 
-	if (rows.count == 0)
-		return;
 	items_init(&hidden, 0);
-	for (int64 i = 0; i < rows.count; i++)
-		items_number(&hidden, text_from_datum(rows_datum(rows, i, 0)));
+	stored_items_visit_hidden(board, add_hidden, &hidden);
+	if (hidden.count == 0)
+		return;
 
-	/* Entries are numbered as they arrive, so the hidden ones come first. */
+	/*
+	 * The table numbers items in order of arrival, so an item is hidden if its number is below
+	 * this.
+	 */
 	uint32 hidden_count = hidden.count;
 
 	for (int64 i = 0; i < standings->count; i++)
@@ -106,52 +117,30 @@ remove_hidden(Standings *standings, const Board *board)
 }
 
 static void
-add_member(Members *members, uint32 segment, int64 item)
+add_member(const StoredItem *item, void *context)
 {
-	array_reserve(CurrentMemoryContext, members->pairs, members->capacity, members->count + 1);
-	members->pairs[members->count++] = (uint64) segment << 32 | item;
-}
+	Members *members = context;
+	int64 number = snapshot_find(members->snapshot, SECTION_ITEMS, item->item);
 
-static void
-gather_members(Members *members, ItemTable *segments, const WindowSnapshot *snapshot,
-               const Board *board)
-{
-	Rows rows = query_read("SELECT item, segments FROM ranking._item_copy"
-	                       " WHERE board = $1 AND cardinality(segments) > 0",
-	                       ARG_STRING(board->name));
-
-	for (int64 i = 0; i < rows.count; i++)
+	for (int i = 0; number >= 0 && i < item->segment_count; i++)
 	{
-		int64 item =
-			snapshot_find(snapshot, SECTION_ITEMS, text_from_datum(rows_datum(rows, i, 0)));
-		Datum name;
-		bool isnull;
+		uint64 segment = items_number(&members->segments, item->segments[i]);
 
-		CHECK_FOR_INTERRUPTS();
-		if (item < 0)
-			continue;
-
-		ArrayIterator names =
-			array_create_iterator(DatumGetArrayTypeP(rows_datum(rows, i, 1)), 0, NULL);
-
-		while (array_iterate(names, &name, &isnull))
-			if (!isnull)
-				add_member(members, items_number(segments, text_from_datum(name)), item);
-		array_free_iterator(names);
+		array_reserve(CurrentMemoryContext, members->pairs, members->capacity, members->count + 1);
+		members->pairs[members->count++] = segment << 32 | number;
 	}
 }
 
 static void
 add_segments(WindowSnapshot *snapshot, const Board *board)
 {
-	Members members = {.pairs = palloc(sizeof(uint64)), .capacity = 1};
-	ItemTable segments;
+	Members members = {.snapshot = snapshot, .pairs = palloc(sizeof(uint64)), .capacity = 1};
 	Size distinct = 0;
 
-	items_init(&segments, 0);
+	items_init(&members.segments, 0);
 	if (board != NULL && snapshot->header.has_segments)
-		gather_members(&members, &segments, snapshot, board);
-	add_list(snapshot, SECTION_SEGMENTS, &segments, segments.count, table_item);
+		stored_items_visit_members(board, add_member, &members);
+	add_list(snapshot, SECTION_SEGMENTS, &members.segments, members.segments.count, table_item);
 
 	/* An item may name a segment twice. */
 	sort_members(members.pairs, members.count);
@@ -163,18 +152,18 @@ add_segments(WindowSnapshot *snapshot, const Board *board)
 }
 
 void
-snapshot_build(WindowSnapshot *snapshot, int32 board_id, Window window)
+snapshot_build(WindowSnapshot *snapshot, RankingId ranking)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "ranking snapshot scratch",
 	                                              ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	const Board *board = board_load(board_id);
+	const Board *board = board_load(ranking.board->id);
 	Standings standings = {0};
 
 	/* A board whose creation is not committed has counted nothing. */
 	if (board != NULL)
 	{
-		standings = standings_compute(board, window);
+		standings = standings_compute(board, ranking.window);
 		remove_hidden(&standings, board);
 		standings_sort(&standings, standings.count);
 	}

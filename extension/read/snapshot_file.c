@@ -22,13 +22,13 @@
 #define MAX_FILES 128
 #define MAX_TOTAL_BYTES (INT64CONST(2) << 30)
 
-typedef struct Mapping
+typedef struct MappedSnapshot
 {
 	WindowSnapshot snapshot;
 	MemoryContextCallback release;
 	char *start;
 	Size bytes;
-} Mapping;
+} MappedSnapshot;
 
 typedef struct SavedFile
 {
@@ -36,25 +36,28 @@ typedef struct SavedFile
 	struct stat status;
 } SavedFile;
 
-/* A board's id, and after a restore its seed, can come again with the extension; an OID won't. */
+/*
+ * Board ids start again if the extension is dropped and created, so the path also has the OID of
+ * ranking._board.
+ */
 static char *
-path_of(const Ranking *ranking)
+path_of(RankingId ranking)
 {
 	return psprintf(DIRECTORY "/%u.%u.%d.%s." INT64_FORMAT, MyDatabaseId, extension_table("_board"),
-	                ranking->board->id, period_name(ranking->window.period),
-	                ranking->window.start / USECS_PER_SEC);
+	                ranking.board->id, period_name(ranking.window.period),
+	                ranking.window.start / USECS_PER_SEC);
 }
 
 static void
 unmap(void *argument)
 {
-	Mapping *mapping = argument;
+	MappedSnapshot *mapping = argument;
 
 	munmap(mapping->start, mapping->bytes);
 }
 
 static bool
-locate_sections(Mapping *mapping)
+locate_sections(MappedSnapshot *mapping)
 {
 	WindowSnapshot *snapshot = &mapping->snapshot;
 	Size offset = sizeof(SnapshotHeader);
@@ -71,9 +74,9 @@ locate_sections(Mapping *mapping)
 }
 
 const WindowSnapshot *
-snapshot_map(const Ranking *ranking)
+snapshot_map(RankingId ranking)
 {
-	Mapping *mapping = palloc(sizeof(Mapping));
+	MappedSnapshot *mapping = palloc(sizeof(MappedSnapshot));
 	int file = OpenTransientFile(path_of(ranking), O_RDONLY);
 	struct stat status;
 
@@ -169,7 +172,7 @@ file_size(const WindowSnapshot *snapshot)
 
 /* The caller has its answer in memory, so a lack of space is no reason to fail the query. */
 bool
-snapshot_save(const Ranking *ranking, const WindowSnapshot *snapshot)
+snapshot_save(RankingId ranking, const WindowSnapshot *snapshot)
 {
 	char *path = path_of(ranking);
 	char *draft = psprintf("%s.draft", path);

@@ -9,8 +9,7 @@
 typedef struct KeptSnapshot
 {
 	WindowSnapshot *snapshot;
-	int32 board_id;
-	Window window;
+	RankingId ranking; /* its board lasts as long as the transaction */
 	int holders;
 } KeptSnapshot;
 
@@ -49,12 +48,12 @@ hold(KeptSnapshot *kept, MemoryContext holder)
 }
 
 void
-snapshot_keep(const Ranking *ranking, WindowSnapshot *snapshot)
+snapshot_keep(RankingId ranking, WindowSnapshot *snapshot)
 {
 	MemoryContext context = GetMemoryChunkContext(snapshot);
 	KeptSnapshot *kept = MemoryContextAlloc(context, sizeof(KeptSnapshot));
 
-	*kept = (KeptSnapshot){snapshot, ranking->board->id, ranking->window};
+	*kept = (KeptSnapshot){snapshot, ranking};
 	hold(kept, CurrentMemoryContext);
 	MemoryContextSetParent(context, TopMemoryContext);
 
@@ -68,11 +67,9 @@ snapshot_keep(const Ranking *ranking, WindowSnapshot *snapshot)
 }
 
 const WindowSnapshot *
-snapshot_kept(const Ranking *ranking)
+snapshot_kept(RankingId ranking)
 {
-	if (latest == NULL || latest->board_id != ranking->board->id ||
-	    latest->window.period != ranking->window.period ||
-	    latest->window.start != ranking->window.start)
+	if (latest == NULL || !ranking_id_equal(latest->ranking, ranking))
 		return NULL;
 	hold(latest, CurrentMemoryContext);
 	return latest->snapshot;

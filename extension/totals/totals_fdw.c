@@ -13,8 +13,9 @@
 #include "extension/totals/totals_scan.h"
 
 /*
- * Chunks have no statistics, so these describe a middling window. They make some hundreds of
- * lookups cost as much as reading it whole, and reading every window the last resort.
+ * Chunks have no statistics, so these figures describe a window of middling size. They make a few
+ * hundred lookups cost as much as reading the whole window, and make reading every window the last
+ * resort.
  */
 #define WINDOW_ROWS 10000.0
 #define WINDOW_COST 2000.0
@@ -24,11 +25,11 @@
 #define ALL_WINDOWS 1000000.0
 
 /* A condition that the scan can apply itself, and the value that it compares a column with. */
-typedef struct Lookup
+typedef struct ColumnFilter
 {
 	RestrictInfo *condition;
 	Expr *value;
-} Lookup;
+} ColumnFilter;
 
 static bool
 is_column(Expr *expression, const RelOptInfo *table, TotalsColumn column)
@@ -45,7 +46,7 @@ is_equality(Oid operator, Oid collation)
 	                                get_collation_isdeterministic(collation));
 }
 
-/* The other side of "column = value" or "item = ANY (value)", or NULL. */
+/* Returns the value in "column = value" or "item = ANY (value)", or NULL for any other clause. */
 static Node *
 compared_value(Expr *clause, const RelOptInfo *table, TotalsColumn column)
 {
@@ -71,7 +72,7 @@ compared_value(Expr *clause, const RelOptInfo *table, TotalsColumn column)
 	return NULL;
 }
 
-static Lookup
+static ColumnFilter
 find_lookup(PlannerInfo *root, const RelOptInfo *table, List *conditions, TotalsColumn column)
 {
 	ListCell *cell;
@@ -83,12 +84,14 @@ find_lookup(PlannerInfo *root, const RelOptInfo *table, List *conditions, Totals
 
 		if (value != NULL && !bms_is_member((int) table->relid, pull_varnos(root, value)) &&
 		    !contain_volatile_functions(value))
-			return (Lookup){condition, (Expr *) value};
+			return (ColumnFilter){condition, (Expr *) value};
 	}
-	return (Lookup){NULL, NULL};
+	return (ColumnFilter){NULL, NULL};
 }
 
-/* The sets of other relations that could supply a value for the column, the empty one included. */
+/*
+ * Returns each set of other relations that could supply a value for the column, and the empty set.
+ */
 static List *
 find_suppliers(PlannerInfo *root, RelOptInfo *table, TotalsColumn column)
 {
@@ -112,7 +115,7 @@ add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
 	ParamPathInfo *parameters = get_baserel_parampathinfo(root, table, outer);
 	List *conditions =
 		list_concat_copy(table->baserestrictinfo, parameters ? parameters->ppi_clauses : NIL);
-	Lookup item = find_lookup(root, table, conditions, TOTALS_ITEM);
+	ColumnFilter item = find_lookup(root, table, conditions, TOTALS_ITEM);
 	double rows = WINDOW_ROWS;
 	Cost cost = WINDOW_COST;
 
@@ -126,7 +129,7 @@ add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
 		cost = items * ITEM_COST;
 	}
 
-	planning_add_way(root, table, (Way){.rows = rows, .startup = cost, .outer = outer});
+	planning_add_path(root, table, (PathSpec){.rows = rows, .startup = cost, .outer = outer});
 }
 
 static void
@@ -162,7 +165,7 @@ make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path,
 
 	for (TotalsColumn column = TOTALS_WINDOW_ID; column <= TOTALS_ITEM; column++)
 	{
-		Lookup lookup = find_lookup(root, table, conditions, column);
+		ColumnFilter lookup = find_lookup(root, table, conditions, column);
 
 		if (lookup.value == NULL)
 			break;

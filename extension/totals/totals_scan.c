@@ -53,7 +53,7 @@ want_item(ItemTable *items, Datum value)
 		items_number(items, item);
 }
 
-/* A hash table, since an array may name an item twice. */
+/* The items go into a hash table, because an array may name one twice. */
 static ItemTable *
 wanted_items(ExprState *expression, ExprContext *context)
 {
@@ -82,12 +82,8 @@ static void
 want_every_window(TotalsScan *scan)
 {
 	QueryScope scope = query_begin();
-	Rows rows = query_run("SELECT id FROM ranking._window", true, NULL, 0);
 
-	scan->windows = palloc(rows.count * sizeof(int64));
-	scan->windows_left = rows.count;
-	for (int64 row = 0; row < rows.count; row++)
-		scan->windows[row] = rows_int64(rows, row, 0);
+	scan->windows = tree_window_ids(&scan->windows_left);
 	query_end(scope);
 }
 
@@ -140,7 +136,7 @@ read_next_window(TotalsScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
-/* With no trailing zeros, since most totals are whole. */
+/* The result has no trailing zeros, since most totals are whole numbers. */
 static Datum
 millionths_to_numeric(int128 value)
 {
@@ -190,7 +186,7 @@ totals_rescan(ForeignScanState *node)
 	((TotalsScan *) node->fdw_state)->started = false;
 }
 
-/* All that a scan holds is memory, which goes with the executor's. */
+/* A scan holds nothing but memory, which the executor frees. */
 void
 totals_end_scan(ForeignScanState *node)
 {

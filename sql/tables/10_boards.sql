@@ -34,7 +34,8 @@ CREATE TABLE ranking._signal (
     weight numeric NOT NULL,
     value text NOT NULL,
     scale numeric NOT NULL,
-    -- The sign of the last weight other than 0, so that muting a signal leaves its totals alike.
+    -- Whether the last weight other than 0 was negative. Setting the weight to 0 therefore does not
+    -- change how lines are totalled.
     reversal boolean NOT NULL,
     PRIMARY KEY (board_id, id),
     UNIQUE (board_id, name)
@@ -47,7 +48,7 @@ CREATE TABLE ranking._source (
     topic text NOT NULL,
     mapping jsonb NOT NULL,
     start text NOT NULL CHECK (start IN ('earliest', 'latest', 'time')),
-    start_time timestamptz NOT NULL, -- for latest, when that was asked for
+    start_time timestamptz NOT NULL, -- for 'latest', the time at which it was asked for
     dropped boolean NOT NULL DEFAULT false,
     UNIQUE (board_id, topic)
 );
@@ -56,7 +57,7 @@ CREATE TABLE ranking._source (
 CREATE TABLE ranking._progress (
     board_id integer PRIMARY KEY,
     sequence bigint NOT NULL DEFAULT 0,
-    items_sequence bigint NOT NULL DEFAULT 0, -- the last that took changes to ranking.items
+    items_sequence bigint NOT NULL DEFAULT 0, -- the last commit that applied item changes
     counted bigint NOT NULL DEFAULT 0,
     duplicates bigint NOT NULL DEFAULT 0,
     ignored bigint NOT NULL DEFAULT 0,
@@ -70,7 +71,7 @@ CREATE TABLE ranking._progress (
     daily_floor timestamptz NOT NULL DEFAULT '-infinity',
     -- Until the worker has caught up, it leaves Redis alone and no history is written.
     replaying boolean NOT NULL DEFAULT false,
-    retried bigint NOT NULL DEFAULT 0 -- how far rejected has fallen, all told
+    retried bigint NOT NULL DEFAULT 0 -- the total by which retries have lowered rejected
 ) WITH (fillfactor = 10);
 
 -- A board runs only in the database that claimed it. This table is not dumped, and a TEMPLATE clone
@@ -82,11 +83,11 @@ CREATE TABLE ranking._claim (
     take_over boolean NOT NULL DEFAULT false
 );
 
--- The sets that this database has put in Redis. Not dumped either.
+-- The sets that this database has put in Redis. Like the claims, they are not dumped.
 CREATE TABLE ranking._redis_key (
     board_id integer NOT NULL REFERENCES ranking._claim ON DELETE CASCADE,
     key bytea NOT NULL,
-    url text NOT NULL, -- of that Redis; in any other, a key of this name may be someone else's
+    url text NOT NULL, -- the Redis that holds it; the same key elsewhere may not be ours
     PRIMARY KEY (board_id, key)
 );
 

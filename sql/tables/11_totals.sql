@@ -22,7 +22,7 @@ CREATE TABLE ranking._chunk (
 );
 ALTER TABLE ranking._chunk ALTER entries SET STORAGE EXTERNAL;
 
--- Packed fingerprints of counted events: rows for each commit and each day that it counted in.
+-- The packed fingerprints of counted events. A commit adds rows for each day that it counted in.
 CREATE TABLE ranking._event_ids (
     board_id integer NOT NULL,
     id bigserial,

@@ -5,7 +5,7 @@ CREATE TABLE ranking._source_tally (
     counted bigint NOT NULL,
     ignored bigint NOT NULL,
     rejected bigint NOT NULL,
-    misses bigint NOT NULL, -- events since the last that counted
+    misses bigint NOT NULL, -- how many events have come since one was counted
     last_reason text NOT NULL,
     absent jsonb NOT NULL
 ) WITH (fillfactor = 20);
@@ -18,7 +18,7 @@ CREATE TABLE ranking._ignored (
     type bytea NOT NULL,
     reason text NOT NULL,
     events bigint NOT NULL,
-    weight bigint NOT NULL, -- events, and those of the types that had the slot before
+    weight bigint NOT NULL, -- its events, plus those of the types that it displaced
     last_seen_at timestamptz NOT NULL,
     PRIMARY KEY (board_id, source_id, slot)
 ) WITH (fillfactor = 50);

@@ -1,5 +1,5 @@
 
--- The readers. They answer from Redis or else from PostgreSQL, with no table rights of the caller's.
+-- The row types of the readers. A reader's caller needs no rights on the extension's tables.
 CREATE TYPE ranking.ranked AS (rank bigint, item text, score float8);
 COMMENT ON TYPE ranking.ranked IS 'an item''s standing in one window';
 COMMENT ON COLUMN ranking.ranked.rank IS 'one more than the number of items that score higher';

@@ -39,8 +39,8 @@ COMMENT ON COLUMN ranking.daily_top.item IS 'The item, hidden or not.';
 COMMENT ON COLUMN ranking.daily_top.score IS
     'Its score, by the weights in force when this was written.';
 
--- For each window that history has, the revisions of the stored windows it was made from: its own,
--- then the six that may carry into it, with 0 for any that had no totals.
+-- Each window in history has a row here, with the revisions of the stored windows that it was made
+-- from. Its own comes first, then those that can carry into it. A window with no totals has 0.
 CREATE TABLE ranking._backup (
     board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
     period text NOT NULL,
@@ -50,7 +50,8 @@ CREATE TABLE ranking._backup (
     PRIMARY KEY (board_id, period, start)
 );
 
--- Whoever writes a board's history locks this row. It also says when there was last nothing to do.
+-- Whoever writes a board's history locks its row here. complete_for is the digest at which backup
+-- last found nothing left to write.
 CREATE TABLE ranking._backup_state (
     board_id integer NOT NULL REFERENCES ranking._board ON DELETE CASCADE,
     period text NOT NULL,

@@ -57,7 +57,7 @@ SELECT is_empty($$SELECT pg_temp.rights('public')$$, 'PUBLIC has nothing');
 SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'$$,
     '{usage,top,rank_of,ranks_of,around,size,percentile_of,chart,movers,explain_score,baseline_top,
       baseline_rank_of,parse,select live,select items,select hourly_top,select daily_top,
-      select hourly_metrics,select daily_metrics,select boards,select signals,select sources,
+      select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
               '{record,sync}'::text[], 'record');

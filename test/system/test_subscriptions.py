@@ -148,3 +148,18 @@ def test_a_subscriber_that_is_sent_the_log_does_not_write_it_too(publisher, stac
                 assert other.rows("SELECT id, items FROM ranking._item_change") == [(1, ["a"])]
             finally:
                 publisher.execute("DROP TABLE ranking._item_change")
+
+
+def test_the_update_corrects_rows_that_were_streamed_unchecked(stack, db):
+    with scratch_database(stack, db) as old:
+        old.execute(
+            """DROP EXTENSION ranking; CREATE EXTENSION ranking VERSION '0.1.0';
+               ALTER TABLE ranking.items DISABLE TRIGGER check_inserted;
+               INSERT INTO ranking.items VALUES ('b', '', NULL, '{x}', true),
+                   ('b', 'bad', NULL, '{x,NULL,""}', true), ('b', 'good', NULL, '{y,x}', false)"""
+        )
+        old.execute("ALTER EXTENSION ranking UPDATE")
+        corrected = [("bad", ["x"], True), ("good", ["y", "x"], False)]
+        rows = "SELECT item, segments, hidden FROM ranking.{} ORDER BY item"
+        assert old.rows(rows.format("items")) == [("", [], False), *corrected]
+        assert old.rows(rows.format("_item_copy")) == corrected

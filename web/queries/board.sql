@@ -16,7 +16,7 @@ FROM (SELECT board AS title, true AS on_live, board, timezone, period, segment, 
              CASE WHEN skip > 0 THEN greatest(skip - n, 0) END AS skip_back,
              CASE WHEN n > 0 AND skip + n < size THEN skip + n END AS skip_on,
              (SELECT json_agg(json_build_object('value', value, 'chosen', value = period))
-              FROM unnest('{hour,day,week,month,24h,7d,30d}'::text[]) value) AS periods,
+              FROM ranking.periods p (value)) AS periods,
              (SELECT json_agg(json_build_object('value', value, 'chosen', value = segment)
                               ORDER BY value)
               FROM (SELECT s.segment FROM ranking.segments s WHERE s.board = asked.board

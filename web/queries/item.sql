@@ -50,7 +50,7 @@ FROM (SELECT coalesce(nullif(name, ''), item) AS title, board, timezone, item, p
              floor(ranking.percentile_of(board, item, period, segment => segment) * 10) / 10
                  AS percentile,
              (SELECT json_agg(json_build_object('value', value, 'chosen', value = period))
-              FROM unnest('{hour,day,week,month,24h,7d,30d}'::text[]) value) AS periods,
+              FROM ranking.periods p (value)) AS periods,
              (SELECT json_agg(neighbours ORDER BY ordinality) FROM neighbours) AS rows,
              (SELECT json_agg(parts ORDER BY ordinality) FROM parts) AS parts,
              (SELECT json_agg(charts ORDER BY unit DESC) FROM charts) AS charts

@@ -1,0 +1,55 @@
+/* SQL functions that tell the extension's own SQL about periods, zones and windows. */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "common/scoring/calendar.h"
+#include "common/scoring/zone_data.h"
+
+PG_FUNCTION_INFO_V1(ranking_window_at);
+Datum
+ranking_window_at(PG_FUNCTION_ARGS)
+{
+	const Zone *zone = zone_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	Window window = window_at(zone, period, PG_GETARG_TIMESTAMPTZ(2));
+	Datum values[] = {TimestampTzGetDatum(window.start), TimestampTzGetDatum(window.end)};
+	bool nulls[lengthof(values)] = {0};
+	TupleDesc columns;
+
+	get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(ranking_periods);
+Datum
+ranking_periods(PG_FUNCTION_ARGS)
+{
+	Datum names[PERIOD_COUNT];
+
+	for (Period period = 0; period < PERIOD_COUNT; period++)
+		names[period] = CStringGetTextDatum(period_name(period));
+	PG_RETURN_ARRAYTYPE_P(construct_array(names, PERIOD_COUNT, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+PG_FUNCTION_INFO_V1(ranking_period_list);
+Datum
+ranking_period_list(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(period_list());
+}
+
+PG_FUNCTION_INFO_V1(ranking_iana_zone);
+Datum
+ranking_iana_zone(PG_FUNCTION_ARGS)
+{
+	const char *name = iana_zone_name(bytes_from_datum(PG_GETARG_DATUM(0)));
+
+	if (name == NULL)
+		PG_RETURN_NULL();
+	return CStringGetTextDatum(name);
+}

@@ -1,0 +1,73 @@
+/* SQL functions through which history, expiry and explain_score learn the score formula. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/numeric.h"
+
+#include "common/scoring/formula.h"
+#include "common/scoring/zone_data.h"
+#include "common/storage/boards.h"
+#include "common/storage/query.h"
+#include "common/storage/standings.h"
+#include "common/storage/tree.h"
+
+PG_FUNCTION_INFO_V1(ranking_carry_depth);
+Datum
+ranking_carry_depth(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(CARRY_DEPTH);
+}
+
+PG_FUNCTION_INFO_V1(ranking_carried_windows);
+Datum
+ranking_carried_windows(PG_FUNCTION_ARGS)
+{
+	const Board *board = board_with_id(PG_GETARG_INT32(0));
+	Formula formula;
+
+	/* Every hour and every day has as many terms, and all but its own are carried. */
+	formula_for(board, window_at(board->zone, PERIOD_DAY, 0), &formula);
+	PG_RETURN_INT32(formula.count - 1);
+}
+
+PG_FUNCTION_INFO_V1(ranking_oldest_needed);
+Datum
+ranking_oldest_needed(PG_FUNCTION_ARGS)
+{
+	const Zone *zone = zone_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	Period unit = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+
+	PG_RETURN_TIMESTAMPTZ(formula_needed_from(zone, unit, PG_GETARG_TIMESTAMPTZ(2)));
+}
+
+PG_FUNCTION_INFO_V1(ranking_item_terms);
+Datum
+ranking_item_terms(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const Board *board = board_with_id(PG_GETARG_INT32(0));
+	Text item = text_from_datum(PG_GETARG_DATUM(1));
+	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(2)));
+	Formula formula;
+
+	InitMaterializedSRF(fcinfo, 0);
+	formula_for(board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(3)), &formula);
+
+	QueryScope scope = query_begin();
+
+	for (const Term *term = formula.terms; term < formula.terms + formula.count; term++)
+	{
+		int64 window_id = tree_find(board, term->stored);
+
+		if (window_id == 0 || (term->leaders_only && !leaders_include(board, window_id, item)))
+			continue;
+
+		Datum values[] = {Int64GetDatum(window_id), BoolGetDatum(term->carried),
+		                  NumericGetDatum(int64_div_fast_to_numeric(term->factor, 6))};
+		bool nulls[lengthof(values)] = {0};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	query_end(scope);
+	return (Datum) 0;
+}
