@@ -22,8 +22,7 @@ kafka_is_damage(rd_kafka_resp_err_t error)
 	       error == RD_KAFKA_RESP_ERR_INVALID_MSG;
 }
 
-/* Writes why a partition can't be fetched from this offset, and the cure. Any thread may call it.
- */
+/* Writes why a partition can't be fetched at this offset, and the cure. Safe on any thread. */
 extern void kafka_describe_fetch_error(char *message, size_t size, const char *topic,
                                        int32 partition, int64 offset, rd_kafka_resp_err_t error);
 

@@ -237,8 +237,7 @@ find_topic_id(rd_kafka_t *client, TopicMetadata *metadata, int32 broker)
 }
 #endif
 
-/* The id is asked for first, so that a new topic's id is never stored with the old one's offsets.
- */
+/* The id is asked for first, so that a new topic's id never comes with the old one's offsets. */
 static rd_kafka_resp_err_t
 follow_listing(rd_kafka_t *client, TopicMetadata *metadata, const rd_kafka_metadata_t *listing)
 {

@@ -3,8 +3,7 @@
 
 #include "common/redis/parser.h"
 
-/* hiredis allocates an array as soon as it reads its length, and visits every element to free it.
- */
+/* hiredis allocates an array on reading its length, and visits every element to free it. */
 #define MAX_ELEMENTS (64 * 1024 * 1024)
 
 /* hiredis searches an unfinished line from its start after every read. */

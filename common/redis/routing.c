@@ -10,7 +10,7 @@
 
 #include "common/redis/routing.h"
 
-/* A deposed master may go on taking writes, so only a sentinel can tell of a failover. */
+/* A master that was replaced may go on taking writes, so only a sentinel can tell of a failover. */
 #define SENTINEL_CHECK_MS 1000
 
 /* In a reply to CLUSTER SLOTS, a range is its first and last slot, its master, then replicas. */

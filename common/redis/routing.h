@@ -1,5 +1,4 @@
-/* Finds the server for a key: the only server, the one that Sentinel names, or a Cluster's shards.
- */
+/* Finds a key's server: the only one, the one that Sentinel names, or a shard of a Cluster. */
 #ifndef RANKING_REDIS_ROUTING_H
 #define RANKING_REDIS_ROUTING_H
 

@@ -15,8 +15,7 @@ typedef struct WaitSet
 	uint64 newest_serial;
 } WaitSet;
 
-/* Sleeps as redis_sleep does, but not past a deadline. Marks the connection that woke it readable.
- */
+/* Sleeps as redis_sleep does, but not past a deadline. Marks a connection that can be read. */
 extern void wait_set_sleep(WaitSet *wait_set, dlist_head *connections, pgsocket other,
                            long timeout_ms);
 

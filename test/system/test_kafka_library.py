@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +21,10 @@ IN_OPEN, IN_CLOSE = 0x20, 0x10
 INOTIFY_EVENT_BYTES = 16
 
 EXIT_HANDLER = """
-#include "postgres.h"
-#include "fmgr.h"
-PG_MODULE_MAGIC;
-static void note(void) { fclose(fopen(NOTE, "w")); }
-void _PG_init(void) { atexit(note); }
+#include <fcntl.h>
+#include <stdlib.h>
+static void note(void) { creat(NOTE, 0644); }
+__attribute__((constructor)) static void start(void) { atexit(note); }
 """
 
 
@@ -88,16 +88,17 @@ def session(stack, shared_dir):
     notes = shared_dir / "notes"
     notes.mkdir()
     notes.chmod(0o777)
-    pg_config = os.environ.get("PG_CONFIG", "pg_config")
-    headers = subprocess.check_output([pg_config, "--includedir-server"], text=True).strip()
     subprocess.run(
-        ["cc", "-shared", "-fPIC", f"-I{headers}", f'-DNOTE="{notes}/exited"', "-xc", "-"]
+        ["cc", "-shared", "-fPIC", "-Wl,-z,nodelete", f'-DNOTE="{notes}/exited"', "-xc", "-"]
         + ["-o", shared_dir / "handler.so"],
         input=EXIT_HANDLER.encode(),
         check=True,
     )
     with closing(stack.database()) as session:
-        session.execute(f"LOAD '{shared_dir}/handler.so'")
+        # PostgreSQL rejects a library that was built without its headers, but can't unload this.
+        with pytest.raises(errors.Error, match="magic block"):
+            session.execute(f"LOAD '{shared_dir}/handler.so'")
+        assert not (notes / "exited").exists()
         session.note, session.pid = notes / "exited", session.value("SELECT pg_backend_pid()")
         yield session
 
@@ -124,6 +125,15 @@ def test_a_session_that_waits_for_kafka_ends_cleanly(board, session, stack, endi
         session.close()
         wait_until(session.note.exists, "the exit handler", timeout=20)
         assert not Path("/proc", child).exists()
+
+
+def test_a_session_outlives_the_death_of_its_child(board, session, stack):
+    with stack.kafka.suspended(), ThreadPoolExecutor() as pool:
+        seek = pool.submit(session.call, "seek", board.name, board.topic, "latest")
+        (child,) = wait_until(lambda: children(session.pid), "the question to Kafka")
+        os.kill(int(child), signal.SIGKILL)
+        assert "ended without an answer" in str(seek.exception())
+    session.call("seek", board.name, board.topic, "latest")
 
 
 def damage(stack, board, text):

@@ -37,9 +37,9 @@ typedef struct Partition
 	int64 reread_until;
 	TimestampTz reread_from;
 	const char *error;
-	char topic_id[TOPIC_ID_BYTES];
 
 	int64 stored_offset; /* next_offset as it is in the table, or NO_OFFSET */
+	char topic_id[TOPIC_ID_BYTES];
 	bool changed;
 	TimestampTz counted_until; /* the end of the latest day that it has counted in */
 
