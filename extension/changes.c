@@ -10,6 +10,7 @@
 
 #include "extension/changes.h"
 #include "common/storage/boards.h"
+#include "common/storage/journal.h"
 #include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
@@ -134,6 +135,18 @@ Datum
 ranking_lock_worker(PG_FUNCTION_ARGS)
 {
 	lock_worker(PG_GETARG_INT32(0));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(ranking_apply_journal);
+Datum
+ranking_apply_journal(PG_FUNCTION_ARGS)
+{
+	const Board *board = board_with_id(PG_GETARG_INT32(0));
+	QueryScope scope = query_begin();
+
+	journal_apply(board, NULL);
+	query_end(scope);
 	PG_RETURN_VOID();
 }
 

@@ -54,6 +54,9 @@ settings_define(void)
 		"0 derives it from the machine's memory, unless ranking.memory_limit is set.",
 		&ranking_total_memory_limit, 0, 0, PG_INT32_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL,
 		show_total_memory);
+	DefineCustomIntVariable("ranking.ingest_threads", "Threads that read and decode a backlog.",
+	                        "0 gives one for each core, up to eight.", &ranking_ingest_threads, 0,
+	                        0, MAX_INGEST_THREADS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("ranking.clock_offset", "Shifts the extension's clock, for tests.",
 	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 	                        GUC_UNIT_S, NULL, NULL, NULL);

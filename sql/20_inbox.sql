@@ -32,20 +32,6 @@ BEGIN
 END
 $$;
 
--- The count of rejected events falls when they are read again. With retried, it never does.
-CREATE FUNCTION ranking._count_retried() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    UPDATE ranking._progress SET retried = retried + OLD.rejected - NEW.rejected
-    WHERE board_id = NEW.board_id;
-    RETURN NULL;
-END
-$$;
-
-CREATE TRIGGER retried AFTER UPDATE OF rejected ON ranking._progress FOR EACH ROW
-    WHEN (NEW.rejected OPERATOR(pg_catalog.<) OLD.rejected)
-    EXECUTE FUNCTION ranking._count_retried();
-
 CREATE FUNCTION ranking.record(board text, event jsonb) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_record' LANGUAGE c;
 

@@ -6,6 +6,10 @@
 CREATE FUNCTION ranking._lock_worker(board_id integer) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_lock_worker' LANGUAGE c STRICT;
 
+-- Moves the worker's latest commits from the journal to the other tables. It needs the worker lock.
+CREATE FUNCTION ranking._apply_journal(board_id integer) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_apply_journal' LANGUAGE c STRICT;
+
 CREATE FUNCTION ranking._take_step(board integer, action text, given jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -66,6 +70,11 @@ BEGIN
     PERFORM ranking._lock_worker(board);
     IF NOT EXISTS (SELECT FROM ranking._board WHERE id = board) THEN
         PERFORM ranking._delete_board_data(board);
+    -- A restore or a subscription changes boards too, and must leave the journal as it comes.
+    ELSIF EXISTS (SELECT FROM ranking._pending_step WHERE board_id = board)
+          OR EXISTS (SELECT FROM ranking._claim
+                     WHERE board_id = board AND database = ranking._database_identity()) THEN
+        PERFORM ranking._apply_journal(board);
     END IF;
     FOR step IN SELECT * FROM ranking._pending_step WHERE board_id = board ORDER BY number LOOP
         PERFORM ranking._take_step(board, step.action, step.arguments);

@@ -18,8 +18,6 @@
 
 PGDLLEXPORT void ranking_worker_main(Datum argument);
 
-Worker *MyWorker;
-
 void
 trouble_report(Worker *worker, Trouble kind, const char *format, ...)
 {
@@ -108,6 +106,7 @@ leave_slot(int code, Datum argument)
 		slot_set_trouble(worker->slot, TROUBLE_WORKER,
 		                 "the worker was stopped and will be started again: see the server log");
 	pg_atomic_write_u64(&worker->slot->generation, 0);
+	pg_atomic_write_u32(&worker->slot->extra_threads, 0);
 	SpinLockAcquire(&worker->slot->mutex);
 	worker->slot->pid = 0;
 	worker->slot->latch = NULL;
@@ -171,7 +170,7 @@ run(Worker *worker, Oid database)
 	worker->board = transaction_load_board(worker, worker->board_id);
 	pgstat_report_appname(psprintf("ranking %s", worker->board->name));
 	pg_atomic_write_u64(&worker->slot->revision, worker->board->revision);
-	pipeline_run();
+	pipeline_run(worker);
 }
 
 void
@@ -182,7 +181,6 @@ ranking_worker_main(Datum argument)
 	ErrorContextCallback *naming = MemoryContextAlloc(TopMemoryContext, sizeof(*naming));
 	Oid database;
 
-	MyWorker = worker;
 	worker->slot = slot_at(DatumGetInt32(argument));
 	if (!enter_slot(worker))
 		return;

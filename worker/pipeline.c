@@ -1,80 +1,281 @@
 /*
- * The loop gives each stage a short turn: load, consume, commit, publish, upkeep. None of them
- * waits for the network, so it sleeps only when all have nothing to do.
+ * The loop gives each stage a short turn: load, consume, commit, publish, sync and upkeep. None of
+ * them waits for the network, so it sleeps only when all have nothing to do.
  */
 #include "postgres.h"
 
+#include "postmaster/interrupt.h"
 #include "utils/memutils.h"
 
-#include "common/base/clock.h"
-#include "worker/commit.h"
-#include "worker/ids.h"
-#include "worker/ingest.h"
-#include "worker/kafka/consumer.h"
+#include "worker/consume/consumer.h"
+#include "worker/count/committer.h"
+#include "worker/count/feeds.h"
+#include "worker/count/inbox.h"
 #include "worker/memory.h"
 #include "worker/pipeline.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
-#include "worker/upkeep.h"
-#include "worker/worker.h"
+#include "worker/upkeep/upkeep.h"
 
-/* Live events are committed quickly. A backlog goes in large batches, which cost less an event. */
+/*
+ * Live events are committed quickly, but a handful wait a little longer for company, since every
+ * commit costs WAL. A backlog goes in large batches, which cost less for each event.
+ */
 #define LIVE_COMMIT_MS 20
-#define BACKLOG_COMMIT_MS 4000
-#define BACKLOG_MESSAGES 50000
-#define STALLED_MS 3000
-
-/* For news that is only about lag. */
-#define IDLE_COMMIT_MS 250
+#define QUIET_COMMIT_MS 50
+#define QUIET_EVENTS 100
+#define BACKLOG_COMMIT_MS 1000
 
 #define MAX_SLEEP_MS 100
 #define REPORT_MS 100
+#define MARK_MS 1000
+
+/* A worker that has run for this long no longer shows the error of the one before. */
 #define PROVEN_MS 3000
 
-Catalog *MyCatalog;
-Scoreboard *MyScoreboard;
-Publisher *MyPublisher;
+typedef struct Pipeline
+{
+	Worker *worker;
+	MemoryContext turn; /* is emptied each time round the loop */
 
-static bool ids_loaded;
-static MemoryBudget memory;
-static int64 consumed_ms;
-static int64 committed_ms;
-static int64 commit_took_ms;
+	IdLog *ids;
+	Consumer *consumer;
+	Inbox *inbox;
+	Feeds feeds;
+	Committer *committer;
+	Catalog *catalog;
+	Scoreboard *scoreboard;
+	Publisher *publisher;
+	Upkeep *upkeep;
+	Sync sync;
+
+	MemoryBudget memory;
+	int64 started_ms;
+	int64 next_report_ms;
+	int64 next_mark_ms;
+} Pipeline;
+
+/* Nothing wakes the worker for a prepared transaction's rows, or when the extension is dropped. */
+static void
+mark_feeds(Pipeline *pipeline)
+{
+	transaction_begin_reading(pipeline->worker);
+	feed_mark(&pipeline->feeds.inbox, inbox_newest(pipeline->inbox));
+	feed_mark(&pipeline->feeds.items, catalog_newest_change(pipeline->catalog));
+	transaction_commit(pipeline->worker);
+	pipeline->next_mark_ms = clock_ms() + MARK_MS;
+}
 
 static void
-start_stages(void)
+create_stages(Pipeline *pipeline)
 {
-	MyCatalog = catalog_create(MyWorker);
-	MyScoreboard = scoreboard_create(MyWorker, MyCatalog);
-	upkeep_start(MyWorker);
-	transaction_begin(MyWorker);
-	commit_load();
-	sources_load();
-	consumer_start();
-	MyPublisher = publisher_create(MyWorker, MyCatalog, MyScoreboard);
-	transaction_commit_async(MyWorker);
-	commit_mark_rows();
+	Worker *worker = pipeline->worker;
+	IdSet *id_set = id_set_create();
+
+	pipeline->catalog = catalog_create(worker);
+	pipeline->scoreboard = scoreboard_create(worker, pipeline->catalog);
+	transaction_begin(worker);
+	pipeline->committer = committer_create(worker);
+	pipeline->publisher = publisher_create(worker, pipeline->catalog, pipeline->scoreboard);
+
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	List *sources = sources_load(worker->board);
+
+	committer_watch_sources(pipeline->committer, sources);
+	pipeline->ids = id_log_create(worker->board, id_set);
+	pipeline->consumer = consumer_create(worker, sources, id_set);
+	pipeline->inbox = inbox_create(worker->board, sources, id_set);
+	pipeline->upkeep = upkeep_create(worker, pipeline->ids, pipeline->scoreboard);
+	transaction_commit_async(worker);
+	mark_feeds(pipeline);
 }
 
 static bool
-load_step(void)
+is_loaded(const Pipeline *pipeline)
 {
-	if (scoreboard_must_turn(MyScoreboard))
+	return id_log_is_loaded(pipeline->ids) && catalog_is_loaded(pipeline->catalog);
+}
+
+static bool
+can_count(const Pipeline *pipeline)
+{
+	return is_loaded(pipeline) && !pipeline->memory.exhausted;
+}
+
+static const ReadProgress *
+read_progress(const Pipeline *pipeline)
+{
+	return &consumer_status(pipeline->consumer)->progress;
+}
+
+static bool
+has_backlog(const Pipeline *pipeline)
+{
+	return consumer_status(pipeline->consumer)->has_backlog;
+}
+
+/* A reload may move the clock, so the threads stop until they have been given new age limits. */
+static void
+heed_signals(Pipeline *pipeline)
+{
+	if (ConfigReloadPending)
+		consumer_step(pipeline->consumer, false);
+	worker_heed_signals(pipeline->worker);
+}
+
+/* Holds the worker to its memory limit, and tells the watchdog what is waiting. */
+static void
+report(Pipeline *pipeline)
+{
+	const ConsumerStatus *status = consumer_status(pipeline->consumer);
+	Work work[WORK_KINDS] = {[WORK_KAFKA] = status->progress.work,
+	                         [WORK_INBOX] = feed_work(&pipeline->feeds.inbox),
+	                         [WORK_ITEMS] = feed_work(&pipeline->feeds.items),
+	                         [WORK_REDIS] = publisher_work(pipeline->publisher)};
+
+	/* Redis is not written during a replay, so it is getting nearer for as long as that moves. */
+	if (pipeline->committer->replaying)
+		work[WORK_REDIS] = (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
+
+	memory_check(pipeline->worker, &pipeline->memory);
+	id_log_expect(pipeline->ids, status->read_messages, status->progress.lag,
+	              pipeline->memory.allowed);
+	slot_report(pipeline->worker->slot, can_count(pipeline) ? work : NULL);
+	if (clock_ms() - pipeline->started_ms > PROVEN_MS)
+		trouble_clear(pipeline->worker, TROUBLE_WORKER);
+	pipeline->next_report_ms = clock_ms() + REPORT_MS;
+}
+
+/* In the committing transaction. Returns whether it took any changes to ranking.items. */
+static bool
+drain_feeds(Pipeline *pipeline, Counts *counts)
+{
+	feed_note_drain(&pipeline->feeds.inbox, inbox_drain(pipeline->inbox, counts));
+
+	CatalogChanges changes = catalog_drain(pipeline->catalog);
+
+	scoreboard_touch(pipeline->scoreboard, changes);
+	feed_note_drain(&pipeline->feeds.items, changes.oldest_left);
+	return changes.took_any;
+}
+
+static void
+score_batch(Pipeline *pipeline, const Batch *batch)
+{
+	ListCell *cell;
+
+	foreach (cell, batch->windows)
 	{
-		scoreboard_turn(MyScoreboard);
-		upkeep_note_turn();
+		const WindowCounts *counts = lfirst(cell);
+		Window windows[2];
+		int count = batch_windows(pipeline->worker->board, counts, windows);
+
+		scoreboard_add(pipeline->scoreboard, windows, count, counts->chunk);
 	}
-	else if (memory.exhausted)
-		return false;
-	else if (!catalog_is_loaded(MyCatalog))
-		catalog_load_some(MyCatalog);
-	else if (scoreboard_is_loading(MyScoreboard))
-		scoreboard_load_some(MyScoreboard);
-	else if (!ids_loaded)
+}
+
+/*
+ * The inbox is drained before the threads' counts are taken. So if it holds a duplicate of an event
+ * that a thread has just counted, the two are committed together.
+ */
+static void
+commit(Pipeline *pipeline, CommitOptions options)
+{
+	Feeds *feeds = &pipeline->feeds;
+	bool drains = can_count(pipeline) && feeds_have_rows(feeds);
+	Counts counts = {0};
+
+	/* This is read before the snapshot is taken, so that rows which it misses are noticed later. */
+	if (drains)
+		feeds->seen = pg_atomic_read_u64(&feeds->slot->feeds);
+	transaction_begin(pipeline->worker);
+	MemoryContextSwitchTo(pipeline->turn);
+	options.takes_item_changes = drains && drain_feeds(pipeline, &counts);
+	consumer_take(pipeline->consumer, &counts);
+	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
+	                      feeds->inbox.oldest == NO_ROW;
+
+	/* A load ends by choosing leaders from the stored totals. */
+	options.must_apply |= scoreboard_is_loading(pipeline->scoreboard);
+
+	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
+
+	if (!committer_has_journal(pipeline->committer))
 	{
-		transaction_begin(MyWorker);
-		ids_loaded = ids_load_some();
-		transaction_commit_async(MyWorker);
+		consumer_note_stored(pipeline->consumer);
+		upkeep_note_chunks(pipeline->upkeep, stored_bytes);
+	}
+	if (counts.messages > 0)
+		trouble_clear(pipeline->worker, TROUBLE_WORKER);
+	id_log_note(pipeline->ids, &counts.batch);
+	score_batch(pipeline, &counts.batch);
+	counts_free(&counts);
+}
+
+/* For whatever is about to read the stored totals or ids. */
+static void
+apply_journal(Pipeline *pipeline)
+{
+	if (committer_has_journal(pipeline->committer))
+		commit(pipeline, (CommitOptions){.must_apply = true});
+}
+
+static bool
+has_uncommitted_work(const Pipeline *pipeline)
+{
+	return consumer_load(pipeline->consumer).messages > 0 || read_progress(pipeline)->has_news ||
+	       committer_has_journal(pipeline->committer);
+}
+
+/* How long until the next commit is due, or MAX_SLEEP_MS if there is nothing to commit. */
+static int64
+commit_wait_ms(const Pipeline *pipeline)
+{
+	const Committer *committer = pipeline->committer;
+	CounterLoad load = consumer_load(pipeline->consumer);
+	int64 waited = clock_ms() - committer->committed_ms;
+
+	if (!is_loaded(pipeline))
+		return MAX_SLEEP_MS;
+	if (load.is_full || read_progress(pipeline)->has_changes ||
+	    (load.messages > 0 && pipeline->memory.exhausted))
+		return 0;
+	if (can_count(pipeline) && feeds_have_rows(&pipeline->feeds))
+		return sync_is_waiting(&pipeline->sync) || !feeds_reached_marks(&pipeline->feeds)
+		           ? 0
+		           : LIVE_COMMIT_MS - waited;
+	if (load.counted > 0 && has_backlog(pipeline))
+		return BACKLOG_COMMIT_MS - waited;
+	if (load.counted > 0)
+		return (waited < LIVE_COMMIT_MS || load.counted >= QUIET_EVENTS ? LIVE_COMMIT_MS
+		                                                                : QUIET_COMMIT_MS) -
+		       waited;
+	if (can_count(pipeline) && committer->replaying && read_progress(pipeline)->caught_up)
+		return 0;
+	return has_uncommitted_work(pipeline) ? committer_apply_wait_ms(committer) : MAX_SLEEP_MS;
+}
+
+static bool
+load_step(Pipeline *pipeline)
+{
+	if (scoreboard_must_turn(pipeline->scoreboard))
+	{
+		apply_journal(pipeline);
+		scoreboard_turn(pipeline->scoreboard);
+		upkeep_note_turn(pipeline->upkeep);
+	}
+	else if (pipeline->memory.exhausted)
+		return false;
+	else if (!catalog_is_loaded(pipeline->catalog))
+		catalog_load_some(pipeline->catalog);
+	else if (scoreboard_is_loading(pipeline->scoreboard))
+		scoreboard_load_some(pipeline->scoreboard);
+	else if (!id_log_is_loaded(pipeline->ids))
+	{
+		transaction_begin(pipeline->worker);
+		id_log_load_some(pipeline->ids);
+		transaction_commit_async(pipeline->worker);
 	}
 	else
 		return false;
@@ -82,149 +283,167 @@ load_step(void)
 }
 
 static bool
-can_count(void)
+count_step(Pipeline *pipeline)
 {
-	return ids_loaded && catalog_is_loaded(MyCatalog) && !memory.exhausted;
-}
-
-/* Lag that is not being worked off, as when Kafka is away, is no reason to put anything off. */
-static bool
-has_backlog(void)
-{
-	return consumer_lag() > BACKLOG_MESSAGES && clock_ms() - consumed_ms < STALLED_MS;
-}
-
-/* Holds the worker to its memory limit, and tells the watchdog what is waiting. */
-static void
-report_in(void)
-{
-	static int64 next_report_ms;
-	Work work[WORK_KINDS];
-
-	if (clock_ms() < next_report_ms)
-		return;
-	next_report_ms = clock_ms() + REPORT_MS;
-	memory_check(MyWorker, &memory);
-	fingerprints_limit_memory(memory.allowed);
-	if (!can_count())
-	{
-		slot_report(MyWorker->slot, NULL);
-		return;
-	}
-
-	work[WORK_KAFKA] = consumer_work();
-	commit_work(&work[WORK_INBOX], &work[WORK_ITEMS]);
-
-	/* Redis is not written during a replay, so it is getting nearer for as long as that moves. */
-	work[WORK_REDIS] = commit_is_replaying()
-	                       ? (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress}
-	                       : publisher_work(MyPublisher);
-	slot_report(MyWorker->slot, work);
-}
-
-/* How long until the batch should be committed; MAX_SLEEP_MS if there is none. */
-static int64
-commit_wait_ms(bool backlog)
-{
-	int64 waited = clock_ms() - committed_ms;
-
-	if (ingest_pending() > 0 && (memory.exhausted || ingest_is_full()))
-		return 0;
-	if (!can_count())
-		return MAX_SLEEP_MS;
-
-	/* Nothing is read during a commit, so after a slow one Kafka gets a turn of the same length. */
-	int64 turn_left = Min(commit_took_ms, BACKLOG_COMMIT_MS) - waited;
-
-	if (commit_took_ms > LIVE_COMMIT_MS && turn_left > 0 && consumer_is_reading())
-		return turn_left;
-	if (commit_has_rows())
-		return sync_is_waiting() || !commit_took_rows() ? 0 : LIVE_COMMIT_MS - waited;
-	if (ingest_pending() > 0)
-		return (backlog ? BACKLOG_COMMIT_MS : LIVE_COMMIT_MS) - waited;
-	if (commit_is_replaying() && consumer_caught_up())
-		return 0;
-	return consumer_has_news() ? IDLE_COMMIT_MS - waited : MAX_SLEEP_MS;
-}
-
-static bool
-count_step(bool backlog)
-{
-	bool busy = false;
-
-	if (can_count())
-	{
-		ingest_refresh();
-		ingest_expect(consumer_lag());
-		busy = consumer_poll() > 0;
-		if (busy)
-			consumed_ms = clock_ms();
-	}
-	if (commit_wait_ms(backlog) > 0)
-		return busy;
-
-	if (ingest_pending() > 0)
-		busy = true;
-
-	int64 began_ms = clock_ms();
-
-	commit_batch();
-	committed_ms = clock_ms();
-	commit_took_ms = committed_ms - began_ms;
-	if (busy)
-		trouble_clear(MyWorker, TROUBLE_WORKER);
+	consumer_step(pipeline->consumer, can_count(pipeline));
+	if (commit_wait_ms(pipeline) > 0 || !consumer_prepare(pipeline->consumer))
+		return false;
+	commit(pipeline, (CommitOptions){0});
 	return true;
 }
 
-static void
-rest(bool backlog)
+static bool
+publish_step(Pipeline *pipeline)
 {
-	int64 timeout = Min(commit_wait_ms(backlog), MAX_SLEEP_MS);
+	PipelineState state = {.sequence = pipeline->committer->sequence,
+	                       .sync_is_waiting = sync_is_waiting(&pipeline->sync),
+	                       .has_backlog = has_backlog(pipeline)};
 
-	timeout = Min(timeout,
-	              TimestampDifferenceMilliseconds(clock_now(), scoreboard_next_turn(MyScoreboard)));
-	publisher_sleep(MyPublisher, can_count() ? consumer_socket() : PGINVALID_SOCKET,
-	                memory.exhausted ? MAX_SLEEP_MS : Max(timeout, 1));
+	return !pipeline->committer->replaying && publisher_step(pipeline->publisher, state);
+}
+
+/* Why the events that a sync waits for are not all counted, or NULL if they are or never will be.
+ */
+static const char *
+sync_obstacle(const Pipeline *pipeline)
+{
+	const ConsumerStatus *status = consumer_status(pipeline->consumer);
+
+	if (status->reach == REACH_WAITING)
+		return status->why;
+	if (status->reach == REACH_FAILED)
+		return NULL;
+	if (pipeline->committer->replaying)
+		return "a replay has not caught up";
+	return feeds_reached_marks(&pipeline->feeds) ? NULL
+	                                             : "recorded events or changes to items are left";
 }
 
 static bool
-run_stages(bool backlog)
+count_for_sync(Pipeline *pipeline)
 {
-	bool busy = load_step();
+	ConsumerStatus status = *consumer_status(pipeline->consumer);
+	const char *obstacle = sync_obstacle(pipeline);
 
-	busy |= count_step(backlog);
-	if (!commit_is_replaying())
-		busy |= publisher_step(MyPublisher,
-		                       (PipelineState){commit_sequence(), sync_is_waiting(), backlog});
-	if (memory.exhausted)
-		sync_refuse(MyWorker->slot->troubles[TROUBLE_MEMORY]);
-	else if (can_count())
-		busy |= sync_step();
-	busy |= ids_loaded ? upkeep_step(backlog) : upkeep_poll();
-	return busy;
+	if (obstacle != NULL)
+		sync_explain(&pipeline->sync, obstacle);
+	if (obstacle != NULL || !consumer_prepare(pipeline->consumer))
+		return false;
+
+	consumer_end_sync(pipeline->consumer);
+	if (has_uncommitted_work(pipeline))
+		commit(pipeline, (CommitOptions){.must_apply = true, .must_confirm = true});
+	if (scoreboard_leaders_are_stale(pipeline->scoreboard))
+		scoreboard_choose_leaders(pipeline->scoreboard);
+	trouble_clear(pipeline->worker, TROUBLE_WORKER);
+
+	if (status.reach == REACH_FAILED)
+		sync_answer(&pipeline->sync, status.why);
+	else
+	{
+		sync_note_counted(&pipeline->sync, pipeline->committer->sequence,
+		                  status.reach == REACH_HELD ? status.why : "");
+		publisher_demand(pipeline->publisher);
+	}
+	return true;
+}
+
+static bool
+sync_step(Pipeline *pipeline)
+{
+	Sync *sync = &pipeline->sync;
+
+	if (!sync_is_asked(sync) || !(is_loaded(pipeline) || pipeline->memory.exhausted))
+		return false;
+	if (pipeline->memory.exhausted)
+	{
+		sync_begin(sync);
+		consumer_end_sync(pipeline->consumer);
+		sync_answer(sync, sync->slot->troubles[TROUBLE_MEMORY]);
+	}
+	else if (sync->stage == SYNC_IDLE)
+	{
+		sync_begin(sync);
+		heed_signals(pipeline);
+		consumer_begin_sync(pipeline->consumer);
+		mark_feeds(pipeline);
+	}
+	else if (sync->stage == SYNC_COUNTING)
+		return count_for_sync(pipeline);
+	else if (publisher_has_yielded(pipeline->publisher))
+		sync_answer(sync, sync->slot->troubles[TROUBLE_KEYS]);
+	else if (publisher_met_demand(pipeline->publisher))
+		sync_answer(sync, NULL);
+	else
+		return false;
+	return true;
+}
+
+static bool
+upkeep_step(Pipeline *pipeline)
+{
+	UpkeepState state = {.applied_sequence = pipeline->committer->applied_sequence,
+	                     .read_until = feeds_have_rows(&pipeline->feeds)
+	                                       ? DT_NOBEGIN
+	                                       : read_progress(pipeline)->slowest_time,
+	                     .has_backlog = has_backlog(pipeline),
+	                     .is_replaying = pipeline->committer->replaying,
+	                     .sync_is_waiting = sync_is_waiting(&pipeline->sync)};
+
+	/* A sync has its own marks to reach, which must not move on. */
+	if (clock_ms() >= pipeline->next_mark_ms && !(state.sync_is_waiting && is_loaded(pipeline)))
+		mark_feeds(pipeline);
+	if (!is_loaded(pipeline))
+		return false;
+
+	UpkeepJob job = upkeep_next_job(pipeline->upkeep, state);
+
+	if (job == UPKEEP_WRITE_HISTORY && consumer_load(pipeline->consumer).messages > 0)
+		commit(pipeline, (CommitOptions){.must_apply = true});
+	else if (job <= UPKEEP_WRITE_HISTORY)
+		apply_journal(pipeline);
+	return upkeep_run(pipeline->upkeep, job, state);
+}
+
+static void
+sleep_until_due(Pipeline *pipeline)
+{
+	TimestampTz next_turn = scoreboard_next_turn(pipeline->scoreboard);
+	int64 timeout = Min(commit_wait_ms(pipeline), MAX_SLEEP_MS);
+
+	/* A turn is put off while a load waits for memory. */
+	if (!pipeline->memory.exhausted)
+		timeout = Min(timeout, TimestampDifferenceMilliseconds(clock_now(), next_turn));
+	publisher_sleep(pipeline->publisher, consumer_socket(pipeline->consumer), Max(timeout, 1));
 }
 
 void
-pipeline_run(void)
+pipeline_run(Worker *worker)
 {
-	MemoryContext turn =
-		AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES);
-	int64 started_ms = clock_ms();
+	Pipeline pipeline = {
+		.worker = worker,
+		.turn = AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES),
+		.feeds.slot = worker->slot,
+		.sync.slot = worker->slot,
+		.started_ms = clock_ms()};
 
-	report_in();
-	start_stages();
+	slot_report(worker->slot, NULL);
+	create_stages(&pipeline);
 	for (;;)
 	{
-		MemoryContextSwitchTo(turn);
-		MemoryContextReset(turn);
-		worker_heed_signals(MyWorker);
-		report_in();
-		if (clock_ms() - started_ms > PROVEN_MS)
-			trouble_clear(MyWorker, TROUBLE_WORKER);
+		MemoryContextSwitchTo(pipeline.turn);
+		MemoryContextReset(pipeline.turn);
+		heed_signals(&pipeline);
+		if (clock_ms() >= pipeline.next_report_ms)
+			report(&pipeline);
 
-		bool backlog = has_backlog();
+		bool busy = load_step(&pipeline);
 
-		if (!run_stages(backlog))
-			rest(backlog);
+		busy |= count_step(&pipeline);
+		busy |= publish_step(&pipeline);
+		busy |= sync_step(&pipeline);
+		busy |= upkeep_step(&pipeline);
+		if (!busy)
+			sleep_until_due(&pipeline);
 	}
 }

@@ -1,11 +1,9 @@
-/* The worker's loop. */
+/* The worker's loop, which owns the stages and hands each one's results to the next. */
 #ifndef RANKING_PIPELINE_H
 #define RANKING_PIPELINE_H
 
-extern struct Catalog *MyCatalog;
-extern struct Scoreboard *MyScoreboard;
-extern struct Publisher *MyPublisher;
+#include "worker/worker.h"
 
-extern void pipeline_run(void) __attribute__((noreturn));
+extern void pipeline_run(Worker *worker) __attribute__((noreturn));
 
 #endif

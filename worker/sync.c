@@ -1,158 +1,76 @@
-/* Serves all the calls of sync that are waiting: first counts, then publishes, then answers. */
+/* Exchanges tickets and answers with the backends that call sync. */
 #include "postgres.h"
 
-#include "worker/commit.h"
-#include "worker/ingest.h"
-#include "worker/kafka/consumer.h"
-#include "worker/pipeline.h"
-#include "worker/publish/publisher.h"
-#include "worker/sync.h"
-#include "worker/worker.h"
+#include "utils/timestamp.h"
 
+#include "worker/sync.h"
+
+/* A caller that has not renewed its mark for this long has gone. */
 #define ABANDONED_MS 2000
 
-typedef enum Stage
+bool
+sync_is_asked(const Sync *sync)
 {
-	STAGE_IDLE,
-	STAGE_COUNTING,
-	STAGE_PUBLISHING
-} Stage;
-
-static Stage stage;
-static uint64 ticket;
-static int64 counted_sequence;
-static char warning[TROUBLE_BYTES];
-
-static void
-leave_note(const char *note)
-{
-	char fitted[TROUBLE_BYTES];
-
-	slot_fit_message(fitted, note);
-	SpinLockAcquire(&MyWorker->slot->mutex);
-	memcpy(MyWorker->slot->sync_waits_for, fitted, TROUBLE_BYTES);
-	SpinLockRelease(&MyWorker->slot->mutex);
-}
-
-static void
-answer(int level, const char *message)
-{
-	char fitted[TROUBLE_BYTES];
-
-	slot_fit_message(fitted, message);
-	SpinLockAcquire(&MyWorker->slot->mutex);
-	memcpy(MyWorker->slot->sync_message, fitted, TROUBLE_BYTES);
-	MyWorker->slot->sync_level = level;
-	SpinLockRelease(&MyWorker->slot->mutex);
-	leave_note(NULL);
-
-	pg_atomic_write_u64(&MyWorker->slot->sync_answered, ticket);
-	ConditionVariableBroadcast(&MyWorker->slot->sync_changed);
-	stage = STAGE_IDLE;
-}
-
-static bool
-has_ticket(void)
-{
-	return pg_atomic_read_u64(&MyWorker->slot->sync_requested) >
-	       pg_atomic_read_u64(&MyWorker->slot->sync_answered);
+	return pg_atomic_read_u64(&sync->slot->sync_requested) >
+	       pg_atomic_read_u64(&sync->slot->sync_answered);
 }
 
 /* The ticket of a call that has timed out stays unanswered for as long as an outage lasts. */
 bool
-sync_is_waiting(void)
+sync_is_waiting(const Sync *sync)
 {
-	return has_ticket() && !TimestampDifferenceExceeds(
-							   (TimestampTz) pg_atomic_read_u64(&MyWorker->slot->sync_awaited_at),
-							   GetCurrentTimestamp(), ABANDONED_MS);
+	TimestampTz awaited_at = (TimestampTz) pg_atomic_read_u64(&sync->slot->sync_awaited_at);
+
+	return sync_is_asked(sync) &&
+	       !TimestampDifferenceExceeds(awaited_at, GetCurrentTimestamp(), ABANDONED_MS);
 }
 
 void
-sync_refuse(const char *why)
+sync_begin(Sync *sync)
 {
-	if (!has_ticket())
-		return;
-	ticket = pg_atomic_read_u64(&MyWorker->slot->sync_requested);
-	answer(ERROR, why);
+	sync->ticket = pg_atomic_read_u64(&sync->slot->sync_requested);
+	sync->stage = SYNC_COUNTING;
 }
 
-static bool
-begin(void)
+void
+sync_explain(Sync *sync, const char *why)
 {
-	if (!has_ticket())
-		return false;
-	ticket = pg_atomic_read_u64(&MyWorker->slot->sync_requested);
-	worker_heed_signals(MyWorker);
-	consumer_mark_ends();
-	commit_mark_rows();
-	stage = STAGE_COUNTING;
-	return true;
+	char fitted[TROUBLE_BYTES];
+
+	slot_fit_message(fitted, why);
+	SpinLockAcquire(&sync->slot->mutex);
+	memcpy(sync->slot->sync_waits_for, fitted, TROUBLE_BYTES);
+	SpinLockRelease(&sync->slot->mutex);
 }
 
-static void
-settle_counts(void)
+void
+sync_note_counted(Sync *sync, int64 sequence, const char *warning)
 {
-	if (ingest_pending() > 0 || consumer_has_news())
-		commit_batch();
-	if (scoreboard_leaders_are_stale(MyScoreboard))
-		scoreboard_choose_leaders(MyScoreboard);
-	counted_sequence = commit_sequence();
-	trouble_clear(MyWorker, TROUBLE_WORKER);
+	Assert(sync->stage == SYNC_COUNTING);
+	strlcpy(sync->warning, warning, sizeof(sync->warning));
+	sync->sequence = sequence;
+	sync->stage = SYNC_PUBLISHING;
+	sync_explain(sync, "everything is counted, but not yet in Redis");
 }
 
-static bool
-keep_waiting(const char *why)
+void
+sync_answer(Sync *sync, const char *error)
 {
-	leave_note(why);
-	return false;
-}
+	BoardSlot *slot = sync->slot;
+	char fitted[TROUBLE_BYTES];
 
-static bool
-count(void)
-{
-	const char *why;
-	Reach reach = consumer_reach(&why);
+	Assert(sync->stage == SYNC_PUBLISHING || error != NULL);
+	if (sync->stage == SYNC_PUBLISHING)
+		pg_atomic_write_u64(&slot->synced_sequence, sync->sequence);
 
-	if (reach == REACH_WAITING)
-		return keep_waiting(why);
+	slot_fit_message(fitted, error != NULL ? error : sync->warning);
+	SpinLockAcquire(&slot->mutex);
+	memcpy(slot->sync_message, fitted, TROUBLE_BYTES);
+	slot->sync_level = error != NULL ? ERROR : fitted[0] != '\0' ? WARNING : 0;
+	SpinLockRelease(&slot->mutex);
+	sync_explain(sync, NULL);
 
-	/* A stopped partition keeps a replay from ever catching up. */
-	if (reach != REACH_FAILED && commit_is_replaying())
-		return keep_waiting("a replay has not caught up");
-	if (reach != REACH_FAILED && !commit_took_rows())
-		return keep_waiting("recorded events or changes to items are left");
-
-	strlcpy(warning, reach == REACH_DONE ? "" : why, TROUBLE_BYTES);
-	settle_counts();
-	if (reach == REACH_FAILED)
-	{
-		answer(ERROR, warning);
-		return true;
-	}
-	publisher_demand(MyPublisher);
-	leave_note("everything is counted, but not yet in Redis");
-	stage = STAGE_PUBLISHING;
-	return true;
-}
-
-static bool
-publish(void)
-{
-	bool yielded = publisher_has_yielded(MyPublisher);
-
-	if (!yielded && !publisher_met_demand(MyPublisher))
-		return false;
-
-	pg_atomic_write_u64(&MyWorker->slot->synced_sequence, counted_sequence);
-	if (yielded)
-		answer(ERROR, MyWorker->slot->troubles[TROUBLE_KEYS]);
-	else
-		answer(warning[0] != '\0' ? WARNING : 0, warning);
-	return true;
-}
-
-bool
-sync_step(void)
-{
-	return stage == STAGE_IDLE ? begin() : stage == STAGE_COUNTING ? count() : publish();
+	pg_atomic_write_u64(&slot->sync_answered, sync->ticket);
+	ConditionVariableBroadcast(&slot->sync_changed);
+	sync->stage = SYNC_IDLE;
 }

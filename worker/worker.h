@@ -27,9 +27,6 @@ typedef struct Worker
 	MemoryContext outer_context; /* NULL outside a transaction */
 } Worker;
 
-/* For the stages that are not passed their Worker. */
-extern Worker *MyWorker;
-
 /*
  * Begins a transaction with a query scope and an active snapshot. It holds the board's worker lock,
  * so no change to the board can commit until it ends. If one already has, the worker exits. The

@@ -131,7 +131,7 @@ class Bench:
     def _clear_up(self) -> None:
         """Keeps the servers from clearing up after one measurement during the next."""
         if not self.db.rows("SELECT FROM ranking.boards"):
-            self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk")
+            self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk, ranking._journal")
             self.db.execute("VACUUM")
             self.db.execute("CHECKPOINT")
             wait_until(

@@ -9,9 +9,8 @@
 
 #define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
 
-/* With small pages, most random reads of such an array would also miss the TLB. */
-static void
-prefer_huge_pages(void *array, Size bytes)
+void
+array_prefer_huge_pages(void *array, Size bytes)
 {
 #ifdef MADV_HUGEPAGE
 	char *page = (char *) TYPEALIGN_DOWN(getpagesize(), array);
@@ -28,7 +27,7 @@ array_resize(MemoryContext context, void *array, Size old_bytes, Size new_bytes)
 	                : array == NULL ? MemoryContextAllocHuge(context, new_bytes)
 	                                : repalloc_huge(array, new_bytes);
 
-	prefer_huge_pages(resized, new_bytes);
+	array_prefer_huge_pages(resized, new_bytes);
 	memset(resized + old_bytes, 0, new_bytes - old_bytes);
 	return resized;
 }

@@ -7,15 +7,53 @@
 #define FIRST_SLOTS 16
 #define MAX_SPARE_BYTES 65536
 
+typedef struct ItemBlock
+{
+	struct ItemBlock *older;
+	char bytes[FLEXIBLE_ARRAY_MEMBER];
+} ItemBlock;
+
 void
-items_init(ItemTable *table, Size value_size)
+items_init_in(ItemTable *table, MemoryContext context, Size value_size)
 {
 	*table = (ItemTable){
-		.context = CurrentMemoryContext,
-		.slots = palloc0(FIRST_SLOTS * sizeof(uint64)),
+		.context = context,
+		.slots = array_resize(context, NULL, 0, FIRST_SLOTS * sizeof(uint64)),
 		.mask = FIRST_SLOTS - 1,
 		.entry_size = sizeof(ItemKey) + TYPEALIGN(4, value_size),
 	};
+}
+
+static void
+free_blocks(ItemTable *table)
+{
+	while (table->blocks != NULL)
+	{
+		ItemBlock *block = table->blocks;
+
+		table->blocks = block->older;
+		array_free(table->context, block);
+	}
+	table->spare_bytes = table->block_bytes = 0;
+}
+
+void
+items_free(ItemTable *table)
+{
+	free_blocks(table);
+	array_free(table->context, table->slots);
+	array_free(table->context, table->entries);
+}
+
+void
+items_clear(ItemTable *table)
+{
+	if (table->count == 0)
+		return;
+	free_blocks(table);
+	memset(table->slots, 0, ((Size) table->mask + 1) * sizeof(uint64));
+	memset(table->entries, 0, table->count * table->entry_size);
+	table->count = 0;
 }
 
 static void
@@ -35,7 +73,7 @@ double_slots(ItemTable *table)
 			position = (position + 1) & mask;
 		slots[position] = slot;
 	}
-	pfree(table->slots);
+	array_free(table->context, table->slots);
 	table->slots = slots;
 	table->mask = mask;
 }
@@ -46,7 +84,14 @@ keep_long_item(ItemTable *table, Text item)
 	if (table->spare_bytes < (Size) item.length)
 	{
 		table->spare_bytes = item.length + Min((Size) table->count * 16, MAX_SPARE_BYTES);
-		table->spare = MemoryContextAlloc(table->context, table->spare_bytes);
+
+		ItemBlock *block =
+			array_resize(table->context, NULL, 0, sizeof(ItemBlock) + table->spare_bytes);
+
+		block->older = table->blocks;
+		table->blocks = block;
+		table->spare = block->bytes;
+		table->block_bytes += table->spare_bytes;
 	}
 
 	char *kept = memcpy(table->spare, item.data, item.length);

@@ -1,6 +1,6 @@
 /*
  * A hash table of items, each with a fixed-size value beside it and a small tag as part of its key.
- * Entries are numbered in order of arrival and are never removed.
+ * Entries are numbered in order of arrival and are not removed one by one.
  */
 #ifndef RANKING_ITEMS_H
 #define RANKING_ITEMS_H
@@ -29,8 +29,10 @@ typedef struct ItemTable
 	uint32 capacity;
 	Size entry_size;
 	char *entries;
-	char *spare; /* room for long items */
+	struct ItemBlock *blocks; /* which hold the long items, newest first */
+	char *spare;              /* the unused part of the newest block */
 	Size spare_bytes;
+	Size block_bytes;
 } ItemTable;
 
 /* Stored chunks are divided by this hash, so it must never change. */
@@ -40,8 +42,25 @@ item_hash(Text item)
 	return XXH3_64bits(item.data, item.length);
 }
 
-/* Allocates in the current context, and is freed with it. New values are zero. */
-extern void items_init(ItemTable *table, Size value_size);
+/* The table is freed with the context, or by items_free if that is HEAP. New values are zero. */
+extern void items_init_in(ItemTable *table, MemoryContext context, Size value_size);
+extern void items_free(ItemTable *table);
+
+/* Removes every entry, and keeps the room for as many. */
+extern void items_clear(ItemTable *table);
+
+static inline void
+items_init(ItemTable *table, Size value_size)
+{
+	items_init_in(table, CurrentMemoryContext, value_size);
+}
+
+/* Roughly the memory that its entries fill. */
+static inline Size
+items_bytes(const ItemTable *table)
+{
+	return table->count * (table->entry_size + 2 * sizeof(uint64)) + table->block_bytes;
+}
 
 /* The number of the entry, which is made if it is missing. */
 extern uint32 items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash);

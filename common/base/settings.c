@@ -1,6 +1,7 @@
 /* The values of the ranking.* settings. */
 #include "postgres.h"
 
+#include <sched.h>
 #include <time.h>
 
 #include "miscadmin.h"
@@ -10,6 +11,9 @@
 
 #define LEAST_TOTAL_MEMORY (64 * MEGABYTE)
 
+/* More threads than this would mostly wait for the main one to commit. */
+#define MOST_DEFAULT_THREADS 8
+
 char *ranking_kafka_brokers;
 char *ranking_kafka_config_file;
 char *ranking_redis_url;
@@ -18,6 +22,7 @@ char *ranking_redis_password_file;
 char *ranking_redis_ca_file;
 int ranking_memory_limit;
 int ranking_total_memory_limit;
+int ranking_ingest_threads;
 int ranking_clock_offset;
 
 /*
@@ -44,4 +49,16 @@ settings_total_memory(void)
 	if (ranking_total_memory_limit > 0)
 		return ranking_total_memory_limit * MEGABYTE;
 	return ranking_memory_limit > 0 ? 0 : default_total_memory();
+}
+
+int
+settings_ingest_threads(void)
+{
+	cpu_set_t cores;
+
+	if (ranking_ingest_threads > 0)
+		return ranking_ingest_threads;
+	if (sched_getaffinity(0, sizeof(cores), &cores) != 0)
+		return MOST_DEFAULT_THREADS;
+	return Min(CPU_COUNT(&cores), MOST_DEFAULT_THREADS);
 }

@@ -11,11 +11,17 @@ extern char *ranking_redis_password_file;
 extern char *ranking_redis_ca_file;
 extern int ranking_memory_limit;       /* megabytes, or 0 if it is not set */
 extern int ranking_total_memory_limit; /* likewise */
+extern int ranking_ingest_threads;     /* 0 if it is not set */
 extern int ranking_clock_offset;       /* seconds */
 
 #define MEGABYTE ((int64) 1024 * 1024)
 
 /* How many bytes all boards together may use, or 0 if only each board's own limit applies. */
 extern int64 settings_total_memory(void);
+
+#define MAX_INGEST_THREADS 64
+
+/* How many threads may read a backlog. */
+extern int settings_ingest_threads(void);
 
 #endif

@@ -11,6 +11,9 @@
 
 #define MAX_ITEM_BYTES 256
 
+/* Kafka writes a topic's id as 22 characters of base64. */
+#define TOPIC_ID_BYTES 23
+
 typedef struct Text
 {
 	const char *data; /* not terminated; NULL means absent */

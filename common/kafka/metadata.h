@@ -5,14 +5,12 @@
 #ifndef RANKING_KAFKA_METADATA_H
 #define RANKING_KAFKA_METADATA_H
 
+#include "common/base/text.h"
 #include "common/kafka/client.h"
 #include "common/kafka/log_check.h"
 
 #define METADATA_TIMEOUT_MS 10000
 #define NOT_ASKED (-1)
-
-/* Kafka writes a topic's id as 22 characters of base64. */
-#define TOPIC_ID_BYTES 23
 
 /* What to look up in one partition. Either field may be NOT_ASKED. */
 typedef struct Question

@@ -2,8 +2,7 @@
 #ifndef RANKING_CHUNK_H
 #define RANKING_CHUNK_H
 
-#include "lib/stringinfo.h"
-
+#include "common/base/packing.h"
 #include "common/base/items.h"
 
 typedef struct Total
@@ -19,25 +18,21 @@ typedef struct ChunkEntry
 	Total total;
 } ChunkEntry;
 
-typedef struct ChunkReader
-{
-	const uint8 *next;
-	const uint8 *end;
-} ChunkReader;
+typedef Unpacker ChunkReader;
 
 /* A chunk that is damaged, or of an unknown version, raises an ERROR. */
 extern ChunkReader chunk_open(Text chunk);
 extern bool chunk_next(ChunkReader *reader, ChunkEntry *entry);
 
-/* Initialises the buffer. */
-extern void chunk_begin(StringInfo chunk);
-extern void chunk_append(StringInfo chunk, const ChunkEntry *entry);
+/* The first entry in an empty buffer begins the chunk. */
+extern void chunk_append(ByteBuffer *chunk, const ChunkEntry *entry);
 
 /* Totals are an ItemTable whose tags are signals and whose values are of type Total. */
 extern void totals_init(ItemTable *totals);
 extern void totals_add(ItemTable *totals, const ChunkEntry *entry, uint64 hash);
 extern void totals_add_chunk(ItemTable *totals, Text chunk);
 extern ChunkEntry totals_entry(const ItemTable *totals, uint32 number);
-extern Text totals_pack(const ItemTable *totals);
+extern void totals_append(const ItemTable *totals, ByteBuffer *chunk);
+extern Text totals_pack(const ItemTable *totals); /* as a new chunk, in the current context */
 
 #endif

@@ -39,6 +39,7 @@ init_slot(BoardSlot *slot)
 	pg_atomic_init_u64(&slot->synced_sequence, 0);
 	pg_atomic_init_u64(&slot->revision, 0);
 	pg_atomic_init_u64(&slot->feeds, 0);
+	pg_atomic_init_u32(&slot->extra_threads, 0);
 	pg_atomic_init_u32(&slot->must_reload, false);
 	pg_atomic_init_u64(&slot->sync_requested, 0);
 	pg_atomic_init_u64(&slot->sync_answered, 0);
@@ -123,6 +124,16 @@ int
 slots_in_use(void)
 {
 	return shared->slots_in_use;
+}
+
+int
+slots_extra_threads(void)
+{
+	int count = 0;
+
+	for (int i = 0; i < shared->slots_in_use; i++)
+		count += (int) pg_atomic_read_u32(&shared->slots[i].extra_threads);
+	return count;
 }
 
 static BoardSlot *

@@ -93,6 +93,9 @@ typedef struct BoardSlot
 	/* Counts the transactions that have added to the inbox or to the log of changes to items. */
 	pg_atomic_uint64 feeds;
 
+	/* How many consumer threads the worker has beyond its first. */
+	pg_atomic_uint32 extra_threads;
+
 	/* The launcher sets this at a reload, in case a starting worker has missed the signal. */
 	pg_atomic_uint32 must_reload;
 
@@ -151,6 +154,9 @@ extern void slot_set_memory(BoardSlot *slot, int64 bytes);
 
 /* Fills in the memory of every other worker on the server, and returns how many there are. */
 extern int slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS]);
+
+/* The sum of extra_threads over all boards. */
+extern int slots_extra_threads(void);
 
 /* Asks for a new worker for a board of this database, in place of any that is running. */
 extern void slot_request(int32 board_id);

@@ -1,4 +1,4 @@
-/* Finds and reads the chunks of a stored window. */
+/* Finds, reads and appends the chunks of a stored window. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -47,6 +47,28 @@ tree_window_ids(int64 *count)
 	*count = rows.count;
 	rows_free(rows);
 	return ids;
+}
+
+void
+tree_append(const Board *board, const Window *windows, int count, Text chunk, bool recorded,
+            int64 sequence)
+{
+	Datum entries = bytes_to_datum(chunk);
+
+	for (int i = 0; i < count; i++)
+		query_write(
+			"WITH stored AS ("
+			"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded)"
+			"    VALUES ($1, $2, $3, $4, $5, $6)"
+			"    ON CONFLICT (board_id, period, start) DO UPDATE"
+			"    SET revision = $5, settled = false, recorded = w.recorded OR $6"
+			"    RETURNING id)"
+			" INSERT INTO ranking._chunk (window_id, node, entries) SELECT id, $7, $8 FROM stored",
+			ARG_INT32(board->id), ARG_STRING(period_name(windows[i].period)),
+			ARG_TIME(windows[i].start),
+			ARG(DATEOID, DateADTGetDatum(window_date(board->zone, windows[i]))),
+			ARG_INT64(sequence), ARG_BOOL(recorded), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, entries));
+	pfree(DatumGetPointer(entries));
 }
 
 /* Large chunks are fetched from TOAST one at a time, so memory holds only one. */

@@ -1,5 +1,5 @@
 /*
- * Reads a stored window's totals.
+ * Reads and appends to a stored window's totals.
  *
  * They are the sum of its chunks, which hang in a tree. A commit appends to the root; compaction
  * merges a node's chunks and, once they are large, deals them among its sixteen children by item
@@ -23,6 +23,10 @@ extern int64 tree_find(const Board *board, Window window);
 
 /* Returns the ids of every board's stored windows. */
 extern int64 *tree_window_ids(int64 *count);
+
+/* Appends a chunk to the root of each of these windows, which it adds if they are new. */
+extern void tree_append(const Board *board, const Window *windows, int count, Text chunk,
+                        bool recorded, int64 sequence);
 
 /* Chunks may hold entries of dropped signals, and several entries for one item and signal. */
 typedef void (*ChunkVisitor)(Text chunk, void *context);

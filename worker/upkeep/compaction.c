@@ -62,21 +62,20 @@ deal_to_children(const UntidyNode *task, const ItemTable *totals)
 {
 	int32 first_child = task->node * TREE_FANOUT + 1;
 	int depth = tree_depth(task->node);
-	StringInfoData chunks[TREE_FANOUT] = {0};
+	ByteBuffer chunks[TREE_FANOUT] = {0};
 
 	for (uint32 i = 0; i < totals->count; i++)
 	{
 		ChunkEntry entry = totals_entry(totals, i);
-		StringInfo chunk =
+		ByteBuffer *chunk =
 			&chunks[tree_child(task->node, depth, item_hash(entry.item)) - first_child];
 
-		if (chunk->data == NULL)
-			chunk_begin(chunk);
+		chunk->context = CurrentMemoryContext;
 		chunk_append(chunk, &entry);
 	}
 	for (int i = 0; i < TREE_FANOUT; i++)
 		if (chunks[i].data != NULL)
-			node_add_chunk(task->window_id, first_child + i, (Text){chunks[i].data, chunks[i].len});
+			node_add_chunk(task->window_id, first_child + i, buffer_text(&chunks[i]));
 }
 
 static void

@@ -1,0 +1,194 @@
+/*
+ * Packs and merges batches.
+ *
+ * The packed format, version 1, is a version byte, the sequence, the time and the outcomes, and
+ * then the windows, the positions and the sources, each list after its length. Numbers are as in
+ * common/base/packing.h, and fields follow in the order of their structs. Every byte of this goes
+ * into the WAL many times a second, so times and offsets are written as differences.
+ */
+#include "postgres.h"
+
+#include "common/base/packing.h"
+#include "common/storage/batch.h"
+
+#define BATCH_VERSION 1
+
+static void
+pack_text(ByteBuffer *buffer, Text text)
+{
+	buffer_add_number(buffer, text.length);
+	buffer_add(buffer, text.data, text.length);
+}
+
+static Text
+unpack_text(Unpacker *from)
+{
+	return unpack_bytes(from, (uint64) unpack_number(from));
+}
+
+static void
+pack_outcomes(ByteBuffer *buffer, OutcomeCounts outcomes)
+{
+	buffer_add_number(buffer, outcomes.counted);
+	buffer_add_number(buffer, outcomes.duplicates);
+	buffer_add_number(buffer, outcomes.ignored);
+	buffer_add_number(buffer, outcomes.rejected);
+	buffer_add_number(buffer, outcomes.retried);
+}
+
+static OutcomeCounts
+unpack_outcomes(Unpacker *from)
+{
+	OutcomeCounts outcomes;
+
+	outcomes.counted = (int64) unpack_number(from);
+	outcomes.duplicates = (int64) unpack_number(from);
+	outcomes.ignored = (int64) unpack_number(from);
+	outcomes.rejected = (int64) unpack_number(from);
+	outcomes.retried = (int64) unpack_number(from);
+	return outcomes;
+}
+
+static void
+pack_window(ByteBuffer *buffer, const WindowCounts *counts, TimestampTz now)
+{
+	buffer_add_number(buffer, counts->unit == PERIOD_HOUR);
+	buffer_add_signed(buffer, (int128) now - counts->start);
+	buffer_add_number(buffer, counts->recorded);
+	pack_text(buffer, counts->chunk);
+	pack_text(buffer, counts->ids);
+}
+
+static WindowCounts *
+unpack_window(Unpacker *from, TimestampTz now)
+{
+	WindowCounts *counts = palloc(sizeof(WindowCounts));
+
+	counts->unit = unpack_number(from) ? PERIOD_HOUR : PERIOD_DAY;
+	counts->start = (TimestampTz) (now - unpack_signed(from));
+	counts->recorded = unpack_number(from) != 0;
+	counts->chunk = unpack_text(from);
+	counts->ids = unpack_text(from);
+	return counts;
+}
+
+static void
+pack_position(ByteBuffer *buffer, const ReadPosition *position, TimestampTz now)
+{
+	buffer_add_number(buffer, position->source_id);
+	buffer_add_number(buffer, position->partition);
+	buffer_add_number(buffer, position->next_offset);
+	buffer_add_signed(buffer, (int128) position->end_offset - position->next_offset);
+	buffer_add_signed(buffer, (int128) position->next_offset - position->last.offset);
+	buffer_add_signed(buffer, position->last.fingerprint);
+	buffer_add_signed(buffer, (int128) now - position->last_time);
+}
+
+static ReadPosition *
+unpack_position(Unpacker *from, TimestampTz now)
+{
+	ReadPosition *position = palloc(sizeof(ReadPosition));
+
+	position->source_id = (int32) unpack_number(from);
+	position->partition = (int32) unpack_number(from);
+	position->next_offset = (int64) unpack_number(from);
+	position->end_offset = (int64) (position->next_offset + unpack_signed(from));
+	position->last.offset = (int64) (position->next_offset - unpack_signed(from));
+	position->last.fingerprint = (int64) unpack_signed(from);
+	position->last_time = (TimestampTz) (now - unpack_signed(from));
+	return position;
+}
+
+static void
+pack_source(ByteBuffer *buffer, const SourceCounts *source)
+{
+	buffer_add_number(buffer, source->source_id);
+	pack_outcomes(buffer, source->outcomes);
+}
+
+static SourceCounts *
+unpack_source(Unpacker *from)
+{
+	SourceCounts *source = palloc(sizeof(SourceCounts));
+
+	source->source_id = (int32) unpack_number(from);
+	source->outcomes = unpack_outcomes(from);
+	return source;
+}
+
+Text
+batch_pack(const Batch *batch)
+{
+	ByteBuffer buffer = {CurrentMemoryContext};
+	ListCell *cell;
+
+	buffer_add(&buffer, &(uint8){BATCH_VERSION}, 1);
+	buffer_add_number(&buffer, batch->sequence);
+	buffer_add_signed(&buffer, batch->counted_at);
+	pack_outcomes(&buffer, batch->outcomes);
+
+	buffer_add_number(&buffer, list_length(batch->windows));
+	foreach (cell, batch->windows)
+		pack_window(&buffer, lfirst(cell), batch->counted_at);
+	buffer_add_number(&buffer, list_length(batch->positions));
+	foreach (cell, batch->positions)
+		pack_position(&buffer, lfirst(cell), batch->counted_at);
+	buffer_add_number(&buffer, list_length(batch->sources));
+	foreach (cell, batch->sources)
+		pack_source(&buffer, lfirst(cell));
+	return buffer_text(&buffer);
+}
+
+Batch *
+batch_unpack(Text packed)
+{
+	Unpacker from = unpack_begin(packed, BATCH_VERSION, "commits");
+	Batch *batch = palloc0(sizeof(Batch));
+
+	batch->sequence = (int64) unpack_number(&from);
+	batch->counted_at = (TimestampTz) unpack_signed(&from);
+	batch->outcomes = unpack_outcomes(&from);
+
+	for (uint128 left = unpack_number(&from); left > 0; left--)
+		batch->windows = lappend(batch->windows, unpack_window(&from, batch->counted_at));
+	for (uint128 left = unpack_number(&from); left > 0; left--)
+		batch->positions = lappend(batch->positions, unpack_position(&from, batch->counted_at));
+	for (uint128 left = unpack_number(&from); left > 0; left--)
+		batch->sources = lappend(batch->sources, unpack_source(&from));
+	if (from.next != from.end)
+		unpack_fail(&from);
+	return batch;
+}
+
+void
+batch_merge(Batch *batch, const Batch *later)
+{
+	Assert(later->sequence >= batch->sequence);
+	batch->sequence = later->sequence;
+	batch->counted_at = later->counted_at;
+	outcomes_add(&batch->outcomes, later->outcomes);
+	batch->windows = list_concat(batch->windows, later->windows);
+	batch->positions = list_concat(batch->positions, later->positions);
+	batch->sources = list_concat(batch->sources, later->sources);
+}
+
+int
+batch_windows(const Board *board, const WindowCounts *counts, Window windows[2])
+{
+	windows[0] = window_at(board->zone, PERIOD_DAY, counts->start);
+	if (counts->unit == PERIOD_DAY)
+		return 1;
+	windows[1] = window_at(board->zone, PERIOD_HOUR, counts->start);
+	return 2;
+}
+
+int64
+batch_id_count(const Batch *batch)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, batch->windows)
+		bytes += ((WindowCounts *) lfirst(cell))->ids.length;
+	return bytes / FINGERPRINT_BYTES;
+}

@@ -1,0 +1,103 @@
+/* Reads and writes ranking._event_ids. A row, in format 1, is a version byte and fingerprints. */
+#include "postgres.h"
+
+#include "common/base/packing.h"
+#include "common/storage/event_ids.h"
+#include "common/storage/query.h"
+
+#define IDS_VERSION 1
+
+/* A row is copied several times on its way to the table, and a small one stays in the cache. */
+#define MAX_ROW_BYTES (8000 * FINGERPRINT_BYTES)
+
+static bytea *
+pack_row(Text ids)
+{
+	bytea *row = palloc(VARHDRSZ + 1 + ids.length);
+
+	SET_VARSIZE(row, VARHDRSZ + 1 + ids.length);
+	VARDATA(row)[0] = IDS_VERSION;
+	memcpy(VARDATA(row) + 1, ids.data, ids.length);
+	return row;
+}
+
+void
+event_ids_save(const Board *board, Text ids, TimestampTz day_start, TimestampTz counted_at)
+{
+	for (int saved = 0; saved < ids.length; saved += MAX_ROW_BYTES)
+	{
+		bytea *row = pack_row((Text){ids.data + saved, Min(ids.length - saved, MAX_ROW_BYTES)});
+
+		query_write("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
+		            " VALUES ($1, $2, $3, $4)",
+		            ARG_INT32(board->id), ARG_TIME(day_start), ARG_TIME(counted_at),
+		            ARG(BYTEAOID, PointerGetDatum(row)));
+		pfree(row);
+	}
+}
+
+List *
+event_ids_after(const Board *board, int64 id)
+{
+	Rows rows = query_write(
+		"SELECT id, day_start, counted_at, octet_length(fingerprints), fingerprints"
+		"  FROM ranking._event_ids WHERE board_id = $1 AND id > $2 ORDER BY id LIMIT 1000",
+		ARG_INT32(board->id), ARG_INT64(id));
+	List *found = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		IdRow *row = palloc(sizeof(IdRow));
+
+		*row = (IdRow){.id = rows_int64(rows, i, 0),
+		               .day_start = rows_time(rows, i, 1),
+		               .counted_at = rows_time(rows, i, 2),
+		               .count = rows_int32(rows, i, 3) / FINGERPRINT_BYTES,
+		               .packed = rows_datum(rows, i, 4)};
+		found = lappend(found, row);
+	}
+	return found;
+}
+
+Text
+event_ids_of(const IdRow *row)
+{
+	Unpacker from = unpack_begin(bytes_from_datum(row->packed), IDS_VERSION, "event ids");
+	Text ids = unpack_bytes(&from, (uint64) row->count * FINGERPRINT_BYTES);
+
+	if (from.next != from.end)
+		unpack_fail(&from);
+	return ids;
+}
+
+void
+event_ids_delete(const Board *board, int64 after, int64 through)
+{
+	query_write("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
+	            ARG_INT32(board->id), ARG_INT64(after), ARG_INT64(through));
+}
+
+void
+event_ids_merge(const Board *board, const List *rows)
+{
+	const IdRow *first = linitial(rows);
+	const IdRow *last = llast(rows);
+	ByteBuffer ids = {CurrentMemoryContext};
+	TimestampTz counted_at = DT_NOBEGIN;
+	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		const IdRow *row = lfirst(cell);
+		Text more = event_ids_of(row);
+
+		Assert(row->day_start == last->day_start);
+		buffer_add(&ids, more.data, more.length);
+		counted_at = Max(counted_at, row->counted_at);
+	}
+	event_ids_delete(board, first->id - 1, last->id - 1);
+	query_write("UPDATE ranking._event_ids SET fingerprints = $3, counted_at = $4"
+	            " WHERE board_id = $1 AND id = $2",
+	            ARG_INT32(board->id), ARG_INT64(last->id),
+	            ARG(BYTEAOID, PointerGetDatum(pack_row(buffer_text(&ids)))), ARG_TIME(counted_at));
+}

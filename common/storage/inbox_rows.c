@@ -1,0 +1,151 @@
+/* Reads and deletes the rows of ranking._inbox. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/array.h"
+
+#include "common/storage/inbox_rows.h"
+#include "common/storage/query.h"
+
+#define TAKEN_MESSAGES 20000
+#define TAKEN_BYTES (4 * 1024 * 1024)
+
+/* The columns that inbox_take selects. */
+enum
+{
+	RECORD_TIME,
+	PAYLOAD,
+	SOURCE_ID,
+	PARTITION,
+	OFFSET,
+	KEY,
+	HEADERS,
+	ONLY_EVENTS,
+	COUNTS_FROM,
+	COUNTS_UNTIL,
+	REJECTIONS
+};
+
+static Text
+bytes_at(Rows rows, int64 row, int column)
+{
+	return rows_null(rows, row, column) ? (Text){0}
+	                                    : bytes_from_datum(rows_datum(rows, row, column));
+}
+
+/* Takes a list of one header after another. */
+static int
+get_headers(void *list, const Header **headers)
+{
+	*headers = linitial((List *) list);
+	return list_length(list);
+}
+
+static void
+add_headers(Message *message, ArrayType *array)
+{
+	Datum *parts;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(array, BYTEAOID, -1, false, TYPALIGN_INT, &parts, &nulls, &count);
+
+	Header *headers = palloc0(count / 2 * sizeof(Header));
+
+	for (int i = 0; i + 1 < count; i += 2)
+	{
+		headers[i / 2].name = bytes_from_datum(parts[i]);
+		if (!nulls[i + 1])
+			headers[i / 2].value = bytes_from_datum(parts[i + 1]);
+		message->context = lappend(message->context, &headers[i / 2]);
+		message->get_headers = get_headers;
+	}
+}
+
+static Message
+message_at(Rows rows, int64 row)
+{
+	Message message = {.payload = bytes_at(rows, row, PAYLOAD), .key = bytes_at(rows, row, KEY)};
+
+	if (!rows_null(rows, row, HEADERS))
+		add_headers(&message, DatumGetArrayTypeP(rows_datum(rows, row, HEADERS)));
+	return message;
+}
+
+static Origin
+origin_at(Rows rows, int64 row)
+{
+	Origin origin = {.source_id = rows_int32(rows, row, SOURCE_ID),
+	                 .partition = rows_int32(rows, row, PARTITION),
+	                 .offset = rows_int64(rows, row, OFFSET),
+	                 .record_time = rows_time(rows, row, RECORD_TIME),
+	                 .counts_from = rows_time(rows, row, COUNTS_FROM),
+	                 .counts_until = rows_time(rows, row, COUNTS_UNTIL)};
+
+	if (!rows_null(rows, row, ONLY_EVENTS))
+	{
+		ArrayType *positions = DatumGetArrayTypeP(rows_datum(rows, row, ONLY_EVENTS));
+
+		origin.only_events = (int32 *) ARR_DATA_PTR(positions);
+		origin.only_event_count = ArrayGetNItems(ARR_NDIM(positions), ARR_DIMS(positions));
+	}
+	return origin;
+}
+
+InboxMessages
+inbox_take(const Board *board, int64 from_id)
+{
+	Rows rows = query_write(
+		"WITH oldest AS (SELECT id, coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0)"
+		"                           + coalesce(pg_column_size(headers), 0) AS bytes"
+		"                FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT $3),"
+		" sized AS (SELECT id, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - bytes AS ahead"
+		"           FROM oldest),"
+		" taken AS (DELETE FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
+		"           AND id <= (SELECT max(id) FROM sized WHERE ahead < $4) RETURNING *)"
+		" SELECT coalesce(record_time, '-infinity'), payload, source_id, partition, \"offset\", key,"
+		"        headers, only_events, coalesce(counts_from, '-infinity'),"
+		"        coalesce(counts_until, 'infinity'), rejections FROM taken ORDER BY id",
+		ARG_INT32(board->id), ARG_INT64(from_id), ARG_INT32(TAKEN_MESSAGES),
+		ARG_INT32(TAKEN_BYTES));
+	InboxMessages taken = {.count = (int) rows.count,
+	                       .messages = palloc(rows.count * sizeof(Message)),
+	                       .origins = palloc(rows.count * sizeof(Origin))};
+
+	for (int64 row = 0; row < rows.count; row++)
+	{
+		taken.messages[row] = message_at(rows, row);
+		taken.origins[row] = origin_at(rows, row);
+		taken.rejections += rows_int32(rows, row, REJECTIONS);
+	}
+	return taken;
+}
+
+int64
+inbox_oldest_id(const Board *board, int64 from_id)
+{
+	Rows rows = query_write(
+		"SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT 1",
+		ARG_INT32(board->id), ARG_INT64(from_id));
+
+	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
+}
+
+int64
+inbox_last_drawn_id(void)
+{
+	Oid sequence = extension_table("_inbox_id_seq");
+
+	return rows_int64(query_read("SELECT pg_sequence_last_value($1)",
+	                             ARG(REGCLASSOID, ObjectIdGetDatum(sequence))),
+	                  0, 0);
+}
+
+VirtualTransactionId *
+inbox_writers(void)
+{
+	LOCKTAG table;
+
+	SET_LOCKTAG_RELATION(table, MyDatabaseId, extension_table("_inbox"));
+	return GetLockConflicts(&table, ShareLock, NULL);
+}

@@ -1,0 +1,32 @@
+/* Takes messages out of ranking._inbox: those of record(), and rejected ones to be read again. */
+#ifndef RANKING_INBOX_ROWS_H
+#define RANKING_INBOX_ROWS_H
+
+#include "storage/lock.h"
+
+#include "common/decode/decoder.h"
+#include "common/storage/origin.h"
+
+/* What stands for the id of the oldest row when there is none. */
+#define NO_ROW PG_INT64_MAX
+
+typedef struct InboxMessages
+{
+	int count;
+	Message *messages;
+	Origin *origins;
+	int64 rejections; /* how many of the board's rejected events they take back */
+} InboxMessages;
+
+/* Deletes a bounded number of the oldest from this id on. They last as long as the query scope. */
+extern InboxMessages inbox_take(const Board *board, int64 from_id);
+
+extern int64 inbox_oldest_id(const Board *board, int64 from_id);
+
+/* The last id that was drawn for any board, committed or not. */
+extern int64 inbox_last_drawn_id(void);
+
+/* The transactions that may be adding rows now. The array ends with an invalid one. */
+extern VirtualTransactionId *inbox_writers(void);
+
+#endif

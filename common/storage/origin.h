@@ -1,0 +1,28 @@
+/* Where a message came from, which is kept with it in the inbox and among the rejected. */
+#ifndef RANKING_ORIGIN_H
+#define RANKING_ORIGIN_H
+
+#include "datatype/timestamp.h"
+
+/* What stands for record() where a source's id is wanted. */
+#define RECORD_SOURCE 0
+
+typedef struct Origin
+{
+	int32 source_id;
+	int32 partition; /* this and the offset mean nothing for record() */
+	int64 offset;
+	TimestampTz record_time; /* DT_NOBEGIN if it has none */
+
+	/*
+	 * A message that is read again must not count twice. Its events are passed over in silence
+	 * unless they are among only_events, if that is set, and unless their time, if they would
+	 * count, is in [counts_from, counts_until).
+	 */
+	TimestampTz counts_from;  /* normally DT_NOBEGIN */
+	TimestampTz counts_until; /* normally DT_NOEND */
+	const int32 *only_events; /* positions in the message, from 0, ascending */
+	int only_event_count;
+} Origin;
+
+#endif

@@ -1,0 +1,93 @@
+/* Reads ranking._source, and reads and writes ranking._source_tally and ranking._ignored. */
+#include "postgres.h"
+
+#include "common/base/clock.h"
+#include "common/storage/query.h"
+#include "common/storage/sources.h"
+
+List *
+sources_load(const Board *board)
+{
+	Rows rows = query_write(
+		"SELECT id, topic, mapping, CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
+		"       counted, ignored, rejected, misses, coalesce(last_reason, '')"
+		" FROM ranking._source LEFT JOIN ranking._source_tally ON source_id = id"
+		" WHERE board_id = $1 AND NOT dropped ORDER BY id",
+		ARG_INT32(board->id));
+	List *sources = NIL;
+
+	for (int64 row = 0; row < rows.count; row++)
+	{
+		StoredSource *source = palloc(sizeof(StoredSource));
+
+		*source = (StoredSource){
+			.id = rows_int32(rows, row, 0),
+			.topic = rows_string(rows, row, 1),
+			.mapping = DatumGetJsonbPCopy(rows_datum(rows, row, 2)),
+			.start_time = rows_time(rows, row, 3),
+			.outcomes = {.counted = rows_int64(rows, row, 4),
+		                 .ignored = rows_int64(rows, row, 5),
+		                 .rejected = rows_int64(rows, row, 6)},
+			.misses = rows_int64(rows, row, 7),
+			.last_reason = rows_string(rows, row, 8),
+		};
+		sources = lappend(sources, source);
+	}
+	return sources;
+}
+
+void
+source_add_counts(const SourceCounts *counts)
+{
+	query_write(
+		"INSERT INTO ranking._source_tally AS t"
+		"       (source_id, counted, ignored, rejected, misses, last_reason, absent)"
+		" VALUES ($1, $2, $3, $4, 0, '', '{}') ON CONFLICT (source_id) DO UPDATE"
+		" SET counted = t.counted + $2, ignored = t.ignored + $3, rejected = t.rejected + $4",
+		ARG_INT32(counts->source_id), ARG_INT64(counts->outcomes.counted),
+		ARG_INT64(counts->outcomes.ignored), ARG_INT64(counts->outcomes.rejected));
+}
+
+void
+source_save_misses(int32 source_id, int64 misses, const char *last_reason, const char *absences)
+{
+	query_write(
+		"UPDATE ranking._source_tally"
+		"   SET misses = $2, last_reason = $3, absent = ranking._add_counts(absent, $4::json)"
+		" WHERE source_id = $1 AND (misses, last_reason, $4) <> ($2, $3, '{}')",
+		ARG_INT32(source_id), ARG_INT64(misses), ARG_STRING(last_reason), ARG_STRING(absences));
+}
+
+List *
+ignored_types_load(const Board *board, int32 source_id)
+{
+	Rows rows = query_write("SELECT type, reason, events, weight FROM ranking._ignored"
+	                        " WHERE board_id = $1 AND source_id = $2 ORDER BY slot",
+	                        ARG_INT32(board->id), ARG_INT32(source_id));
+	List *types = NIL;
+
+	for (int64 row = 0; row < rows.count; row++)
+	{
+		IgnoredType *ignored = palloc(sizeof(IgnoredType));
+
+		*ignored = (IgnoredType){.type = bytes_from_datum(rows_datum(rows, row, 0)),
+		                         .reason = rows_string(rows, row, 1),
+		                         .events = rows_int64(rows, row, 2),
+		                         .weight = rows_int64(rows, row, 3)};
+		types = lappend(types, ignored);
+	}
+	return types;
+}
+
+void
+ignored_type_save(const Board *board, int32 source_id, int slot, const IgnoredType *ignored)
+{
+	query_write(
+		"INSERT INTO ranking._ignored"
+		"       (board_id, source_id, slot, type, reason, events, weight, last_seen_at)"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (board_id, source_id, slot)"
+		" DO UPDATE SET type = $4, reason = $5, events = $6, weight = $7, last_seen_at = $8",
+		ARG_INT32(board->id), ARG_INT32(source_id), ARG_INT32(slot), ARG_BYTES(ignored->type),
+		ARG_STRING(ignored->reason), ARG_INT64(ignored->events), ARG_INT64(ignored->weight),
+		ARG_TIME(clock_now()));
+}

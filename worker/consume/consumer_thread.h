@@ -1,0 +1,54 @@
+/* A thread that fetches, decodes, checks and tallies the records of its own partitions. */
+#ifndef RANKING_CONSUMER_THREAD_H
+#define RANKING_CONSUMER_THREAD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "worker/consume/records.h"
+
+/*
+ * What a board's threads share. Each holds the lock for reading while it works on some hundreds of
+ * records. The main thread pauses them all by taking it for writing, and may then use whatever they
+ * have: the fields here, their partitions and their counters.
+ */
+typedef struct ThreadCommons
+{
+	pthread_rwlock_t lock;
+	Topics topics;
+	bool may_count;
+	time_t limits_set_at; /* when the counters' limits were brought up to the clock */
+	Size max_bytes;       /* of each counter */
+
+	/* These need no lock. */
+	int wake_fd;           /* the threads write here to wake the main one */
+	atomic_bool has_ended; /* a partition has been read as far as a sync waits for */
+} ThreadCommons;
+
+typedef struct ConsumerThread
+{
+	ThreadCommons *commons;
+	int number;
+	int wake[2];
+	RecordReader reader;
+	int64 polled_ms;
+	bool must_end; /* once this is set, the main thread must not touch the struct again */
+
+	/* These need no lock. The first three are the counter's load, which the main thread resets. */
+	_Atomic int64 messages;
+	_Atomic int64 counted;
+	atomic_bool is_full;
+	atomic_bool must_pack; /* set by the main thread, and cleared once the counter is packed */
+} ConsumerThread;
+
+/*
+ * Makes a thread's client and starts it, while the others are paused. Fails as kafka_open does. The
+ * counter remains the caller's, to be freed once the thread has been told to end.
+ */
+extern ConsumerThread *consumer_thread_start(ThreadCommons *commons, int number, Counter *counter,
+                                             char **failure);
+
+/* Has it look again at its partitions and flags, if it is asleep. */
+extern void consumer_thread_wake(ConsumerThread *thread);
+
+#endif

@@ -1,0 +1,152 @@
+/* Cuts what was fetched into runs of one partition, and counts each run. */
+#include "postgres.h"
+
+#include "common/base/arrays.h"
+#include "common/base/clock.h"
+#include "worker/consume/records.h"
+
+#define PREFETCH_DISTANCE 8
+
+/* A producer can write any timestamp. Later ones than the year 9999 are taken as that. */
+#define LATEST_UNIX_MS INT64CONST(253402300799000)
+
+static int
+unpack_headers(void *context, const Header **headers)
+{
+	const HeaderSource *source = context;
+	RecordReader *reader = source->reader;
+	rd_kafka_headers_t *packed;
+
+	if (rd_kafka_message_headers(source->record, &packed))
+		return 0;
+
+	uint32 count = rd_kafka_header_cnt(packed);
+
+	array_reserve(HEAP, reader->headers, reader->header_capacity, count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		const char *name;
+		const void *value;
+		size_t size;
+
+		rd_kafka_header_get_all(packed, i, &name, &value, &size);
+		reader->headers[i] = (Header){text_of(name), {value, (int) size}};
+	}
+	*headers = reader->headers;
+	return (int) count;
+}
+
+static inline TimestampTz
+record_time(const rd_kafka_message_t *record)
+{
+	int64 unix_ms = rd_kafka_message_timestamp(record, NULL);
+
+	return unix_ms > 0 ? timestamp_from_unix_ms(Min(unix_ms, LATEST_UNIX_MS)) : DT_NOBEGIN;
+}
+
+static inline void
+describe(RecordReader *reader, int index, rd_kafka_message_t *record, const StoredPartition *stored)
+{
+	__builtin_prefetch(record->payload);
+	__builtin_prefetch((char *) record->payload + 64);
+	reader->header_sources[index] = (HeaderSource){reader, record};
+	reader->messages[index] = (Message){.payload = {record->payload, (int) record->len},
+	                                    .key = {record->key, (int) record->key_len},
+	                                    .get_headers = unpack_headers,
+	                                    .context = &reader->header_sources[index]};
+	reader->origins[index] = (Origin){
+		.source_id = stored->position.source_id,
+		.partition = stored->position.partition,
+		.offset = record->offset,
+		.record_time = record_time(record),
+		.counts_from = record->offset < stored->reread_until ? stored->reread_from : DT_NOBEGIN,
+		.counts_until = DT_NOEND};
+}
+
+/* Replay must know where each day begins in the partition. */
+static void
+note_day(const Board *board, Partition *partition, int64 offset, TimestampTz at)
+{
+	array_reserve(HEAP, partition->days, partition->day_capacity, partition->day_count + 1);
+	partition->days[partition->day_count++] = (DayStart){offset, at};
+	partition->counted_until = window_at(board->zone, PERIOD_DAY, at).end;
+}
+
+static RecordMark
+mark_of(const rd_kafka_message_t *record)
+{
+	return (RecordMark){record->offset, kafka_fingerprint(record)};
+}
+
+static void
+read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **records, int length)
+{
+	const StoredPartition *stored = &partition->stored;
+	const rd_kafka_message_t *last = records[length - 1];
+	int count = 0;
+
+	if (partition->state == PARTITION_CHECKING)
+		partition_check(partition, fetched_from_message(records[0]));
+	if (partition->state != PARTITION_READING || last->offset <= stored->position.last.offset)
+		return;
+
+	for (int i = 0; i < length; i++)
+		if (likely(records[i]->offset >= stored->position.next_offset))
+			describe(reader, count++, records[i], stored);
+	counter_count(reader->counter, reader->messages, reader->origins, count, reader->latest);
+	for (int i = 0; i < count; i++)
+		if (unlikely(reader->latest[i] >= partition->counted_until))
+			note_day(reader->board, partition, reader->origins[i].offset, reader->latest[i]);
+
+	RecordMark first = stored->first.offset == NO_OFFSET ? mark_of(records[0]) : stored->first;
+
+	partition_advance(partition, first, mark_of(last), record_time(last));
+}
+
+static void
+read_error(RecordReader *reader, Partition *partition, const rd_kafka_message_t *error)
+{
+	if (error->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+	{
+		partition_reach_end(partition, error->offset);
+		return;
+	}
+	partition_fail(partition, error->err, error->offset);
+	if (partition->wants_metadata)
+		fetcher_refresh(reader->fetcher, partition->topic_index);
+}
+
+/* How many of the first records are of one partition. An error stands alone. */
+static int
+run_length(rd_kafka_message_t **records, int count)
+{
+	const rd_kafka_message_t *first = records[0];
+	int length = 1;
+
+	for (; !first->err && length < Min(count, RUN_RECORDS); length++)
+	{
+		const rd_kafka_message_t *next = records[length];
+
+		__builtin_prefetch(records[Min(length + PREFETCH_DISTANCE, count - 1)]);
+		if (next->err || next->partition != first->partition || next->rkt != first->rkt)
+			break;
+	}
+	return length;
+}
+
+void
+records_read(RecordReader *reader, rd_kafka_message_t **records, int count)
+{
+	for (int done = 0; done < count;)
+	{
+		Partition *partition = fetcher_partition(reader->fetcher, records[done]);
+		int length = run_length(records + done, count - done);
+
+		if (partition != NULL && records[done]->err)
+			read_error(reader, partition, records[done]);
+		else if (partition != NULL)
+			read_run(reader, partition, records + done, length);
+		for (; length > 0; length--)
+			rd_kafka_message_destroy(records[done++]);
+	}
+}

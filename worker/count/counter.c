@@ -1,0 +1,270 @@
+/* Takes each decoded event to the tally, or notes why it does not count. */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/json.h"
+#include "utils/memutils.h"
+
+#include "common/base/clock.h"
+#include "worker/count/counter.h"
+#include "worker/count/rejects.h"
+#include "worker/count/staging.h"
+
+#define MAX_REJECTED_BYTES (16 * 1024 * 1024)
+#define REASON_BYTES 512
+
+/* What a counter keeps for each source. See SourceReport. */
+typedef struct SourceCounter
+{
+	int32 id;
+	Decoder *decoder;
+	int64 outcomes[OUTCOME_REJECTED + 1];
+	int64 misses;
+	IgnoredTypes *ignored;
+	char last_reason[REASON_BYTES];
+} SourceCounter;
+
+struct Counter
+{
+	MemoryContext context;
+	AgeLimits ages;
+	Staging staging;
+	Tally tally;
+	Rejects rejects;
+	int64 messages;
+	int64 ignored;
+	int64 rejected;
+	int source_count;
+	SourceCounter sources[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* One call of counter_count. */
+typedef struct Counting
+{
+	Counter *counter;
+	SourceCounter *source;
+	const Message *messages;
+	const Origin *origins;
+	TimestampTz *latest;
+} Counting;
+
+Counter *
+counter_create(const Board *board, const List *sources, IdSet *ids)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "ranking counter", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Counter *counter =
+		palloc0(sizeof(Counter) + (list_length(sources) + 1) * sizeof(SourceCounter));
+	ListCell *cell;
+
+	counter->context = context;
+	counter->tally.board = board;
+	staging_init(&counter->staging, board, ids);
+	counter->sources[counter->source_count++] =
+		(SourceCounter){RECORD_SOURCE, decoder_create(board, NULL)};
+	foreach (cell, sources)
+	{
+		const StoredSource *source = lfirst(cell);
+
+		counter->sources[counter->source_count++] =
+			(SourceCounter){source->id, decoder_create(board, source->mapping)};
+	}
+	MemoryContextSwitchTo(caller);
+	return counter;
+}
+
+void
+counter_free(Counter *counter)
+{
+	Assert(counter->messages == 0);
+	staging_free(&counter->staging);
+	tally_free(&counter->tally);
+	MemoryContextDelete(counter->context);
+}
+
+CountLimits
+count_limits_at(const Board *board, TimestampTz now)
+{
+	return (CountLimits){.ages = {.oldest = board_counts_from(board, now), .now = now},
+	                     .hourly_from = board_retains_from(board, PERIOD_HOUR, now)};
+}
+
+void
+counter_set_limits(Counter *counter, CountLimits limits)
+{
+	counter->ages = limits.ages;
+	counter->tally.hourly_from = limits.hourly_from;
+}
+
+static int
+compare_positions(const void *a, const void *b)
+{
+	return *(const int32 *) a - *(const int32 *) b;
+}
+
+static inline bool
+was_read_before(const Origin *origin, const Event *event, int32 position)
+{
+	if (origin->only_events != NULL && !event->whole_message &&
+	    bsearch(&position, origin->only_events, origin->only_event_count, sizeof(int32),
+	            compare_positions) == NULL)
+		return true;
+	return event->outcome == OUTCOME_COUNTED &&
+	       (event->at < origin->counts_from || event->at >= origin->counts_until);
+}
+
+/* Notes an event that is ignored or rejected. */
+static void
+note_miss(Counter *counter, SourceCounter *source, const Origin *origin, const Event *event)
+{
+	source->misses++;
+	strlcpy(source->last_reason, event->reason, REASON_BYTES);
+	if (event->outcome == OUTCOME_IGNORED)
+	{
+		if (source->ignored == NULL)
+			source->ignored = heap_alloc(sizeof(IgnoredTypes));
+		ignored_add(source->ignored, &(IgnoredType){event->type, event->reason, 1, 1});
+	}
+
+	/* A replay reads such a message from Kafka as well, and it is that reading which is counted. */
+	if (origin->counts_until == DT_NOEND)
+		*(event->outcome == OUTCOME_IGNORED ? &counter->ignored : &counter->rejected) += 1;
+}
+
+static void
+count_events(void *context, int index, Event *events, int count)
+{
+	const Counting *counting = context;
+	Counter *counter = counting->counter;
+	SourceCounter *source = counting->source;
+	const Origin *origin = &counting->origins[index];
+	TimestampTz latest = DT_NOBEGIN;
+	bool any_rejected = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		Event *event = &events[i];
+
+		event_settle_time(source->decoder, event, origin->record_time, &counter->ages);
+		if (unlikely(was_read_before(origin, event, i)))
+		{
+			event->outcome = OUTCOME_IGNORED;
+			continue;
+		}
+		source->outcomes[event->outcome]++;
+		if (likely(event->outcome == OUTCOME_COUNTED))
+		{
+			staging_add(&counter->staging, event, tally_bucket(&counter->tally, event->at),
+			            source->id == RECORD_SOURCE);
+			latest = Max(latest, event->at);
+			source->misses = 0;
+		}
+		else
+			note_miss(counter, source, origin, event);
+		any_rejected |= event->outcome == OUTCOME_REJECTED;
+	}
+	if (unlikely(any_rejected))
+		rejects_add(&counter->rejects, &counting->messages[index], origin, events, count);
+	counting->latest[index] = latest;
+	staging_end_message(&counter->staging);
+}
+
+static void
+reject_for_dropped_source(Counter *counter, const Message *message, const Origin *origin)
+{
+	Event event = {.outcome = OUTCOME_REJECTED,
+	               .whole_message = true,
+	               .reason = "its source was dropped before it could be read again"};
+
+	rejects_add(&counter->rejects, message, origin, &event, 1);
+	counter->rejected += origin->counts_until == DT_NOEND;
+}
+
+void
+counter_count(Counter *counter, const Message *messages, const Origin *origins, int count,
+              TimestampTz *latest)
+{
+	Counting counting = {counter, NULL, messages, origins, latest};
+
+	counter->messages += count;
+	for (int i = 0; i < counter->source_count && count > 0; i++)
+		if (counter->sources[i].id == origins[0].source_id)
+			counting.source = &counter->sources[i];
+
+	if (counting.source != NULL)
+		decoder_decode_all(counting.source->decoder, messages, count, count_events, &counting);
+	else
+		for (int i = 0; i < count; i++)
+		{
+			reject_for_dropped_source(counter, &messages[i], &origins[i]);
+			latest[i] = DT_NOBEGIN;
+		}
+}
+
+CounterLoad
+counter_load(Counter *counter, Size max_bytes)
+{
+	staging_flush(&counter->staging);
+	return (CounterLoad){.messages = counter->messages,
+	                     .counted = counter->staging.counted,
+	                     .is_full = counter->rejects.bytes >= MAX_REJECTED_BYTES ||
+	                                tally_is_full(&counter->tally, max_bytes)};
+}
+
+void
+counter_pack(Counter *counter)
+{
+	staging_flush(&counter->staging);
+	tally_pack(&counter->tally);
+}
+
+static void
+add_absence(void *json, const char *path, int64 count)
+{
+	appendStringInfoChar(json, ',');
+	escape_json(json, path);
+	appendStringInfo(json, ":" INT64_FORMAT, count);
+}
+
+static void
+take_report(SourceCounter *source, Counts *counts)
+{
+	OutcomeCounts outcomes = {.counted = source->outcomes[OUTCOME_COUNTED],
+	                          .ignored = source->outcomes[OUTCOME_IGNORED],
+	                          .rejected = source->outcomes[OUTCOME_REJECTED]};
+	StringInfoData absences;
+
+	if (outcomes.counted + outcomes.ignored + outcomes.rejected == 0)
+		return;
+
+	SourceReport *report = palloc(sizeof(SourceReport));
+
+	initStringInfo(&absences);
+	decoder_take_absences(source->decoder, add_absence, &absences);
+	*report = (SourceReport){.counts = {source->id, outcomes},
+	                         .misses = source->misses,
+	                         .last_reason = pstrdup(source->last_reason),
+	                         .ignored = source->ignored,
+	                         .absences = absences.data};
+	counts->reports = lappend(counts->reports, report);
+	if (source->id != RECORD_SOURCE)
+		counts->batch.sources = lappend(counts->batch.sources, &report->counts);
+	*source = (SourceCounter){source->id, source->decoder};
+}
+
+void
+counter_take(Counter *counter, Counts *counts)
+{
+	OutcomeCounts outcomes = staging_take(&counter->staging, &counts->signals);
+
+	outcomes.ignored = counter->ignored;
+	outcomes.rejected = counter->rejected;
+	outcomes_add(&counts->batch.outcomes, outcomes);
+	counts->messages += counter->messages;
+	counts->batch.windows = tally_take(&counter->tally, counts->batch.windows);
+	counts->rejected = rejects_take(&counter->rejects, counts->rejected);
+	for (int i = 0; i < counter->source_count; i++)
+		take_report(&counter->sources[i], counts);
+	counter->messages = counter->ignored = counter->rejected = 0;
+}

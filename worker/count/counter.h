@@ -1,0 +1,52 @@
+/*
+ * A counter decodes messages, decides what becomes of each event, and gathers those that count
+ * until the next commit. Each thread that counts has its own, and they share only the set of ids.
+ */
+#ifndef RANKING_COUNTER_H
+#define RANKING_COUNTER_H
+
+#include "common/decode/decoder.h"
+#include "worker/count/counts.h"
+#include "worker/count/id_set.h"
+
+typedef struct Counter Counter;
+
+typedef struct CountLimits
+{
+	AgeLimits ages;
+	TimestampTz hourly_from; /* earlier events count in their day alone */
+} CountLimits;
+
+/*
+ * These are for the main thread, while no other is using the counter. Creating one takes a
+ * transaction and a list of StoredSource; record() is a source of every counter.
+ */
+extern Counter *counter_create(const Board *board, const List *sources, IdSet *ids);
+extern void counter_free(Counter *counter);
+extern CountLimits count_limits_at(const Board *board, TimestampTz now);
+extern void counter_set_limits(Counter *counter, CountLimits limits);
+extern void counter_take(Counter *counter, Counts *counts); /* adds to them, and starts anew */
+
+/*
+ * The rest are for the counter's own thread.
+ *
+ * This takes messages of one source, and keeps no pointer into them. For each, it sets latest to
+ * the time of its latest event that is counted or a duplicate, or to DT_NOBEGIN.
+ */
+extern void counter_count(Counter *counter, const Message *messages, const Origin *origins,
+                          int count, TimestampTz *latest);
+
+/* What has gathered since the last counter_take. */
+typedef struct CounterLoad
+{
+	int64 messages;
+	int64 counted;
+	bool is_full; /* it should be committed before any more is counted */
+} CounterLoad;
+
+extern CounterLoad counter_load(Counter *counter, Size max_bytes);
+
+/* Does most of counter_take's work beforehand, so that the main thread need not. */
+extern void counter_pack(Counter *counter);
+
+#endif

@@ -1,0 +1,35 @@
+/* What counting hands to the commit. It lives in the current memory context, but for some blocks.
+ */
+#ifndef RANKING_COUNTS_H
+#define RANKING_COUNTS_H
+
+#include "nodes/bitmapset.h"
+
+#include "worker/count/ignored.h"
+
+/* How one source's events have fared in one counter. */
+typedef struct SourceReport
+{
+	SourceCounts counts;
+	int64 misses;          /* events since the last that counted, or all if none has */
+	char *last_reason;     /* of the last miss */
+	IgnoredTypes *ignored; /* NULL if there were none */
+	char *absences;        /* members of a JSON object, each after a comma */
+} SourceReport;
+
+/* Zero it to begin. */
+typedef struct Counts
+{
+	Batch batch;
+	int64 messages;
+	bool changed_partitions; /* one is new, stopped or has lost records, which users should see now
+	                          */
+	Bitmapset *signals;      /* the ids of those that have new totals */
+	List *rejected;          /* of RejectedMessage */
+	List *reports;           /* of SourceReport */
+} Counts;
+
+/* Frees the blocks that came from the heap. */
+extern void counts_free(Counts *counts);
+
+#endif

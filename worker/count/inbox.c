@@ -1,0 +1,132 @@
+/*
+ * Drains ranking._inbox.
+ *
+ * Deleted rows stay in the index until a vacuum, so each search starts from a floor. The floor
+ * can't simply follow the rows, since a transaction may commit a low id late. It rises to an id
+ * only once every transaction has ended that was writing to the table when that id was the newest.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "common/base/clock.h"
+#include "common/storage/partitions.h"
+#include "worker/count/inbox.h"
+
+#define MESSAGES_AT_ONCE 256
+
+struct Inbox
+{
+	const Board *board;
+	Counter *counter;
+	int64 floor_id; /* the board has no message below it, and never will */
+	int64 noted_id;
+	VirtualTransactionId *noted_writers; /* who may yet commit ids up to noted_id */
+};
+
+Inbox *
+inbox_create(const Board *board, const List *sources, IdSet *ids)
+{
+	Inbox *inbox = palloc(sizeof(Inbox));
+
+	*inbox = (Inbox){.board = board, .counter = counter_create(board, sources, ids), .floor_id = 1};
+	return inbox;
+}
+
+static bool
+noted_writers_have_ended(const Inbox *inbox)
+{
+	for (VirtualTransactionId *writer = inbox->noted_writers;
+	     writer != NULL && VirtualTransactionIdIsValid(*writer); writer++)
+		if (!VirtualXactLock(*writer, false))
+			return false;
+	return true;
+}
+
+static void
+note_writers(Inbox *inbox, int64 newest)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(inbox));
+
+	if (inbox->noted_writers != NULL)
+		pfree(inbox->noted_writers);
+	inbox->noted_writers = inbox_writers();
+	inbox->noted_id = newest;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The id up to which no more rows can appear after this call, or 0 if there is no news of that. */
+static int64
+settled_id(Inbox *inbox, int64 newest)
+{
+	int64 earlier = inbox->noted_id;
+
+	if (!noted_writers_have_ended(inbox))
+		return 0;
+	if (newest != inbox->noted_id)
+		note_writers(inbox, newest);
+	return noted_writers_have_ended(inbox) ? inbox->noted_id : earlier;
+}
+
+/* Returns the id of the oldest message, or NO_ROW, and raises the floor towards it. */
+static int64
+find_oldest(Inbox *inbox)
+{
+	int64 drawn = inbox_last_drawn_id();
+
+	if (drawn < inbox->floor_id)
+		return NO_ROW;
+
+	int64 settled = settled_id(inbox, drawn);
+	int64 oldest = inbox_oldest_id(inbox->board, inbox->floor_id);
+
+	inbox->floor_id = Max(inbox->floor_id, Min(oldest, settled + 1));
+	return oldest;
+}
+
+int64
+inbox_newest(Inbox *inbox)
+{
+	return find_oldest(inbox) != NO_ROW ? inbox_last_drawn_id() : 0;
+}
+
+/* Counts the first of these messages, and those after it that are of its source. Returns how many.
+ */
+static int
+count_run(Counter *counter, const Message *messages, const Origin *origins, int limit)
+{
+	TimestampTz latest[MESSAGES_AT_ONCE];
+	int count = 1;
+
+	while (count < Min(limit, MESSAGES_AT_ONCE) && origins[count].source_id == origins->source_id)
+		count++;
+	counter_count(counter, messages, origins, count, latest);
+
+	/* Replay must know of every day that a record from Kafka has counted in. */
+	for (int i = 0; i < count; i++)
+		if (origins[i].source_id != RECORD_SOURCE && !TIMESTAMP_IS_NOBEGIN(latest[i]))
+			partition_save_day(origins[i].source_id, origins[i].partition, origins[i].offset,
+			                   latest[i]);
+	return count;
+}
+
+int64
+inbox_drain(Inbox *inbox, Counts *counts)
+{
+	if (find_oldest(inbox) == NO_ROW)
+		return NO_ROW;
+
+	InboxMessages taken = inbox_take(inbox->board, inbox->floor_id);
+
+	counter_set_limits(inbox->counter, count_limits_at(inbox->board, clock_now()));
+	for (int done = 0; done < taken.count;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		done += count_run(inbox->counter, taken.messages + done, taken.origins + done,
+		                  taken.count - done);
+	}
+	counter_take(inbox->counter, counts);
+	counts->batch.outcomes.retried += taken.rejections;
+	return find_oldest(inbox);
+}

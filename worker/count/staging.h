@@ -1,0 +1,52 @@
+/*
+ * Checks the ids of events, and adds those that are new to their buckets.
+ *
+ * Checking an id and finding an item each miss the processor's caches. So events are first staged,
+ * and the memory for some hundreds of them is asked for together, which overlaps the misses.
+ */
+#ifndef RANKING_STAGING_H
+#define RANKING_STAGING_H
+
+#include "nodes/bitmapset.h"
+
+#include "common/decode/decoder.h"
+#include "worker/count/id_set.h"
+#include "worker/count/tally.h"
+
+typedef struct Staging
+{
+	const Board *board;
+	IdSet *ids;
+	uint32 message; /* the number of the message that is being staged */
+
+	struct StagedEvent *events;
+	uint32 event_count;
+	uint32 event_capacity;
+	struct StagedLine *lines;
+	uint32 line_count;
+	uint32 line_capacity;
+	IdCheck *checks; /* of the events that have an id */
+	uint32 check_count;
+	uint32 check_capacity;
+	ByteBuffer items;
+
+	/* Since the last staging_take. */
+	int64 counted;
+	int64 duplicates;
+	bool *used_signals; /* in the order of the board's */
+} Staging;
+
+extern void staging_init(Staging *staging, const Board *board, IdSet *ids);
+extern void staging_free(Staging *staging);
+
+/* Stages each event of a message that counts, and then ends the message. */
+extern void staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded);
+extern void staging_end_message(Staging *staging);
+
+/* Between messages: finishes with the events that are staged. */
+extern void staging_flush(Staging *staging);
+
+/* On the main thread: returns the counted events and the duplicates, and adds the signals' ids. */
+extern OutcomeCounts staging_take(Staging *staging, Bitmapset **signals);
+
+#endif

@@ -1,0 +1,60 @@
+/* The totals and ids that one thread has counted since the last commit, by hour. */
+#ifndef RANKING_TALLY_H
+#define RANKING_TALLY_H
+
+#include "common/scoring/chunk.h"
+#include "common/storage/batch.h"
+
+/* Recent buckets are cached by half hour, since finding a time's window is slow. */
+#define CACHED_BUCKETS 256
+#define BUCKET_CACHE_STEP (USECS_PER_HOUR / 2)
+
+typedef struct Bucket
+{
+	Window span; /* an hour or, for events past hourly retention, their day up to there */
+	ItemTable totals;
+	ByteBuffer chunk; /* the totals that have been packed already */
+	ByteBuffer ids;
+	bool recorded;
+	bool was_filled; /* its table has been put to good use since the last commit */
+} Bucket;
+
+/* Set the first two fields and zero the rest. */
+typedef struct Tally
+{
+	const Board *board;
+	TimestampTz hourly_from; /* earlier events count in their day alone */
+	Bucket **buckets;
+	uint32 count;
+	uint32 capacity;
+	Bucket *cache[CACHED_BUCKETS];
+} Tally;
+
+extern Bucket *tally_find_bucket(Tally *tally, TimestampTz at);
+
+/* The bucket for an event's time, which lasts until the next tally_take. */
+static inline Bucket *
+tally_bucket(Tally *tally, TimestampTz at)
+{
+	Bucket **cached = &tally->cache[(uint64) at / BUCKET_CACHE_STEP % CACHED_BUCKETS];
+
+	if (unlikely(*cached == NULL || at < (*cached)->span.start || at >= (*cached)->span.end))
+		*cached = tally_find_bucket(tally, at);
+	return *cached;
+}
+
+/* Whether it holds so much that it should be committed before any more is counted. */
+extern bool tally_is_full(const Tally *tally, Size max_bytes);
+
+/* Packs the totals so far, which leaves less for tally_take to do. */
+extern void tally_pack(Tally *tally);
+
+/*
+ * On the main thread: empties the tally onto the end of a list of WindowCounts, whose chunks and
+ * ids are for heap_free.
+ */
+extern List *tally_take(Tally *tally, List *windows);
+
+extern void tally_free(Tally *tally);
+
+#endif
