@@ -4,7 +4,7 @@
 
 #include <hiredis.h>
 
-#include "extension/read/ranking.h"
+#include "extension/read/answer.h"
 
 /*
  * Fills in the answer's size and entries, in the current memory context, and returns the generation

@@ -2,7 +2,7 @@
 #ifndef RANKING_READ_SETS_H
 #define RANKING_READ_SETS_H
 
-#include "extension/read/ranking.h"
+#include "extension/read/answer.h"
 
 /* Makes one round trip. Returns false unless the set is published, complete and fresh. */
 extern bool sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer);

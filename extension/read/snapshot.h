@@ -6,7 +6,7 @@
 #define RANKING_SNAPSHOT_H
 
 #include "common/storage/ranking_version.h"
-#include "extension/read/ranking.h"
+#include "extension/read/answer.h"
 
 /* A numbered list of texts takes three sections, in this order. */
 typedef enum ListPart
