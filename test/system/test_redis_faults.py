@@ -144,6 +144,20 @@ def test_a_write_that_lands_after_its_timeout_changes_nothing(stack, settings, m
         assert_recovers(board)
 
 
+@pytest.mark.parametrize(
+    "right, wrong", [(b":1\r\n", b"*0\r\n"), (b"+OK\r\n", b"$-1\r\n")], ids=["scripts", "SET"]
+)
+def test_a_reply_of_the_wrong_type_is_not_taken_for_success(
+    stack, settings, make_board, right, wrong
+):
+    with closing(Proxy(stack.redis)) as proxy:
+        board = use_redis(settings, make_board, proxy.url, client(stack.redis))
+        proxy.rewrite_replies = lambda data: data.replace(right, wrong)
+        assert_degraded(board, "unexpected type")
+        proxy.rewrite_replies = lambda data: data
+        assert_recovers(board)
+
+
 def test_rebuild_mends_what_no_stamp_can_show(board, redis):
     redis.zadd(board.key(), {board.top()[0].item: -1})
     board.call("rebuild")

@@ -167,6 +167,7 @@ class Proxy:
         self._server = ("127.0.0.1", server.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.rewrite_replies = lambda data: data
         self._trigger = None
         self._held = {}
         self._abandoned = []
@@ -206,7 +207,7 @@ class Proxy:
             selector.register(upstream, selectors.EVENT_READ)
             while data := (source := selector.select()[0][0].fileobj).recv(1 << 20):
                 if source is upstream:
-                    caller.sendall(data)
+                    caller.sendall(self.rewrite_replies(data))
                 else:
                     self._forward(data, upstream)
         if upstream in self._held:
