@@ -15,7 +15,7 @@
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
 
-static List *edited_boards; /* their workers must start afresh */
+static List *edited_boards; /* their workers must start afresh or score them again */
 static List *fed_boards;    /* their workers have rows to fetch */
 
 static void

@@ -25,6 +25,24 @@ BEGIN
 END
 $$;
 
+-- The settings and signals of a board, less those that a running worker can follow.
+CREATE FUNCTION ranking._counting_settings(board integer) RETURNS jsonb
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_build_array(
+        to_jsonb(b) - '{periods,carry,carry_top,history_top,history_percent,rejected_retention}'::text[],
+        (SELECT jsonb_agg(to_jsonb(s) - 'weight' ORDER BY s.id)
+         FROM ranking._signal s WHERE s.board_id = b.id))
+    FROM ranking._board b WHERE b.id = board
+$$;
+
+-- The last step of a change that may need no new worker. It takes what _counting_settings returned
+-- just after _edit_board.
+CREATE FUNCTION ranking._keep_worker_if_same(board integer, old_settings jsonb) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    UPDATE ranking._board SET rescorings = rescorings + 1
+    WHERE id = board AND ranking._counting_settings(board) = old_settings
+$$;
+
 -- Puts off a step of a change until its commit, when ranking._commit_edit takes it. The caller has
 -- called _edit_board.
 CREATE FUNCTION ranking._at_commit(board integer, action text, arguments jsonb DEFAULT '{}')

@@ -111,9 +111,14 @@ $$;
 -- Takes float8 for the same reason as create_board.
 CREATE FUNCTION ranking.set_signal(board text, signal text, weight float8 DEFAULT NULL,
                                    value text DEFAULT NULL, scale float8 DEFAULT NULL)
-RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ranking._put_signal(b.id, signal, weight::numeric, value, scale::numeric)
-    FROM ranking._edit_board(board) b
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    b ranking._board := ranking._edit_board(board);
+    old_settings jsonb := ranking._counting_settings(b.id);
+BEGIN
+    PERFORM ranking._put_signal(b.id, signal, weight::numeric, value, scale::numeric);
+    PERFORM ranking._keep_worker_if_same(b.id, old_settings);
+END
 $$;
 COMMENT ON FUNCTION ranking.set_signal IS
     'Adds a signal or changes one; arguments left out stay. A new weight rescores stored totals.';

@@ -103,6 +103,7 @@ RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_
 DECLARE
     left_out constant integer := -2147483648;
     was ranking._board := ranking._edit_board(board);
+    old_settings jsonb := ranking._counting_settings(was.id);
     b record := was;
 BEGIN
     IF timezone IS NOT NULL THEN
@@ -146,6 +147,7 @@ BEGIN
     PERFORM ranking._check_keys(b)
     WHERE (b.key_prefix, b.segment_prefix) <> (was.key_prefix, was.segment_prefix);
     PERFORM ranking._apply_preset(b.id, preset) WHERE preset IS NOT NULL;
+    PERFORM ranking._keep_worker_if_same(b.id, old_settings);
 END
 $$;
 COMMENT ON FUNCTION ranking.alter_board IS

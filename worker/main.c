@@ -49,7 +49,7 @@ worker_restart(Worker *worker)
 void
 worker_retire(Worker *worker)
 {
-	slot_release(worker->slot, worker->requests_at_start);
+	slot_release(worker->slot, worker->requests_seen);
 	proc_exit(0);
 }
 
@@ -77,12 +77,28 @@ describe_connections(void)
 	return description.data;
 }
 
+/* Restarts the worker, unless the changes to its board have left counting as it was. */
+static void
+follow_board(Worker *worker)
+{
+	Oid database;
+
+	if (worker->board == NULL)
+		worker_restart(worker);
+
+	/* This waits for slot_request to finish, so that it cannot clear the revision written below. */
+	slot_identify(worker->slot, &database, &worker->board_id, &worker->requests_seen);
+	transaction_begin_reading(worker);
+	transaction_commit(worker);
+	pg_atomic_write_u64(&worker->slot->revision, worker->revision);
+}
+
 void
 worker_heed_signals(Worker *worker)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (worker->slot->requests != worker->requests_at_start)
-		worker_restart(worker);
+	if (worker->slot->requests != worker->requests_seen)
+		follow_board(worker);
 	if (!ConfigReloadPending && !pg_atomic_read_u32(&worker->slot->must_reload))
 		return;
 
@@ -169,7 +185,8 @@ run(Worker *worker, Oid database)
 
 	worker->board = transaction_load_board(worker, worker->board_id);
 	pgstat_report_appname(psprintf("ranking %s", worker->board->name));
-	pg_atomic_write_u64(&worker->slot->revision, worker->board->revision);
+	worker->revision = worker->board->revision;
+	pg_atomic_write_u64(&worker->slot->revision, worker->revision);
 	pipeline_run(worker);
 }
 
@@ -185,7 +202,7 @@ ranking_worker_main(Datum argument)
 	if (!enter_slot(worker))
 		return;
 	before_shmem_exit(leave_slot, PointerGetDatum(worker));
-	slot_identify(worker->slot, &database, &worker->board_id, &worker->requests_at_start);
+	slot_identify(worker->slot, &database, &worker->board_id, &worker->requests_seen);
 	if (!OidIsValid(database))
 		return;
 

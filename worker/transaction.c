@@ -42,7 +42,8 @@ open_at_our_version(Worker *worker)
 static void
 require_same_board(Worker *worker)
 {
-	if (!board_is_unchanged(worker->board))
+	worker->revision = board_revision_if_counting_same(worker->board);
+	if (worker->revision == 0)
 		worker_restart(worker);
 }
 

@@ -8,17 +8,20 @@
 #include "common/storage/shared.h"
 
 /*
- * A worker serves one revision of one board. It exits when that revision or a connection setting
- * changes, and after any ERROR. The launcher then starts another, which loads what was committed.
+ * A worker serves one board. It exits when a change affects how the board counts, when a connection
+ * setting changes, and after any ERROR. The launcher then starts another, which loads what was
+ * committed. Other changes only move the revision, and the scoreboard follows them.
  */
 typedef struct Worker
 {
-	const Board *board; /* NULL until it is loaded */
+	/* It is loaded once, at the start, so its weights, carry and periods may be out of date. */
+	const Board *board;
+	int64 revision; /* of the stored board, as the last transaction saw it */
 	BoardSlot *slot;
 
 	/* Only main.c uses these. */
 	int32 board_id;
-	uint64 requests_at_start;   /* slot->requests moves past this to ask for a new worker */
+	uint64 requests_seen;       /* slot->requests moves past this when the board has changed */
 	char *connections_at_start; /* the settings and files that the connections were made with */
 	bool error_reported;        /* the error that ends this process is in the slot */
 
@@ -29,7 +32,7 @@ typedef struct Worker
 
 /*
  * Begins a transaction with a query scope and an active snapshot. It holds the board's worker lock,
- * so no change to the board can commit until it ends. If one already has, the worker exits. The
+ * so no change to the board can commit until it ends. The worker exits if counting has changed. The
  * transaction's memory context becomes current, so lasting state must be allocated elsewhere.
  */
 extern void transaction_begin(Worker *worker);
@@ -58,7 +61,7 @@ extern void worker_restart(Worker *worker) __attribute__((noreturn));
 /* Exits and gives up the slot, because the board is paused or gone. */
 extern void worker_retire(Worker *worker) __attribute__((noreturn));
 
-/* Restarts the worker if it was asked to. Also checks for interrupts and reloads settings. */
+/* Outside any transaction: checks for interrupts, and follows changes to the board and settings. */
 extern void worker_heed_signals(Worker *worker);
 
 #endif

@@ -30,8 +30,9 @@ typedef struct Board
 {
 	int32 id;
 	const char *name;
-	int64 revision; /* moves with every change to the board, its signals or its sources */
-	bool active;    /* neither paused nor a copy that has yet to be resumed */
+	int64 revision;   /* moves with every change to the board, its signals or its sources */
+	int64 rescorings; /* how many of those changes left counting as it was */
+	bool active;      /* neither paused nor a copy that has yet to be resumed */
 	const Zone *zone;
 	uint32 periods; /* a bit for each live Period */
 	int64 carry;

@@ -72,7 +72,8 @@ board_load(int32 id)
 		query_read("SELECT name, revision, NOT paused AND c.database = $2, timezone,"
 	               "       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
 	               "       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
-	               "       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit"
+	               "       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit,"
+	               "       rescorings"
 	               "  FROM ranking._board b"
 	               "  LEFT JOIN ranking._claim c ON c.board_id = b.id"
 	               "  LEFT JOIN ranking._progress p ON p.board_id = b.id"
@@ -103,6 +104,7 @@ board_load(int32 id)
 		.id_seed = rows_int64(rows, 0, 13),
 		.id_retention = *DatumGetIntervalP(rows_datum(rows, 0, 14)),
 		.id_limit = rows_int64(rows, 0, 15),
+		.rescorings = rows_int64(rows, 0, 16),
 	};
 	board->owner = psprintf("%s.%s", database, board->name);
 	load_signals(board);
@@ -110,14 +112,15 @@ board_load(int32 id)
 }
 
 /* The seed tells the board from one that got its id after the extension was created again. */
-bool
-board_is_unchanged(const Board *board)
+int64
+board_revision_if_counting_same(const Board *board)
 {
-	Rows rows = query_read(
-		"SELECT FROM ranking._board WHERE id = $1 AND revision = $2 AND id_seed = $3",
-		ARG_INT32(board->id), ARG_INT64(board->revision), ARG_INT64((int64) board->id_seed));
+	Rows rows = query_read("SELECT revision FROM ranking._board"
+	                       " WHERE id = $1 AND revision - rescorings = $2 AND id_seed = $3",
+	                       ARG_INT32(board->id), ARG_INT64(board->revision - board->rescorings),
+	                       ARG_INT64((int64) board->id_seed));
 
-	return rows.count > 0;
+	return rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
 }
 
 List *

@@ -28,8 +28,8 @@ extern Board *board_load(int32 id);
 
 /* The rest need a query scope too. */
 
-/* Returns whether the stored board still has the revision that was loaded. */
-extern bool board_is_unchanged(const Board *board);
+/* Returns the stored board's revision, or 0 if it is gone or no longer counts as this one does. */
+extern int64 board_revision_if_counting_same(const Board *board);
 
 /* Returns the ids of the boards that are not paused, as a list of integers. */
 extern List *boards_unpaused(void);

@@ -173,7 +173,7 @@ slot_request(int32 board_id)
 	if (slot != NULL)
 	{
 		slot->requests++;
-		pg_atomic_write_u64(&slot->generation, 0);
+		pg_atomic_write_u64(&slot->revision, 0);
 		slot_wake(slot);
 	}
 	LWLockRelease(shared->lock);

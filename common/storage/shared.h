@@ -87,7 +87,7 @@ typedef struct BoardSlot
 	/* A sync has promised the commit with this number, so readers must serve nothing older. */
 	pg_atomic_uint64 synced_sequence;
 
-	/* The revision of the board's settings that the worker scores by. */
+	/* The board's revision as the worker knows it. It is 0 from a change until the worker looks. */
 	pg_atomic_uint64 revision;
 
 	/* Counts the transactions that have added to the inbox or to the log of changes to items. */
@@ -158,7 +158,7 @@ extern int slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS]
 /* The sum of extra_threads over all boards. */
 extern int slots_extra_threads(void);
 
-/* Asks for a new worker for a board of this database, in place of any that is running. */
+/* Starts a worker for a board of this database, or has the running one look for changes to it. */
 extern void slot_request(int32 board_id);
 
 /* Frees the slot, unless a worker has been requested since slot_identify gave requests_seen. */

@@ -22,6 +22,7 @@ typedef struct RoundTrip
 	RankingAnswer *answer;
 	MemoryContext context;
 	uint64 fresh_generation; /* 0 if the window is not fresh */
+	int64 fresh_revision;    /* of the settings that the window was scored by */
 	uint64 set_generation;   /* 0 if the set gave no answer */
 	bool unstamped;
 } RoundTrip;
@@ -54,7 +55,8 @@ take_freshness(const redisReply *reply, void *context)
 	if (reply->type != REDIS_REPLY_STRING)
 		return;
 	trip->fresh_generation = strtou64(reply->str, &rest, 10);
-	trip->answer->sequence = strtoi64(rest, NULL, 10);
+	trip->answer->sequence = strtoi64(rest, &rest, 10);
+	trip->fresh_revision = strtoi64(rest, NULL, 10);
 }
 
 static void
@@ -172,6 +174,7 @@ sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer
 	if ((generation == 0 && !RecoveryInProgress()) || !make_round_trip(ranking, &trip))
 		return false;
 	if (trip.fresh_generation == 0 || answer->sequence < promised ||
+	    trip.fresh_revision != ranking->id.board->revision ||
 	    (slot != NULL && trip.fresh_generation != generation))
 		return false;
 

@@ -1,6 +1,7 @@
 
 -- A board's settings. Whatever changes a board, its signals or its sources moves its revision
--- first, which keeps out other changes and makes the worker start afresh after the commit.
+-- first, which keeps out other changes. After the commit the worker starts afresh, unless
+-- rescorings has moved just as far.
 --
 -- The tables that the worker writes while it counts have no foreign key to this one, because the
 -- key's check would wait for an open drop_board. ranking._commit_edit deletes their rows instead.
@@ -24,7 +25,8 @@ CREATE TABLE ranking._board (
     id_limit bigint NOT NULL,
     id_seed bigint NOT NULL,
     last_signal_id smallint NOT NULL DEFAULT 0,
-    rejected_retention interval NOT NULL DEFAULT '30 days'
+    rejected_retention interval NOT NULL DEFAULT '30 days',
+    rescorings bigint NOT NULL DEFAULT 0 -- how many of the revisions left counting as it was
 );
 
 CREATE TABLE ranking._signal (

@@ -11,6 +11,7 @@
 #include "common/base/arrays.h"
 #include "common/base/clock.h"
 #include "common/base/settings.h"
+#include "common/storage/boards.h"
 #include "common/storage/standings.h"
 #include "common/storage/tree.h"
 #include "worker/publish/scoreboard.h"
@@ -315,12 +316,41 @@ choose_windows(Scoreboard *scoreboard)
 	list_free(old);
 }
 
+static bool
+board_is_outdated(const Scoreboard *scoreboard)
+{
+	return scoreboard->board->revision != scoreboard->worker->revision;
+}
+
+/* The old settings are freed last, since each window compares them with the new. */
+static void
+follow_board(Scoreboard *scoreboard)
+{
+	MemoryContext old = scoreboard->board_context;
+
+	scoreboard->board_context =
+		AllocSetContextCreate(scoreboard->context, "ranking board", ALLOCSET_SMALL_SIZES);
+
+	MemoryContext caller = MemoryContextSwitchTo(scoreboard->board_context);
+
+	scoreboard->board = board_load(scoreboard->board->id);
+	MemoryContextSwitchTo(caller);
+	Assert(!board_is_outdated(scoreboard));
+
+	choose_windows(scoreboard);
+	if (old != NULL)
+		MemoryContextDelete(old);
+}
+
 void
 scoreboard_turn(Scoreboard *scoreboard)
 {
 	Assert(!scoreboard_is_loading(scoreboard));
 	transaction_begin_reading(scoreboard->worker);
-	choose_windows(scoreboard);
+	if (board_is_outdated(scoreboard))
+		follow_board(scoreboard);
+	else
+		choose_windows(scoreboard);
 	transaction_commit(scoreboard->worker);
 	scoreboard->turns++;
 	scoreboard->load_paused_ms = clock_ms();
@@ -338,7 +368,8 @@ scoreboard_must_turn(const Scoreboard *scoreboard)
 	TimestampTz now = clock_now();
 
 	return !scoreboard_is_loading(scoreboard) &&
-	       (now >= scoreboard->next_turn || now < scoreboard->last_turn);
+	       (now >= scoreboard->next_turn || now < scoreboard->last_turn ||
+	        board_is_outdated(scoreboard));
 }
 
 bool

@@ -15,8 +15,9 @@ typedef struct Scoreboard
 	Worker *worker;
 	Catalog *catalog;
 	MemoryContext context;
-	const Board *board; /* the settings that the scores are by */
-	bool keeps_scores;  /* false if there is no Redis to publish them in */
+	const Board *board;          /* the settings that the scores are by */
+	MemoryContext board_context; /* NULL while those are the worker's own */
+	bool keeps_scores;           /* false if there is no Redis to publish them in */
 
 	List *windows; /* of WindowScores, which only a turn frees */
 	uint64 last_serial;
