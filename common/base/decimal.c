@@ -19,7 +19,7 @@ power_of_ten(int power)
 }
 
 /* Appends a run of digits to a whole number, and returns how many there were. */
-static inline int
+static pg_attribute_always_inline int
 read_digits(const char *start, const char *end, Decimal *decimal)
 {
 	const char *at = start;

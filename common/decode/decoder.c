@@ -113,13 +113,21 @@ look_up_field(Decoder *decoder, FieldId id, bool in_items)
 	return look_up(decoder, &decoder->mapping.fields[id], in_items);
 }
 
+static inline void
+take_row(Decoder *decoder, Scope scope, const Value *row)
+{
+	PathTree *tree = decoder->mapping.trees[scope];
+
+	memcpy(tree->row, row, tree->slot_count * sizeof(Value));
+}
+
 static inline bool
 is_past_limits(const Decoder *decoder)
 {
 	return decoder->lines > MAX_MESSAGE_LINES || decoder->bytes_read > MAX_BYTES_READ;
 }
 
-static inline const char *
+static pg_attribute_always_inline const char *
 read_item(Decoder *decoder, bool in_items, Text *item)
 {
 	Found found = look_up_field(decoder, FIELD_ITEM, in_items);
@@ -136,10 +144,11 @@ read_item(Decoder *decoder, bool in_items, Text *item)
 	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
 }
 
-static inline const char *
+static pg_attribute_always_inline const char *
 read_line(Decoder *decoder, const Signal *signal, bool in_items, Line *line)
 {
-	const char *reason = read_item(decoder, in_items, &line->item);
+	Text item;
+	const char *reason = read_item(decoder, in_items, &item);
 	Found priced = look_up_field(decoder, FIELD_PRICE, in_items);
 	Found counted = look_up_field(decoder, FIELD_QUANTITY, in_items);
 	Decimal price, quantity = DECIMAL_ONE;
@@ -155,23 +164,24 @@ read_line(Decoder *decoder, const Signal *signal, bool in_items, Line *line)
 		return reason;
 	if (priced.value != NULL || counted.value != NULL)
 		reason = line_value(signal, priced.value != NULL ? &price : NULL, &quantity, &value);
+	line->item = item;
 	line->value = value;
 	line->price = priced.value != NULL ? price.text : (Text){0};
 	line->quantity = counted.value != NULL ? quantity.text : text_of("1");
 	return reason;
 }
 
-static const char *
+static pg_noinline const char *
 read_items(Decoder *decoder, const Value *items, Event *event)
 {
 	decoder->lines += (int) items->length - 1;
 	if (is_past_limits(decoder))
 		return NULL;
 	event->lines = scratch_alloc(&decoder->scratch, items->length * sizeof(Line));
-	for (Value *row = items->row; row != NULL && !is_past_limits(decoder);
+	for (const Value *row = items->row; row != NULL && !is_past_limits(decoder);
 	     row = row[NEXT_ROW_SLOT].row)
 	{
-		decoder->mapping.trees[SCOPE_LINE]->row = row;
+		take_row(decoder, SCOPE_LINE, row);
 
 		const char *reason =
 			read_line(decoder, event->signal, true, &event->lines[event->line_count++]);
@@ -189,7 +199,7 @@ read_lines(Decoder *decoder, Event *event)
 
 	if (found.value != NULL)
 	{
-		const Value *items = path_elements(found.path);
+		const Value *items = found.path->elements;
 
 		if (items->kind != KIND_ARRAY)
 			return reason_about(&decoder->scratch, found, "is not an array");
@@ -210,7 +220,7 @@ read_time(Decoder *decoder, Event *event)
 		return NULL;
 
 	const char *fault =
-		time_read(found.value, path_elements(found.path), decoder->mapping.zone, &event->at);
+		time_read(found.value, found.path->elements, decoder->mapping.zone, &event->at);
 
 	event->has_time = fault == NULL;
 	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
@@ -231,7 +241,7 @@ ignore(Event *event, const char *reason)
 	return reason;
 }
 
-static const char *
+static pg_noinline const char *
 check_conditions(Decoder *decoder, bool has_event, Event *event)
 {
 	const char *unreadable = NULL;
@@ -265,10 +275,11 @@ read_signal(Decoder *decoder, Event *event)
 	const Mapping *mapping = &decoder->mapping;
 	const char *unreadable = NULL;
 	const char *excluded = NULL;
+	Text type = mapping->fixed_type.name;
 
-	event->type = mapping->fixed_type.name;
-	if (event->type.data == NULL)
-		unreadable = read_optional_text(decoder, FIELD_TYPE, &event->type);
+	if (type.data == NULL)
+		unreadable = read_optional_text(decoder, FIELD_TYPE, &type);
+	event->type = type;
 	if (mapping->conditions != NIL)
 		excluded = check_conditions(decoder, true, event);
 	if (event->outcome == OUTCOME_IGNORED)
@@ -278,7 +289,7 @@ read_signal(Decoder *decoder, Event *event)
 		                          : reason_missing(&decoder->scratch, &mapping->fields[FIELD_TYPE]);
 	event->signal = mapping->fixed_type.name.data != NULL
 	                    ? mapping->fixed_type.signal
-	                    : type_table_signal(&mapping->types, event->type);
+	                    : type_table_signal(&mapping->types, type);
 	return event->signal != NULL ? excluded : ignore(event, "type is not a signal of the board");
 }
 
@@ -325,17 +336,17 @@ without_events(Decoder *decoder, const Field *field, Event **events)
 	if (reason != NULL)
 		return whole_message(decoder, events, event.outcome, reason);
 	for (int i = 0; i < field->count; i++)
-		if (path_elements(&field->paths[i])->kind == KIND_ARRAY)
+		if (field->paths[i].elements->kind == KIND_ARRAY)
 			return whole_message(decoder, events, OUTCOME_IGNORED, "the array of events is empty");
 	return whole_message(decoder, events, OUTCOME_REJECTED,
 	                     reason_missing(&decoder->scratch, field));
 }
 
-static int
+static pg_noinline int
 read_events(Decoder *decoder, Event **events)
 {
 	Found found = look_up_field(decoder, FIELD_EVENTS, false);
-	const Value *array = found.value != NULL ? path_elements(found.path) : NULL;
+	const Value *array = found.value != NULL ? found.path->elements : NULL;
 	int count = 0;
 
 	if (array != NULL && array->kind != KIND_ARRAY)
@@ -346,17 +357,17 @@ read_events(Decoder *decoder, Event **events)
 	decoder->lines = (int) array->length;
 	*events =
 		scratch_alloc(&decoder->scratch, Min(decoder->lines, MAX_MESSAGE_LINES) * sizeof(Event));
-	for (Value *row = array->row; row != NULL && !is_past_limits(decoder);
+	for (const Value *row = array->row; row != NULL && !is_past_limits(decoder);
 	     row = row[NEXT_ROW_SLOT].row)
 	{
-		decoder->mapping.trees[SCOPE_EVENT]->row = row;
+		take_row(decoder, SCOPE_EVENT, row);
 		read_event(decoder, &(*events)[count++]);
 	}
 	return count;
 }
 
 /* Of several headers with one name the last counts, as in Kafka's own client. */
-static void
+static pg_noinline void
 attach_key_and_headers(Decoder *decoder, const Message *message)
 {
 	const Mapping *mapping = &decoder->mapping;
@@ -380,7 +391,7 @@ attach_key_and_headers(Decoder *decoder, const Message *message)
 }
 
 /* Reads the events of the message whose row is in hand. */
-static inline int
+static pg_attribute_always_inline int
 read_message(Decoder *decoder, Event **events)
 {
 	const char *too_many = "the message has more than the limit of 10,000 lines";
@@ -406,7 +417,7 @@ read_message(Decoder *decoder, Event **events)
 }
 
 /* The messages from this one up to end are those that will be decoded next. */
-static int
+static pg_attribute_always_inline int
 decode(Decoder *decoder, const Message *message, const Message *end, Event **events)
 {
 	scratch_reset(&decoder->scratch);
@@ -420,7 +431,8 @@ decode(Decoder *decoder, const Message *message, const Message *end, Event **eve
 		return whole_message(decoder, events, OUTCOME_REJECTED, reason);
 	if (decoder->mapping.attachments != NIL)
 		attach_key_and_headers(decoder, message);
-	document_finish(&decoder->reader);
+	if (unlikely(decoder->reader.walk.unfinished != NULL))
+		document_finish(&decoder->reader);
 	return read_message(decoder, events);
 }
 

@@ -18,6 +18,7 @@
 /* This is enough for the most events and lines that a message may have, under any mapping. */
 #define MAX_ROW_BYTES ((int64) 128 * 1024 * 1024)
 
+#define CACHE_LINE_BYTES 64
 #define CONFLUENT_PREFIX_BYTES 5
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ARRAY_END "0]"
@@ -132,7 +133,7 @@ start_messages(DocumentReader *reader, const Text *texts, int count)
 }
 
 /* A group has at least its first message, however large that is. */
-static void
+static pg_noinline void
 start_group(DocumentReader *reader, const Message *message, const Message *end)
 {
 	Text texts[MAX_GROUP_MESSAGES];
@@ -148,17 +149,15 @@ start_group(DocumentReader *reader, const Message *message, const Message *end)
 		room -= message->payload.length;
 		texts[count++] = json_of(message->payload);
 	}
-	reader->group_end = message;
+	reader->group_end = reader->upcoming = message;
 	reader->group_failed = start_messages(reader, texts, count) != JSON_VALID;
 }
 
 static inline JsonStatus
 walk_message(DocumentReader *reader, PathTree *tree)
 {
-	Size bytes = tree->slot_count * sizeof(Value);
-	Value *row = memset(scratch_alloc(reader->walk.scratch, bytes), 0, bytes);
+	Value *row = memset(tree->row, 0, tree->slot_count * sizeof(Value));
 
-	tree->row = row;
 	reader->walk.unfinished = NULL;
 	reader->walk.row_bytes_left = MAX_ROW_BYTES;
 
@@ -182,6 +181,15 @@ read_alone(DocumentReader *reader, Text payload, PathTree *tree)
 	return status == JSON_VALID ? NULL : diagnose(payload, status);
 }
 
+/* Another thread has written the payloads, so those of the next group are fetched during this one.
+ */
+static inline void
+prefetch_payload(const Message *message)
+{
+	for (int at = 0; at < Min(message->payload.length, GROUP_BYTES / 4); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(message->payload.data + at);
+}
+
 const char *
 document_read(DocumentReader *reader, const Message *message, const Message *end, PathTree *tree)
 {
@@ -190,6 +198,8 @@ document_read(DocumentReader *reader, const Message *message, const Message *end
 		return "the message is larger than the limit of 8 MiB";
 	if (reader->group_end == NULL || message >= reader->group_end)
 		start_group(reader, message, end);
+	if (reader->upcoming < end)
+		prefetch_payload(reader->upcoming++);
 	if (likely(!reader->group_failed && walk_message(reader, tree) == JSON_VALID))
 		return NULL;
 	return read_alone(reader, message->payload, tree);
@@ -262,7 +272,7 @@ walk_string(DocumentReader *reader, const Step *step, Value *row)
 void
 document_finish(DocumentReader *reader)
 {
-	while (unlikely(reader->walk.unfinished != NULL))
+	while (reader->walk.unfinished != NULL)
 	{
 		Unfinished next = *reader->walk.unfinished;
 		ValueKind kind = next.row[next.step->slot].kind;

@@ -17,6 +17,7 @@ typedef struct DocumentReader
 	/* The group is the run of messages that the parser has indexed together. */
 	Scratch group_scratch;
 	const Message *group_end;
+	const Message *upcoming;      /* the first after the group that has not been prefetched */
 	const char *const *following; /* where the document after the next one begins */
 	const char *starts[MAX_GROUP_MESSAGES + 1];
 	bool group_failed; /* its remaining messages are parsed one at a time */

@@ -77,14 +77,13 @@ const char *
 encoding_objection(Text item)
 {
 	uint64 top_bits = 0;
+	int at = 0;
 
-	/* Subtracting 1 from each byte of the item sets the top bit of one that is NUL. */
-	for (int at = 0; at < item.length; at += sizeof(uint64))
-	{
-		uint64 word = first_word(item.data + at, item.length - at);
-
-		top_bits |= word | (word - first_word("\1\1\1\1\1\1\1\1", item.length - at));
-	}
+	/* Subtracting 1 from each byte sets the top bit of one that is NUL. */
+	for (; at + 8 < item.length; at += 8)
+		top_bits |= word_at(item.data + at) | (word_at(item.data + at) - EACH_BYTE(1));
+	top_bits |= (word_at(item.data + at) | (word_at(item.data + at) - EACH_BYTE(1))) &
+	            word_mask(item.length - at);
 	return (top_bits & EACH_BYTE(0x80)) == 0 ? NULL : objection_beyond_ascii(item);
 }
 

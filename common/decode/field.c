@@ -69,17 +69,12 @@ reason_about(Scratch *scratch, Found found, const char *fault)
 }
 
 const char *
-found_as_number(Scratch *scratch, Found found, Decimal *number)
+reason_not_number(Scratch *scratch, Found found)
 {
-	ValueKind kind = found.value->kind;
-
-	if (kind != KIND_STRING && kind != KIND_INTEGER && kind != KIND_NUMBER)
-		return reason_about(scratch, found, "is not a number");
-	if (!decimal_read(value_text(found.value), number))
-		return reason_about(scratch, found,
-		                    kind == KIND_STRING ? "is not a plain decimal number"
-		                                        : "is out of range");
-	return NULL;
+	if (found.value->kind == KIND_STRING)
+		return reason_about(scratch, found, "is not a plain decimal number");
+	return reason_about(scratch, found,
+	                    found.value->kind <= KIND_NUMBER ? "is out of range" : "is not a number");
 }
 
 const char *

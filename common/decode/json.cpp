@@ -37,8 +37,8 @@ skip_digits(const char *&at)
 {
 	const char *start = at;
 
-	while (*at >= '0' && *at <= '9')
-		at++;
+	for (int count = 8; count == 8; at += count)
+		count = leading_digits(word_at(at));
 	return at != start;
 }
 
@@ -80,16 +80,22 @@ opens_container(char c)
 	return c == '{' || c == '[';
 }
 
+inline bool
+may_begin_json(char c)
+{
+	return opens_container(c) || c == '"' || c == '\xef' || static_cast<unsigned char>(c) <= ' ';
+}
+
 /*
- * The iterator would pass over stray punctuation as if it were a scalar, and would take a string
- * before a colon for a key. A token reaches as far as the next one.
+ * Moves past a scalar. Left to itself, the iterator would take a string before a colon for a key,
+ * and stray punctuation for a value.
  */
 simdjson_inline bool
-is_scalar(std::string_view token)
+pass_scalar(ondemand::value &value, char first)
 {
-	if (token[0] == '"')
-		return *token.end() != ':';
-	return token[0] != ',' && token[0] != ':' && token[0] != '}' && token[0] != ']';
+	if (simdjson_likely(first == '"'))
+		return value.get_raw_json_string().error() == SUCCESS;
+	return first != ',' && first != ':' && first != '}' && first != ']';
 }
 
 /* Whether two arrays or objects are written alike but for spaces. The first is the earlier. */
@@ -180,6 +186,7 @@ struct JsonParser
 		return {{token.data()}, uint32_t(token.size()), token.empty() ? KIND_EMPTY : KIND_STRING};
 	}
 
+	/* A token reaches as far as the next one, which here may close an empty array. */
 	static Value container_of(std::string_view token)
 	{
 		if (token[0] == '{')
@@ -187,11 +194,12 @@ struct JsonParser
 		return {{token.data()}, 0, *token.end() == ']' ? KIND_EMPTY : KIND_ARRAY};
 	}
 
-	/* Passes over a value that no step leads to. The iterator itself moves past a scalar. */
+	/* Passes over a value that no step leads to. */
 	simdjson_inline bool skip(ondemand::value &value, std::string_view token, int depth)
 	{
-		return opens_container(token[0]) ? skip_container(value, token[0], depth + 1)
-		                                 : is_scalar(token);
+		if (simdjson_likely(token[0] == '"') || !opens_container(token[0]))
+			return pass_scalar(value, token[0]);
+		return skip_container(value, token[0], depth + 1);
 	}
 
 	template <typename Visit>
@@ -268,29 +276,38 @@ struct JsonParser
 		json_note_unfinished(walk, step, row);
 	}
 
-	/* Takes a value that a step leads to. */
+	/* Takes a value that a step leads to. Most are strings that can be used just as they lie. */
 	simdjson_inline bool take(ondemand::value &value, std::string_view token, const Step *step,
 	                          Value *row, int depth)
 	{
-		bool is_container = opens_container(token[0]);
 		Value &slot = row[step->slot];
 
-		if (!is_container && !is_scalar(token))
-			return false;
+		if (simdjson_unlikely(token[0] != '"' || token.size() == 2 || token.back() != '"' ||
+		                      backslash < token.end() || slot.kind != KIND_MISSING))
+			return take_any(value, token, step, row, depth);
+		slot = {{token.data() + 1}, uint32_t(token.size() - 2), KIND_STRING};
+		if (step->leads_on && may_begin_json(token[1]))
+			json_note_unfinished(walk, step, row);
+		return pass_scalar(value, '"');
+	}
 
+	simdjson_never_inline bool take_any(ondemand::value value, std::string_view token,
+	                                    const Step *step, Value *row, int depth)
+	{
+		bool is_container = opens_container(token[0]);
 		Value found = is_container ? container_of(token) : scalar_of(token);
 
-		if (simdjson_unlikely(slot.kind != KIND_MISSING))
+		if (simdjson_unlikely(row[step->slot].kind != KIND_MISSING))
 		{
 			note_repeat(step, row, found);
 			return skip(value, token, depth);
 		}
-		slot = found;
+		row[step->slot] = found;
 		if (is_container)
 			return enter(value, token[0], step, row, depth + 1);
-		if (simdjson_unlikely(step->leads_on))
+		if (found.kind != KIND_INTEGER && step->leads_on)
 			json_note_unfinished(walk, step, row);
-		return true;
+		return pass_scalar(value, token[0]);
 	}
 
 	simdjson_inline bool enter(ondemand::value &value, char bracket, const Step *step, Value *row,
@@ -303,23 +320,26 @@ struct JsonParser
 		return skip_container(value, bracket, depth);
 	}
 
-	/* Only spaces and the colon lie between a key's closing quote and its value. */
-	simdjson_inline const Step *step_of_key(const Step *parent, const char *key, const char *value)
+	/* The key reaches as far as its value, so it ends with a quote, a colon and perhaps spaces. */
+	simdjson_inline const Step *step_of_key(const Step *parent, std::string_view key)
 	{
-		const char *end = value - 2;
+		if ((parent->initials & initial_bit(key[0])) == 0)
+			return nullptr;
+		if (simdjson_unlikely(key.end()[-2] != '"' || backslash < key.end()))
+			return step_of_any_key(parent, key);
+		return step_member(parent, key.data(), key.size() - 2);
+	}
 
-		while (simdjson_unlikely(*end != '"'))
-			end--;
-
-		std::string_view name(key, end - key);
-
-		if (has_escape(name))
+	simdjson_never_inline const Step *step_of_any_key(const Step *parent, std::string_view key)
+	{
+		key = key.substr(0, key.rfind('"'));
+		if (has_escape(key))
 		{
-			Value plain = unescape(name);
+			Value plain = unescape(key);
 
-			name = {plain.text, plain.length};
+			key = {plain.text, plain.length};
 		}
-		return step_member(parent, name.data(), name.size());
+		return step_member(parent, key.data(), key.size());
 	}
 
 	simdjson_never_inline bool walk_object(ondemand::value value, const Step *parent, Value *row,
@@ -328,7 +348,8 @@ struct JsonParser
 		auto visit = [&](ondemand::field &field)
 		{
 			std::string_view token = field.value().raw_json_token();
-			const Step *step = step_of_key(parent, field.key().raw(), token.data());
+			const char *key = field.key().raw();
+			const Step *step = step_of_key(parent, {key, size_t(token.data() - key)});
 
 			return step != nullptr ? take(field.value(), token, step, row, depth)
 			                       : skip(field.value(), token, depth);
@@ -414,7 +435,7 @@ struct JsonParser
 			if (!enter(value, token[0], step, row, 1))
 				return false;
 		}
-		else if (!is_scalar(token) || (*root = scalar_of(token)).kind == KIND_BAD_TOKEN)
+		else if ((*root = scalar_of(token)).kind == KIND_BAD_TOKEN || !pass_scalar(value, token[0]))
 			return false;
 		++documents;
 		return document.current_location().get(reached) == SUCCESS && reached == document_end;
@@ -474,10 +495,6 @@ void
 json_note_unfinished(Walk *walk, const Step *step, Value *row)
 {
 	const Value &value = row[step->slot];
-	auto may_begin_json = [](char c) {
-		return opens_container(c) || c == '"' || c == '\xef' ||
-		       static_cast<unsigned char>(c) <= ' ';
-	};
 
 	if (step->leads_on &&
 	    (value.kind == KIND_STRING ? may_begin_json(value.text[0]) : value.kind >= KIND_BAD_TOKEN))

@@ -157,11 +157,11 @@ add_attachment(Mapping *mapping, Text name)
 }
 
 static Path
-compile_path(Mapping *mapping, const char *spelling, const FieldKey *key)
+compile_path(Mapping *mapping, const char *spelling, const FieldKey *key, bool is_last)
 {
 	Text whole = in_utf8(spelling);
 	Text steps = {whole.data + 1, whole.length - 1};
-	Path path = {.spelling = spelling, .from_event = spelling[0] == '@'};
+	Path path = {.spelling = spelling, .is_last = is_last, .from_event = spelling[0] == '@'};
 	bool in_event = path.from_event && key->elements != SCOPE_EVENT; /* for events, @ is $ */
 	PathTree *tree = mapping->trees[in_event ? SCOPE_EVENT : SCOPE_MESSAGE];
 	PathTree *line = mapping->trees[SCOPE_LINE];
@@ -176,11 +176,11 @@ compile_path(Mapping *mapping, const char *spelling, const FieldKey *key)
 		step = add_attachment(mapping, text_of(whole.data + prefix));
 	if (step == NULL)
 		refuse(PATH_HINT, "malformed path \"%s\" for \"%s\" of a mapping", spelling, key->name);
-	path.places[0] = path.places[1] = (Place){tree, step->slot};
+	path.values[0] = path.values[1] = &tree->row[step->slot];
 	if (key->of_line && path.from_event)
-		path.places[1] = (Place){line, path_tree_add(line, steps)->slot};
+		path.values[1] = &line->row[path_tree_add(line, steps)->slot];
 	if (key->elements != SCOPE_MESSAGE)
-		path.loop_slot = path_tree_add_loop(tree, step, mapping->trees[key->elements]);
+		path.elements = &tree->row[path_tree_add_loop(tree, step, mapping->trees[key->elements])];
 	return path;
 }
 
@@ -218,7 +218,8 @@ compile_field(Mapping *mapping, FieldId id, const Member *member)
 	                 .paths = palloc(list_length(spellings) * sizeof(Path)),
 	                 .written = member != NULL};
 	foreach (cell, spellings)
-		field->paths[field->count++] = compile_path(mapping, lfirst(cell), key);
+		field->paths[field->count++] =
+			compile_path(mapping, lfirst(cell), key, cell == list_last_cell(spellings));
 }
 
 static Text
@@ -247,7 +248,7 @@ compile_conditions(Mapping *mapping, const Board *board, const Member *where)
 		Condition *condition = palloc(sizeof(Condition));
 		Path *path = palloc(sizeof(Path));
 
-		*path = compile_path(mapping, entry->key, &(FieldKey){.name = "where"});
+		*path = compile_path(mapping, entry->key, &(FieldKey){.name = "where"}, true);
 		*condition = (Condition){.field = {"where", path, 1, true},
 		                         .value = wanted_value(entry, hint),
 		                         .reason = psprintf("where: %s does not match", entry->key)};
@@ -330,7 +331,7 @@ mapping_compile(Mapping *mapping, const Board *board, Jsonb *source)
 
 	*mapping = (Mapping){.zone = board->zone};
 	for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-		mapping->trees[scope] = path_tree_create();
+		mapping->trees[scope] = path_tree_create((FIELD_COUNT + 1) * MAX_PATHS);
 
 	compile_field(mapping, FIELD_EVENTS, events);
 	if (events == NULL)

@@ -35,18 +35,13 @@ typedef enum Scope
 
 #define SCOPE_COUNT (SCOPE_TIME_PART + 1)
 
-/* A slot in the row that a tree has in hand. */
-typedef struct Place
-{
-	const PathTree *tree;
-	int slot;
-} Place;
-
+/* A path points into the rows that the trees have in hand. */
 typedef struct Path
 {
-	Place places[2]; /* the second is for an element of items, and the first for all else */
-	int loop_slot;   /* in the first place's row, if the field may be an array */
-	bool from_event; /* it begins with @ */
+	const Value *values[2]; /* the second is for an element of items, and the first for all else */
+	const Value *elements;  /* if the field may be an array, the result of the loop over it */
+	bool is_last;           /* of its field */
+	bool from_event;        /* it begins with @ */
 	int64 absences;
 	const char *spelling; /* in the database's encoding */
 } Path;

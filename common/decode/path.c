@@ -10,11 +10,14 @@
 #define MAX_INDEX 9999999
 
 PathTree *
-path_tree_create(void)
+path_tree_create(int most_paths)
 {
 	PathTree *tree = palloc(sizeof(PathTree));
 
-	*tree = (PathTree){.root.slot = ROOT_SLOT, .step_count = 1, .slot_count = ROOT_SLOT + 1};
+	*tree = (PathTree){.root.slot = ROOT_SLOT,
+	                   .step_count = 1,
+	                   .slot_count = ROOT_SLOT + 1,
+	                   .row = palloc((ROOT_SLOT + MAX_STEPS + 2 * most_paths) * sizeof(Value))};
 	return tree;
 }
 
@@ -69,6 +72,9 @@ add_member(PathTree *tree, Step *parent, Text name)
 	if (step != NULL)
 		return step;
 	step = add_child(tree, parent, &parent->members);
+
+	/* As a key is written, it may begin with an escape, and an empty one with its closing quote. */
+	parent->initials |= initial_bit(name.length > 0 ? name.data[0] : '"') | initial_bit('\\');
 	step->name = name.data;
 	step->name_length = name.length;
 	step->first_word = first_word(name.data, name.length);

@@ -5,7 +5,8 @@
 #include "common/base/text.h"
 #include "common/decode/steps.h"
 
-extern PathTree *path_tree_create(void);
+/* Each of so many paths may add a detached step and a loop. */
+extern PathTree *path_tree_create(int most_paths);
 
 /* Adds steps such as .a."b c"[0], and returns the last, or NULL if they are malformed. */
 extern Step *path_tree_add(PathTree *tree, Text steps);

@@ -28,7 +28,7 @@ scratch_alloc_in_new_block(Scratch *scratch, size_t bytes)
 	return block->data;
 }
 
-static void
+static pg_noinline void
 free_newest_block(Scratch *scratch)
 {
 	ScratchBlock *block = scratch->blocks;

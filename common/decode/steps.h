@@ -32,6 +32,7 @@ typedef struct Step
 	int slot;
 	bool leads_on;         /* it has members, elements or loops */
 	struct Step **buckets; /* its members by the hash of their names, or NULL */
+	uint64_t initials;     /* a bit for the first character of each member: see initial_bit */
 	struct Step *members;
 	struct Step *elements; /* in order of index */
 	struct Step *sibling;
@@ -43,7 +44,7 @@ typedef struct PathTree
 	Step root;
 	int step_count;
 	int slot_count;
-	Value *row; /* the one that the decoder is reading */
+	Value *row; /* the one in hand, which never moves, so that paths can point into it */
 } PathTree;
 
 typedef struct Loop
@@ -53,6 +54,26 @@ typedef struct Loop
 	struct Loop *next;
 } Loop;
 
+static inline uint64_t
+initial_bit(char initial)
+{
+	return UINT64_C(1) << (initial & 63);
+}
+
+/* Compares two texts of one length past their first words. The last word may overlap another. */
+static inline bool
+rest_equal(const char *a, const char *b, size_t length)
+{
+	for (size_t at = sizeof(uint64_t); at < length; at += sizeof(uint64_t))
+	{
+		size_t from = at + sizeof(uint64_t) < length ? at : length - sizeof(uint64_t);
+
+		if (word_at(a + from) != word_at(b + from))
+			return false;
+	}
+	return true;
+}
+
 /* The name must be padded as a value's text is, and the parent must have buckets. */
 static inline Step *
 step_member(const Step *parent, const char *name, size_t length)
@@ -60,8 +81,9 @@ step_member(const Step *parent, const char *name, size_t length)
 	uint64_t word = first_word(name, length);
 	Step *step = parent->buckets[hash_word(word, length, STEP_BUCKET_BITS)];
 
-	while (step && (step->first_word != word || step->name_length != length ||
-	                (length > sizeof(word) && memcmp(step->name, name, length) != 0)))
+	while (step &&
+	       (__builtin_expect(step->first_word != word || step->name_length != length, 0) ||
+	        (__builtin_expect(length > sizeof(word), 0) && !rest_equal(step->name, name, length))))
 		step = step->next_in_bucket;
 	return step;
 }

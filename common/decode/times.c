@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "common/base/decimal.h"
+#include "common/decode/number.h"
 #include "common/decode/times.h"
 #include "common/scoring/dates.h"
 #include "common/scoring/zone_data.h"
@@ -185,11 +185,11 @@ read_zone(Cursor *cursor, const Zone **zone, int *offset)
 }
 
 static const char *
-read_epoch(Text text, TimestampTz *at)
+read_epoch(const Value *value, TimestampTz *at)
 {
 	Decimal number;
 
-	if (!decimal_read(text, &number))
+	if (!value_as_decimal(value, &number))
 		return UNREADABLE;
 
 	int magnitude = number.coefficient != 0 ? number.digits + number.exponent : PG_INT32_MIN;
@@ -208,16 +208,17 @@ read_epoch(Text text, TimestampTz *at)
 	return NULL;
 }
 
-static const char *
-read_string(Text text, const Zone *zone, TimestampTz *at)
+static pg_noinline const char *
+read_string(const Value *value, const Zone *zone, TimestampTz *at)
 {
+	Text text = text_trim(value_text(value));
 	Cursor cursor = {text.data, text.data + text.length};
 	DateTime time = {0};
 	int offset = 0;
 
 	if (!take_date(&cursor, &time) ||
 	    !(take(&cursor, 'T') || take(&cursor, ' ') || take(&cursor, 't')))
-		return read_epoch(text, at);
+		return read_epoch(value, at);
 	if (!take_time_of_day(&cursor, &time))
 		return UNREADABLE;
 
@@ -226,7 +227,7 @@ read_string(Text text, const Zone *zone, TimestampTz *at)
 	return fault != NULL ? fault : instant_of(&time, zone, offset, at);
 }
 
-static const char *
+static pg_noinline const char *
 read_array(const Value *array, const Zone *zone, TimestampTz *at)
 {
 	const char *fault = "is not an array of year, month, day, hour, minute, second and nanosecond";
@@ -241,8 +242,8 @@ read_array(const Value *array, const Zone *zone, TimestampTz *at)
 		Decimal number;
 
 		if ((part->kind != KIND_INTEGER && part->kind != KIND_STRING) ||
-		    !decimal_read((Text){part->text, (int) part->length}, &number) || number.negative ||
-		    number.exponent != 0 || number.digits > (i == 6 ? 9 : 4))
+		    !decimal_read(value_text(part), &number) || number.negative || number.exponent != 0 ||
+		    number.digits > (i == 6 ? 9 : 4))
 			return fault;
 		parts[i] = (int) number.coefficient;
 	}
@@ -255,13 +256,11 @@ read_array(const Value *array, const Zone *zone, TimestampTz *at)
 const char *
 time_read(const Value *value, const Value *elements, const Zone *zone, TimestampTz *at)
 {
-	Text text = {value->text, (int) value->length};
-
 	if (value->kind == KIND_INTEGER || value->kind == KIND_NUMBER)
-		return read_epoch(text, at);
+		return read_epoch(value, at);
 	if (elements->kind == KIND_ARRAY)
 		return read_array(elements, zone, at);
-	return value->kind == KIND_STRING ? read_string(text_trim(text), zone, at) : UNREADABLE;
+	return value->kind == KIND_STRING ? read_string(value, zone, at) : UNREADABLE;
 }
 
 void

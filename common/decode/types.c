@@ -5,39 +5,48 @@
 #include "common/decode/types.h"
 #include "common/decode/value.h"
 
-/* Changes A to Z in each byte of a word. Adding carries into a byte's top bit from a bound up. */
-static inline uint64
-lower_case_word(uint64 word)
-{
-	uint64 ascii = word & EACH_BYTE(0x7f);
-	uint64 from_a = ascii + EACH_BYTE(0x80 - 'A');
-	uint64 past_z = ascii + EACH_BYTE(0x7f - 'Z');
+#define CASE_BIT ('a' - 'A')
 
-	return word | (from_a & ~past_z & ~word & EACH_BYTE(0x80)) >> 2;
+/* Adding to a byte of seven bits carries into its top bit only from a certain value up. */
+static inline uint64
+case_bits_of(uint64 lower_case_word)
+{
+	uint64 ascii = lower_case_word & EACH_BYTE(0x7f);
+	uint64 from_a = ascii + EACH_BYTE(0x80 - 'a');
+	uint64 past_z = ascii + EACH_BYTE(0x7f - 'z');
+
+	return (from_a & ~past_z & ~lower_case_word & EACH_BYTE(0x80)) / (0x80 / CASE_BIT);
 }
 
-static inline bool
-matches(Text name, Text type)
+static pg_noinline bool
+rest_matches(Text name, Text type)
 {
-	if (name.length != type.length)
-		return false;
-	for (int at = 0; at < name.length; at += sizeof(uint64))
-		if (first_word(name.data + at, name.length - at) !=
-		    lower_case_word(first_word(type.data + at, name.length - at)))
+	for (int at = sizeof(uint64); at < name.length; at += sizeof(uint64))
+	{
+		uint64 word = word_at(name.data + at);
+
+		if ((first_word(type.data + at, name.length - at) | case_bits_of(word)) != word)
 			return false;
+	}
 	return true;
 }
 
 /* Returns the type's entry, or else the free one where it belongs. */
-static inline TypeName *
+static pg_attribute_always_inline TypeName *
 find(const TypeTable *table, Text type)
 {
-	uint32 index =
-		hash_word(lower_case_word(first_word(type.data, type.length)), type.length, table->bits);
+	uint64 word = first_word(type.data, type.length);
 
-	while (table->entries[index].name.data != NULL && !matches(table->entries[index].name, type))
-		index = (index + 1) & ((1U << table->bits) - 1);
-	return &table->entries[index];
+	for (uint32 index = hash_word(word | EACH_BYTE(CASE_BIT), type.length, table->bits);;
+	     index = (index + 1) % (1U << table->bits))
+	{
+		TypeName *entry = &table->entries[index];
+
+		if (entry->name.data == NULL ||
+		    (entry->word == (word | entry->case_bits) && entry->name.length == type.length &&
+		     (type.length <= 8 || rest_matches(entry->name, type))))
+			return entry;
+	}
 }
 
 TypeTable
@@ -64,7 +73,7 @@ type_table_add(TypeTable *table, Text name, const Signal *signal)
 	TypeName *entry = find(table, name);
 
 	if (entry->name.data == NULL)
-		*entry = (TypeName){name, signal};
+		*entry = (TypeName){name, word_at(folded), case_bits_of(word_at(folded)), signal};
 	return entry;
 }
 

@@ -9,6 +9,8 @@
 typedef struct TypeName
 {
 	Text name;            /* trimmed, in lower case and padded */
+	uint64 word;          /* the first word of the name */
+	uint64 case_bits;     /* the bit that tells the cases apart, in each letter of that word */
 	const Signal *signal; /* NULL if the mapping gives it a signal that the board lacks */
 } TypeName;
 

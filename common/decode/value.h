@@ -2,14 +2,14 @@
 #ifndef RANKING_VALUE_H
 #define RANKING_VALUE_H
 
-#include <stdint.h>
-#include <string.h>
+#include "common/base/words.h"
 
 typedef enum ValueKind
 {
 	KIND_MISSING, /* the path leads nowhere */
 	KIND_EMPTY,   /* null, an empty string or an empty array */
 
+	/* The first three of these may be read as numbers. */
 	KIND_STRING,
 	KIND_INTEGER, /* a number whose text is its plainest spelling */
 	KIND_NUMBER,
@@ -37,27 +37,5 @@ typedef struct Value
 	uint32_t length; /* of the text, and 0 for an array or object */
 	ValueKind kind;
 } Value;
-
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-/* Up to the first eight bytes of a padded text, as a word whose other bytes are zero. */
-static inline uint64_t
-first_word(const char *text, size_t length)
-{
-	static const uint8_t masks[16] = {255, 255, 255, 255, 255, 255, 255, 255};
-	uint64_t word, mask;
-
-	memcpy(&word, text, sizeof(word));
-	memcpy(&mask, masks + sizeof(mask) - (length < sizeof(mask) ? length : sizeof(mask)),
-	       sizeof(mask));
-	return word & mask;
-}
-
-/* A hash, of so many bits, of a text's first word and its length. */
-static inline uint32_t
-hash_word(uint64_t word, size_t length, int bits)
-{
-	return (uint32_t) (((word + length) * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits));
-}
 
 #endif

@@ -69,6 +69,7 @@ def test_every_form_of_an_event_reads_alike(dry, message):
             {"signal": "Like", "item": '$.p."a.b"[1]."c d"'},
             "like 5",
         ),
+        ({"": 1, "é": 2}, {"signal": "view", "item": '$.""', "where": {"$.é": 2}}, "view 1"),
         ({"on": True, "item": 1}, {"type": "@.on", "types": {"true": "like"}}, "like 1"),
         ({"type": "order", "item": 1}, {"types": {"ORDER": "cancel"}}, "cancel 1"),
         ({"type": "view", "item": 1}, {"types": {"SEEN": "view"}}, "view 1"),
