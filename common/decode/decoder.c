@@ -57,6 +57,9 @@ decoder_create(const Board *board, Jsonb *mapping)
 {
 	/* A message may name any zone, and only the main thread can read them. */
 	iana_zones_load();
+
+	/* On its first use simdjson picks the processor's instructions, for all threads. */
+	json_is_utf8("", 0);
 	return compile_decoder(board, mapping);
 }
 
@@ -346,13 +349,17 @@ static pg_noinline int
 read_events(Decoder *decoder, Event **events)
 {
 	Found found = look_up_field(decoder, FIELD_EVENTS, false);
-	const Value *array = found.value != NULL ? found.path->elements : NULL;
 	int count = 0;
 
-	if (array != NULL && array->kind != KIND_ARRAY)
+	if (found.value == NULL)
+		return without_events(decoder, found.field, events);
+
+	const Value *array = found.path->elements;
+
+	if (array->kind != KIND_ARRAY)
 		return whole_message(decoder, events, OUTCOME_REJECTED,
 		                     reason_about(&decoder->scratch, found, "is not an array"));
-	if (array == NULL || array->length == 0)
+	if (array->length == 0)
 		return without_events(decoder, found.field, events);
 	decoder->lines = (int) array->length;
 	*events =

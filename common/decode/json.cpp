@@ -424,7 +424,8 @@ struct JsonParser
 		ondemand::value value;
 		const char *reached;
 
-		if ((*documents).get(value) != SUCCESS)
+		/* A first document that begins with a closing bracket has ended the array. */
+		if (documents == ondemand::array_iterator() || (*documents).get(value) != SUCCESS)
 			return false;
 
 		std::string_view token = value.raw_json_token();

@@ -112,6 +112,7 @@ def test_mappings(dry, message, mapping, expected):
     ("message", "reason"),
     [
         (" ", "is empty"),
+        ("]", "not valid JSON"),
         (view('"item":1') + "{}", "not valid JSON"),
         (view('"item":1') + "] [1", "not valid JSON"),
         (view('"item":1,"x":["a":1]'), "not valid JSON"),
