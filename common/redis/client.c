@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/redis/client.h"
 #include "common/redis/routing.h"
 #include "common/redis/wait_set.h"
 #include "common/base/settings.h"

@@ -7,11 +7,8 @@
 #ifndef RANKING_REDIS_CLIENT_H
 #define RANKING_REDIS_CLIENT_H
 
-#include <hiredis.h>
-
-#include "lib/stringinfo.h"
-
-#include "common/base/text.h"
+#include "common/redis/command.h"
+#include "common/redis/reply.h"
 
 typedef struct RedisClient RedisClient;
 
@@ -20,41 +17,6 @@ typedef enum RedisRole
 	REDIS_WRITER, /* ranking.redis_url */
 	REDIS_READER  /* ranking.redis_read_url if that is set */
 } RedisRole;
-
-/* Declare a script as a static variable. The client loads it on each server that needs it. */
-typedef struct RedisScript
-{
-	const char *source;
-	char sha[41];
-} RedisScript;
-
-/* A command being built. Start with a zeroed one; its first use allocates its buffer. */
-typedef struct RedisCommand
-{
-	StringInfoData arguments; /* in wire format */
-	int count;
-	int slot; /* of its first key */
-	RedisScript *script;
-	bool shard_master; /* set it after beginning, to keep the command off a Cluster's replicas */
-} RedisCommand;
-
-/* The first two begin a command, reusing the buffer. Every command must be given a key. */
-extern void redis_begin(RedisCommand *command, const char *name);
-extern void redis_begin_script(RedisCommand *command, RedisScript *script, int key_count);
-extern void redis_add_key(RedisCommand *command, Text key);
-extern void redis_add(RedisCommand *command, Text argument);
-extern void redis_add_int(RedisCommand *command, int64 argument);
-
-/*
- * redis_pump calls this once for each command, unless the client is reset first. The reply may be
- * an error, such as OOM or WRONGTYPE, and is freed after the call. MOVED, ASK, TRYAGAIN and
- * NOSCRIPT are followed up, and an error about the server (READONLY, LOADING, NOPERM and the like)
- * fails the client. The callback may be NULL, and must not call the client.
- *
- * Commands to one slot are run in the order sent, unless a redirection comes between them. Those
- * sent on an idle connection that then turns out closed are sent once more, so they may run twice.
- */
-typedef void (*RedisCallback)(const redisReply *reply, void *context);
 
 /*
  * A client lives as long as the process. It connects when there is something to send, by the

@@ -214,6 +214,34 @@ write_requests(Connection *connection)
 	}
 }
 
+/* Fails the connection if the handshake has returned a failure, which this frees. */
+static void
+fail_handshake(Connection *connection, char *failure)
+{
+	if (failure == NULL)
+		return;
+	connection_fail(connection, "%s", failure);
+	pfree(failure);
+}
+
+static void
+continue_handshake(Connection *connection, RequestKind answered, dlist_head *next)
+{
+	const Target *target = connection->target;
+	const redisReply *reply = connection->reply;
+
+	if (answered == REQUEST_AUTH)
+		fail_handshake(connection, handshake_check_login(target, connection->is_sentinel, reply));
+	else if (reply->type == REDIS_REPLY_ERROR)
+		connection_refused(connection, reply);
+	else if (answered == REQUEST_HELLO)
+	{
+		connection->in_cluster = handshake_is_cluster(reply);
+		fail_handshake(connection,
+		               handshake_check_server(target, connection->is_sentinel, reply, next));
+	}
+}
+
 static void
 take_reply(Connection *connection, AnswerHandler handler, void *context)
 {
@@ -233,7 +261,7 @@ take_reply(Connection *connection, AnswerHandler handler, void *context)
 
 	dlist_head next = {0};
 
-	handshake_continue(connection, request->kind, connection->reply, &next);
+	continue_handshake(connection, request->kind, &next);
 	request_free(request);
 	stage_handshakes(connection, &next);
 	if (connection->handshakes > 0 && --connection->handshakes == 0)
@@ -288,7 +316,7 @@ open_connection(Connection *connection)
 	dlist_head handshakes = {0};
 
 	connection->parser = parser_create();
-	handshake_begin(connection, &handshakes);
+	fail_handshake(connection, handshake_begin(connection->target, &handshakes));
 	stage_handshakes(connection, &handshakes);
 	if (!has_failed(connection))
 		stream_open(&connection->stream, &connection->address, connection->target->url.tls);

@@ -6,18 +6,9 @@
 
 #include "common/redis/request.h"
 #include "common/redis/stream.h"
+#include "common/redis/target.h"
 
 #define FAILURE_BYTES 448
-
-/* What all of a client's connections share. */
-typedef struct Target
-{
-	RedisUrl url;
-	const char *setting; /* the name of the setting that gave the URL */
-	bool writes;
-	bool prefers_replicas;
-	int timeout_ms;
-} Target;
 
 typedef struct Connection
 {

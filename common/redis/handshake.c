@@ -31,84 +31,69 @@ read_first_line(const char *path, char *password)
 	return problem;
 }
 
-/* The file is read for each connection, so that a password can be rotated. */
-static bool
-read_password(Connection *connection, char *password)
+char *
+handshake_begin(const Target *target, dlist_head *requests)
 {
-	const char *problem = read_first_line(ranking_redis_password_file, password);
-
-	if (problem)
-		connection_fail(
-			connection,
-			"can't be given a password (%s); make ranking.redis_password_file a file that PostgreSQL can read",
-			problem);
-	return problem == NULL;
-}
-
-void
-handshake_begin(Connection *connection, dlist_head *requests)
-{
-	const char *user = connection->target->url.user;
+	const char *user = target->url.user;
 	char password[MAX_PASSWORD_BYTES] = "";
 
-	if (*ranking_redis_password_file && !read_password(connection, password))
-		return;
+	/* The file is read for each connection, so that a password can be rotated. */
+	const char *problem = *ranking_redis_password_file
+	                          ? read_first_line(ranking_redis_password_file, password)
+	                          : NULL;
+
+	if (problem)
+		return psprintf(
+			"can't be given a password (%s); make ranking.redis_password_file a file that PostgreSQL can read",
+			problem);
 	if (*user || *password)
 		queue_command(requests, REQUEST_AUTH, "AUTH", *user ? user : "default", password);
 	queue_command(requests, REQUEST_HELLO, "HELLO", "2", "SETNAME", "ranking");
+	return NULL;
 }
 
-static void
-check_login(Connection *connection, const redisReply *reply)
+char *
+handshake_check_login(const Target *target, bool is_sentinel, const redisReply *reply)
 {
 	/* Sentinels often need no password where the master does. If one does, HELLO will fail. */
-	if (reply->type != REDIS_REPLY_ERROR || connection->is_sentinel)
-		return;
+	if (reply->type != REDIS_REPLY_ERROR || is_sentinel)
+		return NULL;
 
 	/* A server that does not know AUTH quotes its arguments, so stop at the first quote. */
-	connection_fail(
-		connection,
+	return psprintf(
 		"refused the login (%.*s); check the user in %s and the password in ranking.redis_password_file",
-		(int) strcspn(reply->str, "'`\""), reply->str, connection->target->setting);
+		(int) strcspn(reply->str, "'`\""), reply->str, target->setting);
 }
 
-static void
-check_server(Connection *connection, const redisReply *hello, dlist_head *requests)
+bool
+handshake_is_cluster(const redisReply *hello)
 {
-	const Target *target = connection->target;
-	const char *mode = reply_field(hello, "mode");
+	return strcmp(reply_field(hello, "mode"), "cluster") == 0;
+}
+
+char *
+handshake_check_server(const Target *target, bool is_sentinel, const redisReply *hello,
+                       dlist_head *requests)
+{
+	bool in_cluster = handshake_is_cluster(hello);
 	char database[12];
 
-	connection->in_cluster = strcmp(mode, "cluster") == 0;
-	if (connection->is_sentinel != (strcmp(mode, "sentinel") == 0))
-		connection_fail(connection, "is %s sentinel; %s must begin with redis%s://",
-		                connection->is_sentinel ? "no" : "a", target->setting,
-		                connection->is_sentinel ? "" : "+sentinel");
-	else if (connection->is_sentinel)
-		return;
-	else if (connection->in_cluster && target->url.database != 0)
-		connection_fail(connection, "is in a Cluster; remove the database number from %s",
-		                target->setting);
-	else if (connection->in_cluster && target->prefers_replicas)
+	if (is_sentinel != (strcmp(reply_field(hello, "mode"), "sentinel") == 0))
+		return psprintf("is %s sentinel; %s must begin with redis%s://", is_sentinel ? "no" : "a",
+		                target->setting, is_sentinel ? "" : "+sentinel");
+	if (is_sentinel)
+		return NULL;
+	if (in_cluster && target->url.database != 0)
+		return psprintf("is in a Cluster; remove the database number from %s", target->setting);
+	if (target->writes && !in_cluster && strcmp(reply_field(hello, "role"), "replica") == 0)
+		return psprintf("is a replica; %s must lead to the master", target->setting);
+
+	if (in_cluster && target->prefers_replicas)
 		queue_command(requests, REQUEST_SETUP, "READONLY");
-	else if (target->writes && !connection->in_cluster &&
-	         strcmp(reply_field(hello, "role"), "replica") == 0)
-		connection_fail(connection, "is a replica; %s must lead to the master", target->setting);
-	else if (target->url.database != 0)
+	if (target->url.database != 0)
 	{
 		snprintf(database, sizeof(database), "%d", target->url.database);
 		queue_command(requests, REQUEST_SETUP, "SELECT", database);
 	}
-}
-
-void
-handshake_continue(Connection *connection, RequestKind answered, const redisReply *reply,
-                   dlist_head *requests)
-{
-	if (answered == REQUEST_AUTH)
-		check_login(connection, reply);
-	else if (reply->type == REDIS_REPLY_ERROR)
-		connection_refused(connection, reply);
-	else if (answered == REQUEST_HELLO)
-		check_server(connection, reply, requests);
+	return NULL;
 }

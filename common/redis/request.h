@@ -5,10 +5,9 @@
 #include "datatype/timestamp.h"
 #include "lib/ilist.h"
 
-#include "common/redis/client.h"
+#include "common/redis/command.h"
+#include "common/redis/reply.h"
 #include "common/redis/url.h"
-
-#define CLUSTER_SLOTS 16384
 
 typedef enum RequestKind
 {
@@ -52,14 +51,5 @@ requests_pop(dlist_head *requests)
 {
 	return dlist_container(Request, link, dlist_pop_head_node(requests));
 }
-
-/* Whether a reply is an error that begins with this word. */
-extern bool reply_is_error(const redisReply *reply, const char *code);
-
-/* Returns an array's element, or NULL unless it exists and has this type. reply may be NULL. */
-extern const redisReply *reply_element(const redisReply *reply, size_t index, int type);
-
-/* Returns a string from an array of names and values, or an empty string if there is none. */
-extern const char *reply_field(const redisReply *reply, const char *name);
 
 #endif
