@@ -34,7 +34,7 @@ static uint32
 load_periods(int32 id)
 {
 	Rows rows =
-		query_read("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
+		query_active("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
 	uint32 periods = 0;
 
 	for (int i = 0; i < rows.count; i++)
@@ -45,11 +45,12 @@ load_periods(int32 id)
 static void
 load_signals(Board *board)
 {
-	Rows rows = query_read("SELECT id::int, name, (weight * 1000000)::bigint,"
-	                       "       array_position('{count,quantity,amount,log_amount}', value) - 1,"
-	                       "       (scale * 1000000)::bigint, reversal"
-	                       "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
-	                       ARG_INT32(board->id));
+	Rows rows =
+		query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
+	                 "       array_position('{count,quantity,amount,log_amount}', value) - 1,"
+	                 "       (scale * 1000000)::bigint, reversal"
+	                 "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
+	                 ARG_INT32(board->id));
 
 	board->signal_count = (int) rows.count;
 	board->signals = palloc(rows.count * sizeof(Signal));
@@ -68,17 +69,17 @@ Board *
 board_load(int32 id)
 {
 	char *database = database_identity();
-	Rows rows =
-		query_read("SELECT name, revision, NOT paused AND c.database = $2, timezone,"
-	               "       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
-	               "       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
-	               "       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit,"
-	               "       rescorings"
-	               "  FROM ranking._board b"
-	               "  LEFT JOIN ranking._claim c ON c.board_id = b.id"
-	               "  LEFT JOIN ranking._progress p ON p.board_id = b.id"
-	               " WHERE b.id = $1",
-	               ARG_INT32(id), ARG_STRING(database));
+	Rows rows = query_active(
+		"SELECT name, revision, NOT paused AND c.database = $2, timezone,"
+		"       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
+		"       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
+		"       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit,"
+		"       rescorings"
+		"  FROM ranking._board b"
+		"  LEFT JOIN ranking._claim c ON c.board_id = b.id"
+		"  LEFT JOIN ranking._progress p ON p.board_id = b.id"
+		" WHERE b.id = $1",
+		ARG_INT32(id), ARG_STRING(database));
 
 	if (rows.count == 0)
 		return NULL;
@@ -115,10 +116,10 @@ board_load(int32 id)
 int64
 board_revision_if_counting_same(const Board *board)
 {
-	Rows rows = query_read("SELECT revision FROM ranking._board"
-	                       " WHERE id = $1 AND revision - rescorings = $2 AND id_seed = $3",
-	                       ARG_INT32(board->id), ARG_INT64(board->revision - board->rescorings),
-	                       ARG_INT64((int64) board->id_seed));
+	Rows rows = query_active("SELECT revision FROM ranking._board"
+	                         " WHERE id = $1 AND revision - rescorings = $2 AND id_seed = $3",
+	                         ARG_INT32(board->id), ARG_INT64(board->revision - board->rescorings),
+	                         ARG_INT64((int64) board->id_seed));
 
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
 }
@@ -126,7 +127,7 @@ board_revision_if_counting_same(const Board *board)
 List *
 boards_unpaused(void)
 {
-	Rows rows = query_read("SELECT id FROM ranking._board WHERE NOT paused ORDER BY id");
+	Rows rows = query_active("SELECT id FROM ranking._board WHERE NOT paused ORDER BY id");
 	List *ids = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -137,7 +138,7 @@ boards_unpaused(void)
 void
 board_commit_edit(int32 id)
 {
-	query_write("SELECT ranking._commit_edit($1)", ARG_INT32(id));
+	query_fresh("SELECT ranking._commit_edit($1)", ARG_INT32(id));
 }
 
 static void
@@ -183,8 +184,8 @@ load_into_cache(const char *name, int32 id)
 
 	PushActiveSnapshot(GetCatalogSnapshot(board_table));
 
-	Rows rows = query_read("SELECT id FROM ranking._board WHERE name = $1 OR id = $2",
-	                       ARG_STRING(name), ARG_INT32(id));
+	Rows rows = query_active("SELECT id FROM ranking._board WHERE name = $1 OR id = $2",
+	                         ARG_STRING(name), ARG_INT32(id));
 
 	if (rows.count > 0)
 	{

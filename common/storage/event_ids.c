@@ -28,7 +28,7 @@ event_ids_save(const Board *board, Text ids, TimestampTz day_start, TimestampTz 
 	{
 		bytea *row = pack_row((Text){ids.data + saved, Min(ids.length - saved, MAX_ROW_BYTES)});
 
-		query_write("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
+		query_fresh("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
 		            " VALUES ($1, $2, $3, $4)",
 		            ARG_INT32(board->id), ARG_TIME(day_start), ARG_TIME(counted_at),
 		            ARG(BYTEAOID, PointerGetDatum(row)));
@@ -39,7 +39,7 @@ event_ids_save(const Board *board, Text ids, TimestampTz day_start, TimestampTz 
 List *
 event_ids_after(const Board *board, int64 id)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"SELECT id, day_start, counted_at, octet_length(fingerprints), fingerprints"
 		"  FROM ranking._event_ids WHERE board_id = $1 AND id > $2 ORDER BY id LIMIT 1000",
 		ARG_INT32(board->id), ARG_INT64(id));
@@ -73,7 +73,7 @@ event_ids_of(const IdRow *row)
 void
 event_ids_delete(const Board *board, int64 after, int64 through)
 {
-	query_write("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
+	query_fresh("DELETE FROM ranking._event_ids WHERE board_id = $1 AND id > $2 AND id <= $3",
 	            ARG_INT32(board->id), ARG_INT64(after), ARG_INT64(through));
 }
 
@@ -96,7 +96,7 @@ event_ids_merge(const Board *board, const List *rows)
 		counted_at = Max(counted_at, row->counted_at);
 	}
 	event_ids_delete(board, first->id - 1, last->id - 1);
-	query_write("UPDATE ranking._event_ids SET fingerprints = $3, counted_at = $4"
+	query_fresh("UPDATE ranking._event_ids SET fingerprints = $3, counted_at = $4"
 	            " WHERE board_id = $1 AND id = $2",
 	            ARG_INT32(board->id), ARG_INT64(last->id),
 	            ARG(BYTEAOID, PointerGetDatum(pack_row(buffer_text(&ids)))), ARG_TIME(counted_at));

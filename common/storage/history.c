@@ -7,5 +7,5 @@
 bool
 history_maintain(int32 board_id)
 {
-	return rows_bool(query_write("SELECT ranking._maintain($1)", ARG_INT32(board_id)), 0, 0);
+	return rows_bool(query_fresh("SELECT ranking._maintain($1)", ARG_INT32(board_id)), 0, 0);
 }

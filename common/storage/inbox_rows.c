@@ -95,7 +95,7 @@ origin_at(Rows rows, int64 row)
 InboxMessages
 inbox_take(const Board *board, int64 from_id)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"WITH oldest AS (SELECT id, coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0)"
 		"                           + coalesce(pg_column_size(headers), 0) AS bytes"
 		"                FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT $3),"
@@ -124,7 +124,7 @@ inbox_take(const Board *board, int64 from_id)
 int64
 inbox_oldest_id(const Board *board, int64 from_id)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT 1",
 		ARG_INT32(board->id), ARG_INT64(from_id));
 
@@ -136,8 +136,8 @@ inbox_last_drawn_id(void)
 {
 	Oid sequence = extension_table("_inbox_id_seq");
 
-	return rows_int64(query_read("SELECT pg_sequence_last_value($1)",
-	                             ARG(REGCLASSOID, ObjectIdGetDatum(sequence))),
+	return rows_int64(query_active("SELECT pg_sequence_last_value($1)",
+	                               ARG(REGCLASSOID, ObjectIdGetDatum(sequence))),
 	                  0, 0);
 }
 

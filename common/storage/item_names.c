@@ -18,9 +18,9 @@ read_names(const Board *board, const Text *items, int64 count)
 	ArrayType *array = construct_array(values, (int) count, TEXTOID, -1, false, TYPALIGN_INT);
 
 	query_insist_on_indexes();
-	return query_read("SELECT (SELECT name FROM ranking.items WHERE board = $1 AND item = u.item)"
-	                  " FROM unnest($2) WITH ORDINALITY u (item, n) ORDER BY n",
-	                  ARG_STRING(board->name), ARG(TEXTARRAYOID, PointerGetDatum(array)));
+	return query_active("SELECT (SELECT name FROM ranking.items WHERE board = $1 AND item = u.item)"
+	                    " FROM unnest($2) WITH ORDINALITY u (item, n) ORDER BY n",
+	                    ARG_STRING(board->name), ARG(TEXTARRAYOID, PointerGetDatum(array)));
 }
 
 NullableDatum *

@@ -16,7 +16,7 @@
 void
 journal_append(const Board *board, const Batch *batch)
 {
-	query_write("INSERT INTO ranking._journal (board_id, sequence, batch) VALUES ($1, $2, $3)",
+	query_fresh("INSERT INTO ranking._journal (board_id, sequence, batch) VALUES ($1, $2, $3)",
 	            ARG_INT32(board->id), ARG_INT64(batch->sequence), ARG_BYTES(batch_pack(batch)));
 }
 
@@ -24,7 +24,7 @@ journal_append(const Board *board, const Batch *batch)
 static bool
 take_journal(const Board *board, Batch *sum)
 {
-	Rows rows = query_write("WITH taken AS (DELETE FROM ranking._journal"
+	Rows rows = query_fresh("WITH taken AS (DELETE FROM ranking._journal"
 	                        "               WHERE board_id = $1 AND sequence > $2 RETURNING *)"
 	                        " SELECT batch FROM taken ORDER BY sequence",
 	                        ARG_INT32(board->id), ARG_INT64(sum->sequence));

@@ -7,7 +7,7 @@
 int
 nodes_find_untidy(int32 board_id, NodeLimits limits, UntidyNode *nodes, int capacity)
 {
-	Rows rows = query_read(
+	Rows rows = query_active(
 		"SELECT w.id, n.node, w.revision <= $2 AND n.is_parent"
 		"  FROM ranking._window w, LATERAL ("
 		"       SELECT node, count(*) AS chunks, sum(octet_length(entries)) AS bytes,"
@@ -31,7 +31,7 @@ nodes_find_untidy(int32 board_id, NodeLimits limits, UntidyNode *nodes, int capa
 bool
 node_take_chunks(int64 window_id, int32 node, int32 max_bytes, ItemTable *totals)
 {
-	Rows taken = query_write(
+	Rows taken = query_fresh(
 		"DELETE FROM ranking._chunk WHERE window_id = $1 AND node = $2 AND id <= ("
 		"    SELECT max(id) FROM ("
 		"        SELECT id, sum(octet_length(entries)) OVER (ORDER BY id) - octet_length(entries)"
@@ -48,14 +48,14 @@ node_take_chunks(int64 window_id, int32 node, int32 max_bytes, ItemTable *totals
 void
 node_add_chunk(int64 window_id, int32 node, Text chunk)
 {
-	query_write("INSERT INTO ranking._chunk (window_id, node, entries) VALUES ($1, $2, $3)",
+	query_fresh("INSERT INTO ranking._chunk (window_id, node, entries) VALUES ($1, $2, $3)",
 	            ARG_INT64(window_id), ARG_INT32(node), ARG_BYTES(chunk));
 }
 
 void
 nodes_settle_windows(int32 board_id, int64 quiet_sequence)
 {
-	query_write("UPDATE ranking._window SET settled = true"
+	query_fresh("UPDATE ranking._window SET settled = true"
 	            " WHERE board_id = $1 AND NOT settled AND revision <= $2",
 	            ARG_INT32(board_id), ARG_INT64(quiet_sequence));
 }

@@ -16,7 +16,7 @@ mark_in(Rows rows, int64 row, int column)
 List *
 partitions_load(int32 source_id)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"SELECT partition, next_offset, end_offset, last_offset, last_fingerprint, last_time,"
 		"       start_offset, first_offset, first_fingerprint, reread_until, reread_from, error,"
 		"       (SELECT coalesce(max(day_start), '-infinity') FROM ranking._partition_day d"
@@ -53,7 +53,7 @@ partitions_load(int32 source_id)
 void
 partition_save(const StoredPartition *partition)
 {
-	query_write(
+	query_fresh(
 		"INSERT INTO ranking._partition (source_id, partition, start_offset, next_offset,"
 		"    end_offset, first_offset, first_fingerprint, error, topic_id)"
 		" VALUES ($1, $2, $3, $3, $3, $4, $5, $6, nullif($7, ''))"
@@ -70,7 +70,7 @@ void
 partition_save_position(const ReadPosition *position)
 {
 	Rows saved =
-		query_write("UPDATE ranking._partition SET next_offset = $3, end_offset = greatest($3, $4),"
+		query_fresh("UPDATE ranking._partition SET next_offset = $3, end_offset = greatest($3, $4),"
 	                "       last_offset = $5, last_fingerprint = $6, last_time = $7"
 	                " WHERE source_id = $1 AND partition = $2 AND next_offset <= $3",
 	                ARG_INT32(position->source_id), ARG_INT32(position->partition),
@@ -87,14 +87,14 @@ partition_save_position(const ReadPosition *position)
 void
 partition_save_day(int32 source_id, int32 partition, int64 offset, TimestampTz at)
 {
-	rows_free(query_write("SELECT ranking._note_counted($1, $2, $3, $4)", ARG_INT32(source_id),
+	rows_free(query_fresh("SELECT ranking._note_counted($1, $2, $3, $4)", ARG_INT32(source_id),
 	                      ARG_INT32(partition), ARG_INT64(offset), ARG_TIME(at)));
 }
 
 void
 gap_save(const Gap *gap)
 {
-	query_write(
+	query_fresh(
 		"INSERT INTO ranking._gap (source_id, partition, first_offset, last_offset, noticed_at)"
 		" VALUES ($1, $2, $3, $4, $5)",
 		ARG_INT32(gap->source_id), ARG_INT32(gap->partition), ARG_INT64(gap->first_offset),
@@ -104,10 +104,11 @@ gap_save(const Gap *gap)
 bool
 gap_load_latest(const Board *board, Gap *gap)
 {
-	Rows rows = query_read("SELECT source_id, partition, first_offset, last_offset, noticed_at"
-	                       " FROM ranking._gap JOIN ranking._source s ON s.id = source_id"
-	                       " WHERE board_id = $1 AND NOT dropped ORDER BY noticed_at DESC LIMIT 1",
-	                       ARG_INT32(board->id));
+	Rows rows =
+		query_active("SELECT source_id, partition, first_offset, last_offset, noticed_at"
+	                 " FROM ranking._gap JOIN ranking._source s ON s.id = source_id"
+	                 " WHERE board_id = $1 AND NOT dropped ORDER BY noticed_at DESC LIMIT 1",
+	                 ARG_INT32(board->id));
 
 	if (rows.count > 0)
 		*gap = (Gap){.source_id = rows_int32(rows, 0, 0),

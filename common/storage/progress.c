@@ -7,7 +7,7 @@
 StoredProgress
 progress_load(const Board *board)
 {
-	Rows rows = query_write("SELECT sequence, replaying, remembered_ids FROM ranking._progress"
+	Rows rows = query_fresh("SELECT sequence, replaying, remembered_ids FROM ranking._progress"
 	                        " WHERE board_id = $1",
 	                        ARG_INT32(board->id));
 
@@ -21,7 +21,7 @@ progress_load(const Board *board)
 void
 progress_add(const Board *board, const Batch *batch, int64 new_ids)
 {
-	query_write("UPDATE ranking._progress"
+	query_fresh("UPDATE ranking._progress"
 	            "   SET sequence = $2, counted = counted + $3, duplicates = duplicates + $4,"
 	            "       ignored = ignored + $5, rejected = rejected + $6 - $8,"
 	            "       retried = retried + $8,"
@@ -36,14 +36,14 @@ progress_add(const Board *board, const Batch *batch, int64 new_ids)
 void
 progress_note_items(const Board *board)
 {
-	query_write("UPDATE ranking._progress SET items_sequence = sequence WHERE board_id = $1",
+	query_fresh("UPDATE ranking._progress SET items_sequence = sequence WHERE board_id = $1",
 	            ARG_INT32(board->id));
 }
 
 void
 progress_note_signal(const Board *board, int signal_id)
 {
-	query_write("UPDATE ranking._progress SET used_signals = used_signals || $2::smallint"
+	query_fresh("UPDATE ranking._progress SET used_signals = used_signals || $2::smallint"
 	            " WHERE board_id = $1 AND $2 <> ALL (used_signals)",
 	            ARG_INT32(board->id), ARG_INT32(signal_id));
 }
@@ -51,14 +51,14 @@ progress_note_signal(const Board *board, int signal_id)
 void
 progress_end_replay(const Board *board)
 {
-	query_write("UPDATE ranking._progress SET replaying = false WHERE board_id = $1",
+	query_fresh("UPDATE ranking._progress SET replaying = false WHERE board_id = $1",
 	            ARG_INT32(board->id));
 }
 
 void
 progress_set_ids(const Board *board, int64 remembered, TimestampTz horizon)
 {
-	query_write(
+	query_fresh(
 		"UPDATE ranking._progress SET remembered_ids = $2, id_horizon = greatest(id_horizon, $3)"
 		" WHERE board_id = $1 AND (remembered_ids <> $2 OR $3 > coalesce(id_horizon, '-infinity'))",
 		ARG_INT32(board->id), ARG_INT64(remembered), ARG_TIME(horizon));

@@ -1,7 +1,7 @@
 /*
  * SQL from C, with typed arguments and plans that are kept.
  *
- *     query_read("SELECT name FROM ranking._board WHERE id = $1", ARG_INT32(id));
+ *     query_active("SELECT name FROM ranking._board WHERE id = $1", ARG_INT32(id));
  *
  * The SQL must be a string constant: its address is the key to its plan.
  */
@@ -65,11 +65,11 @@ extern Rows query_run(const char *sql, bool read_only, const Argument *arguments
 #define QUERY_ARGUMENTS(...)                                                                       \
 	(Argument[]){__VA_ARGS__}, (int) (sizeof((Argument[]){__VA_ARGS__}) / sizeof(Argument))
 
-/* Reads share the active snapshot, so they agree with each other and miss later writes. */
-#define query_read(sql, ...) query_run("" sql, true, QUERY_ARGUMENTS(__VA_ARGS__))
+/* Runs a SELECT under the active snapshot. Such queries agree, and miss later writes. */
+#define query_active(sql, ...) query_run("" sql, true, QUERY_ARGUMENTS(__VA_ARGS__))
 
-/* Runs any statement, under a new snapshot that sees this transaction's writes. */
-#define query_write(sql, ...) query_run("" sql, false, QUERY_ARGUMENTS(__VA_ARGS__))
+/* Runs any statement, under a fresh snapshot that sees this transaction's writes. */
+#define query_fresh(sql, ...) query_run("" sql, false, QUERY_ARGUMENTS(__VA_ARGS__))
 
 extern void rows_free(Rows rows);
 

@@ -9,7 +9,7 @@ RankingVersion
 ranking_version_load(RankingId ranking, int64 *sequence)
 {
 	Window window = ranking.window;
-	Rows rows = query_read(
+	Rows rows = query_active(
 		"SELECT b.revision, w.count, w.revisions, p.items_sequence,"
 		"       (SELECT count(*) FROM ranking._item_change WHERE board_id = $1), p.sequence"
 		" FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id,"

@@ -9,8 +9,8 @@
 StoredClaim
 stored_claim_load(const Board *board)
 {
-	Rows rows = query_read("SELECT yielded, take_over FROM ranking._claim WHERE board_id = $1",
-	                       ARG_INT32(board->id));
+	Rows rows = query_active("SELECT yielded, take_over FROM ranking._claim WHERE board_id = $1",
+	                         ARG_INT32(board->id));
 
 	if (rows.count == 0)
 		elog(ERROR, "board has no row in ranking._claim");
@@ -20,7 +20,7 @@ stored_claim_load(const Board *board)
 void
 stored_claim_save(const Board *board, StoredClaim claim)
 {
-	query_write("UPDATE ranking._claim SET yielded = $2, take_over = $3 WHERE board_id = $1",
+	query_fresh("UPDATE ranking._claim SET yielded = $2, take_over = $3 WHERE board_id = $1",
 	            ARG_INT32(board->id), claim.yielded ? ARG_STRING(claim.yielded) : ARG_NULL(TEXTOID),
 	            ARG_BOOL(claim.take_over));
 }
@@ -43,15 +43,15 @@ List *
 redis_keys_load(const Board *board, const char *url)
 {
 	return list_keys(
-		query_read("SELECT key FROM ranking._redis_key WHERE board_id = $1 AND url = $2",
-	               ARG_INT32(board->id), ARG_STRING(url)));
+		query_active("SELECT key FROM ranking._redis_key WHERE board_id = $1 AND url = $2",
+	                 ARG_INT32(board->id), ARG_STRING(url)));
 }
 
 List *
 redis_keys_deletable(const Board *board, const char *url)
 {
 	return list_keys(
-		query_write("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
+		query_fresh("SELECT key FROM ranking._redis_key JOIN ranking._claim USING (board_id)"
 	                " WHERE board_id = $1 AND url = $2 AND yielded IS NULL"
 	                "   AND database = ranking._database_identity()",
 	                ARG_INT32(board->id), ARG_STRING(url)));
@@ -66,7 +66,7 @@ redis_keys_add(const Board *board, const char *url, List *keys)
 	foreach (cell, keys)
 		accumArrayResult(array, bytes_to_datum(text_of(lfirst(cell))), false, BYTEAOID,
 		                 CurrentMemoryContext);
-	query_write("INSERT INTO ranking._redis_key (board_id, key, url) SELECT $1, unnest($2), $3"
+	query_fresh("INSERT INTO ranking._redis_key (board_id, key, url) SELECT $1, unnest($2), $3"
 	            " ON CONFLICT DO NOTHING",
 	            ARG_INT32(board->id),
 	            ARG(BYTEAARRAYOID, makeArrayResult(array, CurrentMemoryContext)), ARG_STRING(url));
@@ -79,13 +79,13 @@ redis_keys_remove(const Board *board, List *keys)
 	ListCell *cell;
 
 	foreach (cell, keys)
-		query_write("DELETE FROM ranking._redis_key WHERE board_id = $1 AND key = $2",
+		query_fresh("DELETE FROM ranking._redis_key WHERE board_id = $1 AND key = $2",
 		            ARG_INT32(board->id), ARG_BYTES(text_of(lfirst(cell))));
 }
 
 void
 redis_keys_remove_elsewhere(const Board *board, const char *url)
 {
-	query_write("DELETE FROM ranking._redis_key WHERE board_id = $1 AND url <> $2",
+	query_fresh("DELETE FROM ranking._redis_key WHERE board_id = $1 AND url <> $2",
 	            ARG_INT32(board->id), ARG_STRING(url));
 }

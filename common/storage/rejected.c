@@ -186,7 +186,7 @@ rejected_save(const Board *board, const List *messages)
 	if (messages == NIL)
 		return;
 
-	Rows newest = query_write("SELECT id, bytes_through FROM ranking._rejected"
+	Rows newest = query_fresh("SELECT id, bytes_through FROM ranking._rejected"
 	                          " WHERE board_id = $1 ORDER BY id DESC LIMIT 1",
 	                          ARG_INT32(board->id));
 	int64 events = newest.count > 0 ? rows_int64(newest, 0, 0) : 0;
@@ -194,6 +194,6 @@ rejected_save(const Board *board, const List *messages)
 
 	insert_messages(board, messages, &events, &bytes);
 	if (events > KEPT_EVENTS || bytes > KEPT_BYTES)
-		query_write("SELECT ranking._trim_rejected($1, $2, $3)", ARG_INT32(board->id),
+		query_fresh("SELECT ranking._trim_rejected($1, $2, $3)", ARG_INT32(board->id),
 		            ARG_INT64(events - KEPT_EVENTS), ARG_INT64(bytes - KEPT_BYTES));
 }

@@ -42,10 +42,10 @@ char *
 stored_items_visit_page(const Board *board, const char *after, StoredItemVisitor visit,
                         void *context)
 {
-	Rows rows = query_read("SELECT item, hidden, segments FROM ranking._item_copy"
-	                       " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
-	                       " ORDER BY item LIMIT 100000",
-	                       ARG_STRING(board->name), ARG_STRING(after));
+	Rows rows = query_active("SELECT item, hidden, segments FROM ranking._item_copy"
+	                         " WHERE board = $1 AND item > $2 AND (hidden OR segments <> '{}')"
+	                         " ORDER BY item LIMIT 100000",
+	                         ARG_STRING(board->name), ARG_STRING(after));
 
 	visit_items(rows, visit, context);
 	return rows.count > 0 ? rows_string(rows, rows.count - 1, 0) : NULL;
@@ -54,25 +54,25 @@ stored_items_visit_page(const Board *board, const char *after, StoredItemVisitor
 void
 stored_items_visit_hidden(const Board *board, StoredItemVisitor visit, void *context)
 {
-	visit_items(query_read("SELECT item, hidden, NULL FROM ranking._item_copy"
-	                       " WHERE board = $1 AND hidden",
-	                       ARG_STRING(board->name)),
+	visit_items(query_active("SELECT item, hidden, NULL FROM ranking._item_copy"
+	                         " WHERE board = $1 AND hidden",
+	                         ARG_STRING(board->name)),
 	            visit, context);
 }
 
 void
 stored_items_visit_members(const Board *board, StoredItemVisitor visit, void *context)
 {
-	visit_items(query_read("SELECT item, hidden, segments FROM ranking._item_copy"
-	                       " WHERE board = $1 AND cardinality(segments) > 0",
-	                       ARG_STRING(board->name)),
+	visit_items(query_active("SELECT item, hidden, segments FROM ranking._item_copy"
+	                         " WHERE board = $1 AND cardinality(segments) > 0",
+	                         ARG_STRING(board->name)),
 	            visit, context);
 }
 
 bool
 item_changes_take(const Board *board, StoredItemVisitor visit, void *context)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"WITH oldest AS ("
 		"    SELECT id, sum(cardinality(items)) OVER (ORDER BY id) - cardinality(items) AS before"
 		"      FROM ranking._item_change WHERE board_id = $1 ORDER BY id LIMIT 1000),"
@@ -93,7 +93,7 @@ item_changes_take(const Board *board, StoredItemVisitor visit, void *context)
 int64
 item_changes_oldest(const Board *board)
 {
-	Rows rows = query_write("SELECT min(id) FROM ranking._item_change WHERE board_id = $1",
+	Rows rows = query_fresh("SELECT min(id) FROM ranking._item_change WHERE board_id = $1",
 	                        ARG_INT32(board->id));
 
 	return rows_null(rows, 0, 0) ? PG_INT64_MAX : rows_int64(rows, 0, 0);
@@ -102,8 +102,8 @@ item_changes_oldest(const Board *board)
 int64
 item_changes_newest(const Board *board)
 {
-	Rows rows = query_read("SELECT max(id) FROM ranking._item_change WHERE board_id = $1",
-	                       ARG_INT32(board->id));
+	Rows rows = query_active("SELECT max(id) FROM ranking._item_change WHERE board_id = $1",
+	                         ARG_INT32(board->id));
 
 	return rows_int64(rows, 0, 0);
 }
@@ -112,7 +112,7 @@ void
 segments_visit(const Board *board, SegmentVisitor visit, void *context)
 {
 	Rows rows =
-		query_read("SELECT name FROM ranking._segment WHERE board_id = $1", ARG_INT32(board->id));
+		query_active("SELECT name FROM ranking._segment WHERE board_id = $1", ARG_INT32(board->id));
 
 	for (int64 i = 0; i < rows.count; i++)
 		visit(text_from_datum(rows_datum(rows, i, 0)), context);
@@ -121,8 +121,8 @@ segments_visit(const Board *board, SegmentVisitor visit, void *context)
 bool
 segments_contain(const Board *board, Text segment)
 {
-	Rows rows = query_read("SELECT FROM ranking._segment WHERE board_id = $1 AND name = $2",
-	                       ARG_INT32(board->id), ARG_TEXT(segment));
+	Rows rows = query_active("SELECT FROM ranking._segment WHERE board_id = $1 AND name = $2",
+	                         ARG_INT32(board->id), ARG_TEXT(segment));
 
 	return rows.count > 0;
 }
@@ -130,13 +130,13 @@ segments_contain(const Board *board, Text segment)
 void
 segments_add(const Board *board, Text segment)
 {
-	query_write("INSERT INTO ranking._segment (board_id, name) VALUES ($1, $2)",
+	query_fresh("INSERT INTO ranking._segment (board_id, name) VALUES ($1, $2)",
 	            ARG_INT32(board->id), ARG_TEXT(segment));
 }
 
 void
 segments_remove(const Board *board, Text segment)
 {
-	query_write("DELETE FROM ranking._segment WHERE board_id = $1 AND name = $2",
+	query_fresh("DELETE FROM ranking._segment WHERE board_id = $1 AND name = $2",
 	            ARG_INT32(board->id), ARG_TEXT(segment));
 }

@@ -8,7 +8,7 @@
 List *
 sources_load(const Board *board)
 {
-	Rows rows = query_write(
+	Rows rows = query_fresh(
 		"SELECT id, topic, mapping, CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
 		"       counted, ignored, rejected, misses, coalesce(last_reason, '')"
 		" FROM ranking._source LEFT JOIN ranking._source_tally ON source_id = id"
@@ -39,7 +39,7 @@ sources_load(const Board *board)
 void
 source_add_counts(const SourceCounts *counts)
 {
-	query_write(
+	query_fresh(
 		"INSERT INTO ranking._source_tally AS t"
 		"       (source_id, counted, ignored, rejected, misses, last_reason, absent)"
 		" VALUES ($1, $2, $3, $4, 0, '', '{}') ON CONFLICT (source_id) DO UPDATE"
@@ -51,7 +51,7 @@ source_add_counts(const SourceCounts *counts)
 void
 source_save_misses(int32 source_id, int64 misses, const char *last_reason, const char *absences)
 {
-	query_write(
+	query_fresh(
 		"UPDATE ranking._source_tally"
 		"   SET misses = $2, last_reason = $3, absent = ranking._add_counts(absent, $4::json)"
 		" WHERE source_id = $1 AND (misses, last_reason, $4) <> ($2, $3, '{}')",
@@ -61,7 +61,7 @@ source_save_misses(int32 source_id, int64 misses, const char *last_reason, const
 List *
 ignored_types_load(const Board *board, int32 source_id)
 {
-	Rows rows = query_write("SELECT type, reason, events, weight FROM ranking._ignored"
+	Rows rows = query_fresh("SELECT type, reason, events, weight FROM ranking._ignored"
 	                        " WHERE board_id = $1 AND source_id = $2 ORDER BY slot",
 	                        ARG_INT32(board->id), ARG_INT32(source_id));
 	List *types = NIL;
@@ -82,7 +82,7 @@ ignored_types_load(const Board *board, int32 source_id)
 void
 ignored_type_save(const Board *board, int32 source_id, int slot, const IgnoredType *ignored)
 {
-	query_write(
+	query_fresh(
 		"INSERT INTO ranking._ignored"
 		"       (board_id, source_id, slot, type, reason, events, weight, last_seen_at)"
 		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (board_id, source_id, slot)"

@@ -27,7 +27,7 @@ tree_child(int32 node, int depth, uint64 hash)
 int64
 tree_find(const Board *board, Window window)
 {
-	Rows rows = query_read(
+	Rows rows = query_active(
 		"SELECT id FROM ranking._window WHERE board_id = $1 AND period = $2 AND start = $3",
 		ARG_INT32(board->id), ARG_STRING(period_name(window.period)), ARG_TIME(window.start));
 	int64 id = rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
@@ -56,7 +56,7 @@ tree_append(const Board *board, const Window *windows, int count, Text chunk, bo
 	Datum entries = bytes_to_datum(chunk);
 
 	for (int i = 0; i < count; i++)
-		query_write(
+		query_fresh(
 			"WITH stored AS ("
 			"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded)"
 			"    VALUES ($1, $2, $3, $4, $5, $6)"
@@ -94,8 +94,8 @@ tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
 	 * window.
 	 */
 	visit_rows(
-		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
-	               ARG_INT64(window_id)),
+		query_active("SELECT entries FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
+	                 ARG_INT64(window_id)),
 		visit, context);
 }
 
@@ -142,8 +142,8 @@ tree_item_totals(int64 window_id, Text item, ItemTable *totals)
 	ArrayType *nodes = construct_array(path, lengthof(path), INT4OID, 4, true, TYPALIGN_INT);
 
 	visit_rows(
-		query_read("SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = ANY ($2)",
-	               ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
+		query_active("SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = ANY ($2)",
+	                 ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
 		add_matches, &search);
 }
 
@@ -151,8 +151,8 @@ List *
 tree_list(int64 window_id)
 {
 	Rows rows =
-		query_read("SELECT node, id FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
-	               ARG_INT64(window_id));
+		query_active("SELECT node, id FROM ranking._chunk WHERE window_id = $1 ORDER BY node DESC",
+	                 ARG_INT64(window_id));
 	List *addresses = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -169,7 +169,7 @@ tree_list(int64 window_id)
 void
 tree_visit(const ChunkAddress *address, ChunkVisitor visit, void *context)
 {
-	Rows rows = query_read(
+	Rows rows = query_active(
 		"SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = $2 AND id = $3",
 		ARG_INT64(address->window_id), ARG_INT32(address->node), ARG_INT64(address->id));
 
