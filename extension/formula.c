@@ -26,7 +26,7 @@ ranking_carried_windows(PG_FUNCTION_ARGS)
 	Formula formula;
 
 	/* Every hour and every day has as many terms, and all but its own are carried. */
-	formula_for(board, window_at(board->zone, PERIOD_DAY, 0), &formula);
+	formula_for((RankingId){board, window_at(board->zone, PERIOD_DAY, 0)}, &formula);
 	PG_RETURN_INT32(formula.count - 1);
 }
 
@@ -51,7 +51,8 @@ ranking_item_terms(PG_FUNCTION_ARGS)
 	Formula formula;
 
 	InitMaterializedSRF(fcinfo, 0);
-	formula_for(board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(3)), &formula);
+	formula_for((RankingId){board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(3))},
+	            &formula);
 
 	QueryScope scope = query_begin();
 

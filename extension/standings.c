@@ -51,8 +51,8 @@ ranking_standings(PG_FUNCTION_ARGS)
 	const Board *board = board_with_id(PG_GETARG_INT32(0));
 	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	QueryScope scope = query_begin();
-	Standings standings =
-		standings_compute(board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(2)));
+	Standings standings = standings_compute(
+		(RankingId){board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(2))});
 
 	query_end(scope);
 	standings_sort(&standings, PG_ARGISNULL(4) ? PG_GETARG_INT32(3)

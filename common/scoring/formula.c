@@ -34,8 +34,10 @@ units_in(Period period)
 }
 
 void
-formula_for(const Board *board, Window window, Formula *formula)
+formula_for(RankingId ranking, Formula *formula)
 {
+	const Board *board = ranking.board;
+	Window window = ranking.window;
 	Window unit = window_at(board->zone, period_unit(window.period), window.end - 1);
 
 	formula->count = 0;
@@ -51,11 +53,11 @@ formula_for(const Board *board, Window window, Formula *formula)
 
 /* The terms run from the newest to the oldest. */
 TimestampTz
-formula_reaches_from(const Board *board, Window window)
+formula_reaches_from(RankingId ranking)
 {
 	Formula formula;
 
-	formula_for(board, window, &formula);
+	formula_for(ranking, &formula);
 	Assert(formula.count > 0);
 	return formula.terms[formula.count - 1].stored.start;
 }
@@ -72,7 +74,7 @@ formula_needed_from(const Zone *zone, Period unit, TimestampTz horizon)
 			continue;
 
 		Window previous = window_before(zone, window_at(zone, period, horizon));
-		TimestampTz start = formula_reaches_from(&highest_carry, previous);
+		TimestampTz start = formula_reaches_from((RankingId){&highest_carry, previous});
 
 		oldest = Min(oldest, start);
 	}

@@ -2,7 +2,7 @@
 #ifndef RANKING_FORMULA_H
 #define RANKING_FORMULA_H
 
-#include "common/scoring/board.h"
+#include "common/scoring/ranking_id.h"
 
 #define CARRY_DEPTH 6
 #define MAX_TERMS 32
@@ -21,10 +21,10 @@ typedef struct Formula
 	Term terms[MAX_TERMS];
 } Formula;
 
-extern void formula_for(const Board *board, Window window, Formula *formula);
+extern void formula_for(RankingId ranking, Formula *formula);
 
 /* Returns the start of the oldest stored window that has a part in this window's scores. */
-extern TimestampTz formula_reaches_from(const Board *board, Window window);
+extern TimestampTz formula_reaches_from(RankingId ranking);
 
 /*
  * Returns the start of the oldest stored hour or day that can be needed to read windows from the

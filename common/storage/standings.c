@@ -25,16 +25,16 @@ add_term(const Board *board, const Term *term, ItemTable *items, Column *column)
 }
 
 Standings
-standings_compute(const Board *board, Window window)
+standings_compute(RankingId ranking)
 {
 	Column column = {.context = CurrentMemoryContext};
 	Formula formula;
 	ItemTable items;
 
 	items_init(&items, 0);
-	formula_for(board, window, &formula);
+	formula_for(ranking, &formula);
 	for (int i = 0; i < formula.count; i++)
-		add_term(board, &formula.terms[i], &items, &column);
+		add_term(ranking.board, &formula.terms[i], &items, &column);
 
 	Standings standings = {
 		.rows = array_resize(CurrentMemoryContext, NULL, 0, items.count * sizeof(Standing))};

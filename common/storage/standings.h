@@ -2,7 +2,7 @@
 #ifndef RANKING_STANDINGS_H
 #define RANKING_STANDINGS_H
 
-#include "common/scoring/board.h"
+#include "common/scoring/ranking_id.h"
 #include "common/base/text.h"
 
 typedef struct Standing
@@ -21,7 +21,7 @@ typedef struct Standings
  * Returns every ranked item, hidden ones too, in no order. This needs a query scope, and reads
  * under the active snapshot. It leaves its working memory in the current context.
  */
-extern Standings standings_compute(const Board *board, Window window);
+extern Standings standings_compute(RankingId ranking);
 
 /* Keeps the first limit places, in order: by score, then by item, both descending. */
 extern void standings_sort(Standings *standings, int64 limit);

@@ -80,7 +80,7 @@ add_item(RedisCommand *command, Text item)
 static void
 write_question(RedisCommand *command, const Ranking *ranking, RankingQuestion question)
 {
-	char *set = set_key((RankingId){ranking->id.board, ranking->id.window}, ranking->segment);
+	char *set = set_key(ranking->id, ranking->segment);
 	RedisScript *script = asks_for_items(question)    ? &items_script
 	                      : question.kind == ASK_PAGE ? &page_script
 	                                                  : &around_script;
@@ -125,8 +125,7 @@ make_round_trip(const Ranking *ranking, RoundTrip *trip)
 
 	/* The fresh key may be in another Cluster slot, so the script can't read it. */
 	redis_begin(&freshness, "GET");
-	redis_add_key(&freshness,
-	              text_of(fresh_key((RankingId){ranking->id.board, ranking->id.window})));
+	redis_add_key(&freshness, text_of(fresh_key(ranking->id)));
 	write_question(&question, ranking, trip->question);
 
 	/*

@@ -163,7 +163,7 @@ snapshot_build(WindowSnapshot *snapshot, RankingId ranking)
 	/* A board whose creation is not committed has counted nothing. */
 	if (board != NULL)
 	{
-		standings = standings_compute(board, ranking.window);
+		standings = standings_compute((RankingId){board, ranking.window});
 		remove_hidden(&standings, board);
 		standings_sort(&standings, standings.count);
 	}

@@ -23,7 +23,7 @@ formula_at(Board board, Period period, TimestampTz at)
 	Formula formula;
 
 	board.zone = &utc;
-	formula_for(&board, window_at(&utc, period, at), &formula);
+	formula_for((RankingId){&board, window_at(&utc, period, at)}, &formula);
 	return formula;
 }
 

@@ -17,7 +17,7 @@ window_scores_create(MemoryContext parent, RankingId id, uint64 serial)
 	scores->context = scores->column.context = context;
 	scores->id = id;
 	scores->serial = serial;
-	formula_for(id.board, id.window, &scores->formula);
+	formula_for(id, &scores->formula);
 	return scores;
 }
 
@@ -99,7 +99,7 @@ window_scores_follow_board(WindowScores *scores, const Board *board)
 	Formula formula;
 
 	Assert(scores->loaded);
-	formula_for(board, scores->id.window, &formula);
+	formula_for((RankingId){board, scores->id.window}, &formula);
 
 	bool differs = scoring_differs(scores, board, &formula);
 
