@@ -109,3 +109,16 @@ def test_a_new_weight_reaches_redis(stack, board, delay):
         wait_until(lambda: board.in_redis() == [("mug", 21)], "the new weight", patience(delay))
         board.sync(f"{patience(delay)} s")
     assert_exact(board)
+
+
+@pytest.mark.parametrize(
+    "delay", [pytest.param(delay, marks=pytest.mark.slow) for delay in (1.1, 5)]
+)
+def test_a_large_set_is_rewritten_within_a_few_commits(stack, board, delay):
+    """It takes dozens of exchanges with Redis, which must not each wait for a commit."""
+    board.produce({"type": "view", "item": f"item {number}"} for number in range(200_000))
+    board.sync()
+    write, _ = updating_items(board)
+    with slow_commits(stack.postgres, delay), steady_writes(board.db, write):
+        board.set_signal("view", 7)
+        wait_until(lambda: board.redis.zscore(board.key(), "mug") == 21, "Redis", 10 + 10 * delay)
