@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "common/base/clock.h"
 #include "common/scoring/calendar.h"
 #include "common/scoring/zone_data.h"
 
@@ -52,4 +53,11 @@ ranking_iana_zone(PG_FUNCTION_ARGS)
 	if (name == NULL)
 		PG_RETURN_NULL();
 	return CStringGetTextDatum(name);
+}
+
+PG_FUNCTION_INFO_V1(ranking_now);
+Datum
+ranking_now(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TIMESTAMPTZ(clock_now());
 }

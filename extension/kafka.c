@@ -50,7 +50,10 @@ pose_questions(TopicMetadata *metadata, ArrayType *times, ArrayType *offsets)
 	}
 }
 
-/* Returns each partition's bounds, and the fingerprint of a chosen record in it. */
+/*
+ * Implements ranking._ask_kafka: returns each partition's bounds, and the fingerprint of a chosen
+ * record in it. The symbol keeps the name by which 0.1.0's install script calls it.
+ */
 Datum
 ranking_survey(PG_FUNCTION_ARGS)
 {

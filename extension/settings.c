@@ -1,13 +1,10 @@
 /* Defines the ranking.* settings. */
 #include "postgres.h"
 
-#include "fmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/timestamp.h"
 
 #include "common/redis/url.h"
-#include "common/base/clock.h"
 #include "common/base/settings.h"
 #include "extension/settings.h"
 
@@ -61,11 +58,4 @@ settings_define(void)
 	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 	                        GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("ranking");
-}
-
-PG_FUNCTION_INFO_V1(ranking_now);
-Datum
-ranking_now(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_TIMESTAMPTZ(clock_now());
 }

@@ -4,15 +4,15 @@
 
 #include "web/pool.h"
 
-typedef struct Waiter
+typedef struct Borrower
 {
 	pthread_cond_t served;
 	Session *session;
-	TAILQ_ENTRY(Waiter) link;
-} Waiter;
+	TAILQ_ENTRY(Borrower) link;
+} Borrower;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, Waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
+static TAILQ_HEAD(, Borrower) borrowers = TAILQ_HEAD_INITIALIZER(borrowers);
 static Session sessions[POOL_SIZE];
 static int used_count;
 
@@ -23,16 +23,16 @@ static int idle_count;
 static Session *
 wait_in_line(const struct timespec *deadline)
 {
-	Waiter waiter = {.served = PTHREAD_COND_INITIALIZER};
+	Borrower borrower = {.served = PTHREAD_COND_INITIALIZER};
 
-	TAILQ_INSERT_TAIL(&waiters, &waiter, link);
-	while (!waiter.session &&
-	       pthread_cond_clockwait(&waiter.served, &lock, CLOCK_MONOTONIC, deadline) == 0)
+	TAILQ_INSERT_TAIL(&borrowers, &borrower, link);
+	while (!borrower.session &&
+	       pthread_cond_clockwait(&borrower.served, &lock, CLOCK_MONOTONIC, deadline) == 0)
 		;
-	if (!waiter.session)
-		TAILQ_REMOVE(&waiters, &waiter, link);
-	pthread_cond_destroy(&waiter.served);
-	return waiter.session; /* NOLINT(*StackAddressEscape): pool_return has unlinked the waiter */
+	if (!borrower.session)
+		TAILQ_REMOVE(&borrowers, &borrower, link);
+	pthread_cond_destroy(&borrower.served);
+	return borrower.session; /* NOLINT(*StackAddressEscape): pool_return has unlinked it */
 }
 
 Session *
@@ -56,11 +56,11 @@ pool_return(Session *session)
 {
 	pthread_mutex_lock(&lock);
 
-	Waiter *first = TAILQ_FIRST(&waiters);
+	Borrower *first = TAILQ_FIRST(&borrowers);
 
 	if (first)
 	{
-		TAILQ_REMOVE(&waiters, first, link);
+		TAILQ_REMOVE(&borrowers, first, link);
 		first->session = session;
 		pthread_cond_signal(&first->served);
 	}

@@ -132,8 +132,7 @@ leave_slot(int code, Datum argument)
 	launcher_wake();
 }
 
-/* Returns false if the slot has a worker, which a launcher that has since exited may have started.
- */
+/* Returns false if the slot already has a worker, perhaps one that an earlier launcher started. */
 static bool
 enter_slot(Worker *worker)
 {

@@ -18,8 +18,8 @@
 #include "worker/upkeep/upkeep.h"
 
 /*
- * Live events are committed quickly, but a handful wait a little longer for company, since every
- * commit costs WAL. A backlog goes in large batches, which cost less for each event.
+ * Live events are committed quickly. If there are only a few, they wait a little longer for others,
+ * since every commit costs WAL. A backlog goes in large batches, which cost less for each event.
  */
 #define LIVE_COMMIT_MS 20
 #define QUIET_COMMIT_MS 50
@@ -36,7 +36,7 @@
 typedef struct Pipeline
 {
 	Worker *worker;
-	MemoryContext turn; /* is emptied each time round the loop */
+	MemoryContext turn; /* is emptied on each pass of the loop */
 
 	IdLog *ids;
 	Consumer *consumer;
@@ -134,7 +134,9 @@ report(Pipeline *pipeline)
 	                         [WORK_ITEMS] = feed_work(&pipeline->feeds.items),
 	                         [WORK_REDIS] = publisher_work(pipeline->publisher)};
 
-	/* Redis is not written during a replay, so it is getting nearer for as long as that moves. */
+	/*
+	 * Redis is not written during a replay, so the replay's progress counts as progress for Redis.
+	 */
 	if (pipeline->committer->replaying)
 		work[WORK_REDIS] = (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
 
@@ -213,7 +215,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	counts_free(&counts);
 }
 
-/* For whatever is about to read the stored totals or ids. */
+/* Call this before anything reads the stored totals or ids. */
 static void
 apply_journal(Pipeline *pipeline)
 {
@@ -302,7 +304,8 @@ publish_step(Pipeline *pipeline)
 	return !pipeline->committer->replaying && publisher_step(pipeline->publisher, state);
 }
 
-/* Why the events that a sync waits for are not all counted, or NULL if they are or never will be.
+/*
+ * Returns what keeps a sync's events from being counted, or NULL if there is no more to wait for.
  */
 static const char *
 sync_obstacle(const Pipeline *pipeline)

@@ -26,7 +26,8 @@ typedef struct Decimal
 /* Takes what JSON does, and also a plus sign, leading zeros, ".5", "5." and surrounding spaces. */
 extern bool decimal_read(Text text, Decimal *decimal);
 
-/* Writes all its digits but leading and trailing zeros, at most MAX_NUMBER_SIZE. Returns how many.
+/*
+ * Writes all its digits but leading and trailing zeros, at most MAX_NUMBER_SIZE. Returns how many.
  */
 extern int decimal_significant_digits(const Decimal *decimal, char *digits);
 

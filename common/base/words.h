@@ -32,7 +32,8 @@ word_mask(size_t length)
 	return masks[length < sizeof(uint64_t) ? length : sizeof(uint64_t)];
 }
 
-/* The start of a text, with zeros past its end. Eight bytes must be readable, however short it is.
+/*
+ * The start of a text, with zeros past its end. Eight bytes must be readable, however short it is.
  */
 static inline uint64_t
 first_word(const char *text, size_t length)

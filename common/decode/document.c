@@ -90,7 +90,8 @@ diagnose(Text payload, JsonStatus status)
 	return "the message is not valid JSON";
 }
 
-/* Joins texts into an array and starts a parser on it. Sets where each begins, and the dummy too.
+/*
+ * Joins texts into an array and starts a parser on it. Sets where each begins, and the dummy too.
  */
 static JsonStatus
 start_parser(JsonParser **parser, Scratch *scratch, const Text *texts, int count,
@@ -181,7 +182,8 @@ read_alone(DocumentReader *reader, Text payload, PathTree *tree)
 	return status == JSON_VALID ? NULL : diagnose(payload, status);
 }
 
-/* Another thread has written the payloads, so those of the next group are fetched during this one.
+/*
+ * Another thread has written the payloads, so those of the next group are fetched during this one.
  */
 static inline void
 prefetch_payload(const Message *message)
@@ -247,7 +249,8 @@ walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value
 	           JSON_VALID;
 }
 
-/* A string that begins like an object and is none is a fault, so its fields don't pass for absent.
+/*
+ * A string that begins like an object and is none is a fault, so its fields don't pass for absent.
  */
 static void
 walk_string(DocumentReader *reader, const Step *step, Value *row)

@@ -396,7 +396,8 @@ struct JsonParser
 		return for_each_element(array, visit);
 	}
 
-	/* An array is read again only if a mapping uses it in two ways, as in $.items and $.items[0].
+	/*
+	 * An array is read again only if a mapping uses it in two ways, as in $.items and $.items[0].
 	 */
 	simdjson_never_inline bool walk_array(ondemand::value value, const Step *step, Value *row,
 	                                      int depth)

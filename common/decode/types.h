@@ -1,4 +1,5 @@
-/* Finds the signal that an event's type means, ignoring surrounding spaces and the case of A to Z.
+/*
+ * Finds the signal that an event's type means, ignoring surrounding spaces and the case of A to Z.
  */
 #ifndef RANKING_TYPES_H
 #define RANKING_TYPES_H
@@ -20,7 +21,8 @@ typedef struct TypeTable
 	int bits; /* of the number of entries */
 } TypeTable;
 
-/* These two allocate in the current memory context. A name that is there already keeps its signal.
+/*
+ * These two allocate in the current memory context. A name that is there already keeps its signal.
  */
 extern TypeTable type_table_create(int most_names);
 extern const TypeName *type_table_add(TypeTable *table, Text name, const Signal *signal);

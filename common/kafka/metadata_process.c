@@ -35,11 +35,11 @@ typedef struct Answer
 	TopicMetadata metadata;
 } Answer;
 
-typedef struct Child
+typedef struct HelperProcess
 {
 	pid_t pid;
 	int answer_fd;
-} Child;
+} HelperProcess;
 
 static void
 set_failure(Answer *answer, int sqlstate, const char *failure)
@@ -118,7 +118,7 @@ run_child(const char *topic, const TopicMetadata *questions, int answer_fd)
 	_exit(0);
 }
 
-static Child
+static HelperProcess
 start_child(const char *topic, const TopicMetadata *questions)
 {
 	int ends[2];
@@ -144,13 +144,13 @@ start_child(const char *topic, const TopicMetadata *questions)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 		        errmsg("could not start a process to ask Kafka: %s", strerror(error)));
 	}
-	return (Child){pid, ends[0]};
+	return (HelperProcess){pid, ends[0]};
 }
 
 static void
 end_child(int code, Datum argument)
 {
-	const Child *child = (const Child *) DatumGetPointer(argument);
+	const HelperProcess *child = (const HelperProcess *) DatumGetPointer(argument);
 
 	(void) kill(child->pid, SIGKILL);
 	while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
@@ -159,7 +159,7 @@ end_child(int code, Datum argument)
 }
 
 static void
-read_answer(const Child *child, void *into, size_t size)
+read_answer(const HelperProcess *child, void *into, size_t size)
 {
 	for (size_t done = 0; done < size;)
 	{
@@ -193,7 +193,7 @@ raise_failure(Answer *answer)
 }
 
 static void
-receive_metadata(const Child *child, TopicMetadata *metadata)
+receive_metadata(const HelperProcess *child, TopicMetadata *metadata)
 {
 	Answer answer;
 
@@ -212,7 +212,7 @@ receive_metadata(const Child *child, TopicMetadata *metadata)
 void
 metadata_fetch_in_process(const char *topic, TopicMetadata *metadata)
 {
-	Child child = start_child(topic, metadata);
+	HelperProcess child = start_child(topic, metadata);
 
 	/* Unlike PG_FINALLY, this also runs when the backend is terminated. */
 	PG_ENSURE_ERROR_CLEANUP(end_child, PointerGetDatum(&child));

@@ -45,7 +45,8 @@ parser_next(redisReader *parser, redisReply **reply)
 	if (redisReaderGetReply(parser, (void **) reply) != REDIS_OK)
 		return parser->err == REDIS_ERR_OOM ? "a reply too large for memory" : parser->errstr;
 
-	/* A long string passes, because the unparsed bytes begin with the line that gives its length.
+	/*
+	 * A long string passes, because the unparsed bytes begin with the line that gives its length.
 	 */
 	if (*reply == NULL && parser->len - parser->pos > MAX_LINE_BYTES &&
 	    memmem(parser->buf + parser->pos, MAX_LINE_BYTES, "\r\n", 2) == NULL)

@@ -160,7 +160,7 @@ routing_pick(Routing *routing, const Request *request)
 	if (routing->only)
 		return routing->only;
 
-	const Shard *shard = &routing->slots[request->slot];
+	const ClusterShard *shard = &routing->slots[request->slot];
 
 	return request->shard_master ? shard->master : shard->preferred;
 }
@@ -235,7 +235,7 @@ learn_range(Routing *routing, const redisReply *range)
 {
 	const redisReply *first = reply_element(range, 0, REDIS_REPLY_INTEGER);
 	const redisReply *last = reply_element(range, 1, REDIS_REPLY_INTEGER);
-	Shard shard = {
+	ClusterShard shard = {
 		list_cluster_node(routing, reply_element(range, RANGE_MASTER, REDIS_REPLY_ARRAY))};
 
 	if (first == NULL || last == NULL || shard.master == NULL)
@@ -269,9 +269,9 @@ learn_slots(Routing *routing, const redisReply *reply)
 		return;
 	}
 	if (routing->slots == NULL)
-		routing->slots = MemoryContextAlloc(TopMemoryContext, CLUSTER_SLOTS * sizeof(Shard));
+		routing->slots = MemoryContextAlloc(TopMemoryContext, CLUSTER_SLOTS * sizeof(ClusterShard));
 	for (int slot = 0; slot < CLUSTER_SLOTS; slot++)
-		routing->slots[slot] = (Shard){routing->seed, routing->seed};
+		routing->slots[slot] = (ClusterShard){routing->seed, routing->seed};
 	list_url_servers(routing);
 	routing->seed->is_listed = true;
 	for (size_t i = 0; (range = reply_element(reply, i, REDIS_REPLY_ARRAY)); i++)

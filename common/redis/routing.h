@@ -4,11 +4,11 @@
 
 #include "common/redis/connection.h"
 
-typedef struct Shard
+typedef struct ClusterShard
 {
 	Connection *master;
 	Connection *preferred; /* a replica, if the target prefers them and there is one */
-} Shard;
+} ClusterShard;
 
 /* Start with a zeroed struct, and call routing_configure. */
 typedef struct Routing
@@ -16,9 +16,9 @@ typedef struct Routing
 	Target target;
 	dlist_head connections; /* the URL's servers, then those that the topology named */
 
-	bool is_known;    /* the topology is known, so commands can be routed */
-	Connection *only; /* the server for all keys, or NULL in a Cluster */
-	Shard *slots;     /* a Cluster's servers, by slot */
+	bool is_known;       /* the topology is known, so commands can be routed */
+	Connection *only;    /* the server for all keys, or NULL in a Cluster */
+	ClusterShard *slots; /* a Cluster's servers, by slot */
 
 	Connection *seed; /* the server to ask for the topology */
 	bool is_asking;

@@ -5,8 +5,10 @@
 #include "lib/ilist.h"
 #include "storage/latch.h"
 
-/* A zeroed struct is ready for use. It keeps its event set for as long as the sockets stay the
- * same. */
+/*
+ * A zeroed struct is ready for use. It keeps its event set for as long as the sockets stay the
+ * same.
+ */
 typedef struct WaitSet
 {
 	WaitEventSet *events;

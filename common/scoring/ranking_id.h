@@ -1,4 +1,5 @@
-/* The value that identifies one ranking. Its scores, sets, snapshots and history are keyed by it.
+/*
+ * The value that identifies one ranking. Its scores, sets, snapshots and history are keyed by it.
  */
 #ifndef RANKING_RANKING_ID_H
 #define RANKING_RANKING_ID_H

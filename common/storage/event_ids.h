@@ -20,7 +20,7 @@ extern void event_ids_save(const Board *board, Text ids, TimestampTz day_start,
 /* A list of the next rows, which is empty only if there are none. */
 extern List *event_ids_after(const Board *board, int64 id);
 
-/* A row's fingerprints. Fetching them may be slow, so it waits until they are wanted. */
+/* Returns a row's fingerprints. They may be in TOAST, so they are not fetched until this call. */
 extern Text event_ids_of(const IdRow *row);
 
 /* Deletes the rows in (after, through]. */

@@ -7,7 +7,7 @@
 #include "common/decode/decoder.h"
 #include "common/storage/origin.h"
 
-/* What stands for the id of the oldest row when there is none. */
+/* Takes the place of the oldest row's id when there are no rows. */
 #define NO_ROW PG_INT64_MAX
 
 typedef struct InboxMessages

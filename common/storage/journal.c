@@ -9,8 +9,7 @@
 #include "common/storage/sources.h"
 #include "common/storage/tree.h"
 
-/* Chunks of one window are summed into one if they are below this size. Compaction does the rest.
- */
+/* A window's chunks that are below this size are summed into one. Compaction merges the rest. */
 #define SMALL_CHUNK_BYTES 65536
 
 void

@@ -34,8 +34,7 @@ extern bool node_take_chunks(int64 window_id, int32 node, int32 max_bytes, ItemT
 
 extern void node_add_chunk(int64 window_id, int32 node, Text chunk);
 
-/* Marks the quiet windows as settled, so that nodes_find_untidy passes over them until they change.
- */
+/* Marks the quiet windows as settled, so that nodes_find_untidy skips them until they change. */
 extern void nodes_settle_windows(int32 board_id, int64 quiet_sequence);
 
 #endif

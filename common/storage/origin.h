@@ -4,7 +4,7 @@
 
 #include "datatype/timestamp.h"
 
-/* What stands for record() where a source's id is wanted. */
+/* The source id of events that come from record(). */
 #define RECORD_SOURCE 0
 
 typedef struct Origin

@@ -31,8 +31,7 @@ extern char *stored_items_visit_page(const Board *board, const char *after, Stor
 extern void stored_items_visit_hidden(const Board *board, StoredItemVisitor visit, void *context);
 extern void stored_items_visit_members(const Board *board, StoredItemVisitor visit, void *context);
 
-/* Deletes the oldest changes, and visits their items as they are now. Returns whether it found any.
- */
+/* Deletes the oldest changes, and visits their items as they are now. Returns false if none. */
 extern bool item_changes_take(const Board *board, StoredItemVisitor visit, void *context);
 
 extern int64 item_changes_oldest(const Board *board); /* PG_INT64_MAX if there is none */

@@ -99,8 +99,7 @@ typedef struct BoardSlot
 	/* The launcher sets this at a reload, in case a starting worker has missed the signal. */
 	pg_atomic_uint32 must_reload;
 
-	/* sync increments the first of these, and waits until the worker has raised the second to it.
-	 */
+	/* sync increments the first of these, and waits for the worker to raise the second to it. */
 	pg_atomic_uint64 sync_requested;
 	pg_atomic_uint64 sync_answered;
 	pg_atomic_uint64 sync_awaited_at; /* a TimestampTz, which callers renew as they wait */

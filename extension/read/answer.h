@@ -1,4 +1,5 @@
-/* The questions that readers ask about a ranking, and the answers that Redis or a snapshot gives.
+/*
+ * The questions that readers ask about a ranking, and the answers that Redis or a snapshot gives.
  */
 #ifndef RANKING_ANSWER_H
 #define RANKING_ANSWER_H

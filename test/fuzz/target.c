@@ -134,7 +134,8 @@ is_unreadable(Text payload, const char *reason)
 	return event->whole_message && strstr(event->reason, reason) != NULL;
 }
 
-/* What PostgreSQL takes for JSON must be read, but not once it is cut short or has more after it.
+/*
+ * What PostgreSQL takes for JSON must be read, but not once it is cut short or has more after it.
  */
 static void
 check_validity(Text payload)

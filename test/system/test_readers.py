@@ -124,7 +124,7 @@ def test_more_rows_than_redis_gives_at_once(make_board):
 
 
 def test_large_rounds_reach_every_set(make_board, db):
-    """Such a round is sorted a piece at a time, and the hour's and the day's take turns."""
+    """Such an update is sorted a piece at a time, and the hour's and the day's take turns."""
     board = make_board(partitions=1)
     db.execute(
         """INSERT INTO ranking.items (board, item, segments)

@@ -20,13 +20,13 @@
 
 #define BACKLOG_MESSAGES 50000
 
-/* Lag that is not being worked off, as when Kafka is away, is no reason to put anything off. */
+/* After this long without reading, as when Kafka is down, lag no longer counts as a backlog. */
 #define STALLED_MS 3000
 
 /* How long sync waits for another producer's transaction to end. */
 #define HELD_PATIENCE_MS 2000
 
-/* Whether the stored ends of the partitions are the ones that Kafka last listed. */
+/* Whether the partitions' end offsets in PostgreSQL are the ones that Kafka last listed. */
 typedef enum EndsState
 {
 	ENDS_SETTLED, /* they are, or Kafka could not tell */
@@ -187,7 +187,10 @@ metadata_is_due(const Consumer *consumer)
 	       clock_ms() - consumer->answered_ms >= (urgent ? URGENT_METADATA_MS : METADATA_MS);
 }
 
-/* This is for the usual lag tools alone. Nothing reads it back, so a failure is of no account. */
+/*
+ * Copies the offsets to a consumer group, for lag tools. Nothing reads them back, so a failure does
+ * not matter.
+ */
 static void
 mirror_offsets(Consumer *consumer)
 {

@@ -19,32 +19,41 @@ typedef struct ConsumerStatus
 
 	/* Between consumer_begin_sync and consumer_end_sync. */
 	SyncReach reach;
-	char why[TROUBLE_BYTES]; /* unless it is done */
+	char why[TROUBLE_BYTES]; /* the reason, unless reach is REACH_DONE */
 } ConsumerStatus;
 
-/* In a transaction, and in a context that lasts. A board with no source never touches Kafka. */
+/* Needs a transaction and a lasting memory context. A board with no source never uses Kafka. */
 extern Consumer *consumer_create(Worker *worker, const List *sources, IdSet *ids);
 
 /*
- * Outside any transaction, at least every 100 ms and whenever consumer_socket is readable: lets the
- * threads count or stops them, follows Kafka's metadata and brings the status up to date.
+ * Lets the threads count or stops them, follows Kafka's metadata and updates the status. Call it
+ * outside any transaction, at least every 100 ms and whenever consumer_socket is readable.
  */
 extern void consumer_step(Consumer *consumer, bool may_count);
 extern pgsocket consumer_socket(const Consumer *consumer);
 
-/* As of the last step or take. Whatever it counts as read is in the next take. */
+/*
+ * Returns the status as of the last step or take. Every record that it shows as read has been
+ * taken, or will be by the next consumer_take.
+ */
 extern const ConsumerStatus *consumer_status(const Consumer *consumer);
 
 /* What has been counted since the last take. */
 extern CounterLoad consumer_load(const Consumer *consumer);
 
-/* Has the threads make ready for a take, and returns whether they are. A take need not wait. */
+/*
+ * Asks the threads to pack their counts, and returns whether they have. consumer_take works without
+ * this, but then does the packing itself.
+ */
 extern bool consumer_prepare(Consumer *consumer);
 
-/* In the committing transaction: adds the threads' counts and the partitions' positions. */
+/*
+ * Moves the threads' counts and the partitions' positions into counts, which is called a take. Call
+ * it in the transaction that commits them.
+ */
 extern void consumer_take(Consumer *consumer, Counts *counts);
 
-/* Tells it that all which was taken is now in the tables that users read. */
+/* Tells the consumer that all it has handed over is now in the tables, and not in the journal. */
 extern void consumer_note_stored(Consumer *consumer);
 
 /* Asks Kafka afresh for its partitions and their ends, which the status then measures against. */

@@ -78,8 +78,7 @@ doubt_partitions(ConsumerThread *thread)
 			partition_doubt(lfirst(cell));
 }
 
-/* The main thread is woken when there is first something to commit, and when it must be done now.
- */
+/* Wakes the main thread at the first counted event of a batch, and when the counter is full. */
 static void
 show_load(ConsumerThread *thread)
 {
@@ -93,7 +92,9 @@ show_load(ConsumerThread *thread)
 		write_byte(thread->commons->wake_fd);
 }
 
-/* Returns how long to sleep. librdkafka writes to the pipe only when its queue stops being empty.
+/*
+ * Returns how long to sleep. That is 0 after any records, because librdkafka writes to the pipe
+ * only when its queue stops being empty.
  */
 static int
 read_some(ConsumerThread *thread)

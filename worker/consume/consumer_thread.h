@@ -48,7 +48,7 @@ typedef struct ConsumerThread
 extern ConsumerThread *consumer_thread_start(ThreadCommons *commons, int number, Counter *counter,
                                              char **failure);
 
-/* Has it look again at its partitions and flags, if it is asleep. */
+/* Wakes the thread, so that it looks again at its partitions and flags. */
 extern void consumer_thread_wake(ConsumerThread *thread);
 
 #endif

@@ -35,7 +35,7 @@ struct Fetcher
 	uint64 takes;
 	int64 asked_ms; /* the last call of fetcher_has_doubts */
 
-	/* These are set only if the library must be nudged. */
+	/* These are set only for a librdkafka that needs nudge(). */
 	char *sasl_username;
 	char *sasl_password;
 
@@ -49,7 +49,8 @@ struct Fetcher
 
 /*
  * librdkafka hides a lost connection or a vanished partition, and fetches on from the same offset
- * of whatever log it then finds. But first it opens a connection or asks for metadata.
+ * of whatever log it then finds. Before it does, it opens a connection or asks for metadata, so
+ * those requests are taken as a sign that the logs must be checked.
  */
 static rd_kafka_resp_err_t
 watch_request(rd_kafka_t *sender, int fd, const char *broker, int32_t broker_id, int16_t request,

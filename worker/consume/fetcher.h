@@ -9,8 +9,8 @@
 typedef struct Fetcher Fetcher;
 
 /*
- * On the main thread, for the thread of this number, which makes all the other calls. A byte is
- * written to wake_fd when records arrive. Fails as kafka_open does.
+ * Call this on the main thread. The thread with the given number makes all the other calls. A byte
+ * is written to wake_fd when records arrive. It fails as kafka_open does.
  */
 extern Fetcher *fetcher_create(const Topics *topics, int thread, int wake_fd, char **failure);
 
@@ -26,13 +26,13 @@ extern int fetcher_take(Fetcher *fetcher, rd_kafka_message_t **records, bool beh
 /* A record's partition, or NULL if that has been stopped or started again since it was fetched. */
 extern Partition *fetcher_partition(const Fetcher *fetcher, const rd_kafka_message_t *record);
 
-/* Whether, since the last call, a log may have been replaced without any error being told. */
+/* Whether a log may have been replaced since the last call, without the client reporting it. */
 extern bool fetcher_has_doubts(Fetcher *fetcher);
 
 /* Has the client look up a topic's partitions again. */
 extern void fetcher_refresh(Fetcher *fetcher, int topic_index);
 
-/* To be called now and then: passes the high watermarks to the partitions, and discards events. */
+/* Passes the high watermarks to the partitions, and discards events. Call it regularly. */
 extern void fetcher_poll(Fetcher *fetcher);
 
 #endif

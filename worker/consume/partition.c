@@ -43,7 +43,7 @@ stop(Partition *partition, PartitionState state, const char *reason)
 	partition->has_changed = true;
 }
 
-/* It may have been stopped by a look at the wrong cluster, or at a lagging broker. */
+/* A stop can be a false alarm, caused by the wrong cluster or by a broker that lags. */
 static void
 clear_error(Partition *partition)
 {
@@ -66,7 +66,7 @@ start_reading(Partition *partition)
 		partition->has_moved = partition->has_changed = true;
 	}
 
-	/* The record before is not counted, but serves to recognise the log by. */
+	/* The previous record is fetched too. It is not counted, but identifies the log later. */
 	start(partition, PARTITION_READING, Max(position->next_offset - 1, partition->low_offset));
 }
 
@@ -129,7 +129,7 @@ partition_take_metadata(Partition *partition, const TopicMetadata *metadata)
 	if (!evidence.is_missing)
 		take_bounds(partition, &metadata->partitions[id]);
 
-	/* An answer without the policy was asked for before the fetch, so its end may be outdated. */
+	/* An answer that lacks the cleanup policy predates the fetch, so its end may be outdated. */
 	if (partition->state == PARTITION_REPLACED || (has_fetched && !metadata->ask_policy))
 		return;
 

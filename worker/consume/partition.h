@@ -37,7 +37,7 @@ typedef struct Partition
 	int thread;      /* the number of the thread that it belongs to */
 
 	StoredPartition stored;
-	const char *new_error; /* why its log seems replaced, until that is worded as stored.error */
+	const char *new_error; /* why its log seems replaced, until stored.error has the message */
 
 	PartitionState state;
 	uint32 starts;       /* how often fetching has been begun; never 0 while it is fetched */
@@ -79,14 +79,14 @@ extern void partition_check(Partition *partition, Fetched fetched);
 /* Fetches it anew from where it is, as another thread must when it takes the partition over. */
 extern void partition_restart(Partition *partition);
 
-/* Its log may have been replaced without any error being told. */
+/* Has the partition checked again, because its log may have been replaced unnoticed. */
 extern void partition_doubt(Partition *partition);
 
 /* Notes that the records from first to last have been counted. */
 extern void partition_advance(Partition *partition, RecordMark first, RecordMark last,
                               TimestampTz last_time);
 
-/* The end lies past any transaction markers and aborted records. */
+/* Notes that Kafka has no more. The offset lies past transaction markers and aborted records. */
 extern void partition_reach_end(Partition *partition, int64 offset);
 
 extern void partition_fail(Partition *partition, rd_kafka_resp_err_t error, int64 offset);

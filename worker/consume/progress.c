@@ -13,7 +13,7 @@ is_caught_up(const Topic *topic, const Partition *partition)
 	       (partition->at_end || partition->keeping_up || next_offset >= partition->listed_end);
 }
 
-/* Kafka has shown that there are records up to this offset, and yet has none to give. */
+/* Whether an open transaction holds records back: Kafka has some up to end, but gives none. */
 static bool
 is_held_before(const Partition *partition, int64 end)
 {

@@ -22,7 +22,7 @@ extern ReadProgress progress_measure(const Topics *topics);
 extern const char *progress_stoppage(const Topics *topics);
 extern const char *progress_fetch_failure(const Topics *topics);
 
-/* Of these, the later ones outweigh the earlier. */
+/* How far a sync's records have been read. The board has the highest of its partitions' values. */
 typedef enum SyncReach
 {
 	REACH_DONE,
@@ -36,7 +36,7 @@ extern void progress_forget_ends(Topics *topics);
 extern void progress_take_ends(Topic *topic, const TopicMetadata *metadata);
 extern bool progress_has_ends(const Topics *topics);
 
-/* Whether all before those ends has been read and, unless that is done, why not. */
+/* Returns how far the records before those ends have been read, and why if that is not done. */
 extern SyncReach progress_reach(const Topics *topics, const char **why);
 
 #endif

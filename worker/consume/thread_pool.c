@@ -207,7 +207,10 @@ partitions_to_move(const ThreadPool *pool)
 	return best;
 }
 
-/* All the server's boards share the threads beyond their first, since they share its cores. */
+/*
+ * Returns a thread with little to do, starting one if need be, or -1. The limit on threads beyond a
+ * board's first is for all boards together, since they share the server's cores.
+ */
 static int
 find_idle_thread(ThreadPool *pool)
 {

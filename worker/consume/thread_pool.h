@@ -23,31 +23,32 @@ typedef struct ThreadPool
 	bool asked_to_pack;  /* since the last take */
 } ThreadPool;
 
-/* Leaves commons.topics for the caller to load. The threads write to wake_fd when they have news.
- */
+/* The caller must then load commons.topics. The threads write to wake_fd when they have news. */
 extern void pool_init(ThreadPool *pool, Worker *worker, const List *sources, IdSet *ids,
                       int wake_fd);
 
-/* Waits until no thread is working, and keeps them so. Both are quick. */
+/* Waits until no thread is working, and keeps them all waiting until pool_resume. */
 extern void pool_pause(ThreadPool *pool);
 extern void pool_resume(ThreadPool *pool);
 
 /* What the threads have gathered since the last take. */
 extern CounterLoad pool_load(const ThreadPool *pool);
 
-/* Has the threads pack what is large. Returns whether they have, so that a take will be quick. */
+/* Asks threads with large counts to pack them. Returns whether they have, so a take is quick. */
 extern bool pool_pack(ThreadPool *pool);
 
 /* The rest need the threads paused. */
 
-/* Outside any transaction. Fails as kafka_open does. */
+/* Call it outside any transaction. It fails as kafka_open does. */
 extern bool pool_add_thread(ThreadPool *pool, char **failure);
 
 /* Lets the threads count by the clock as it is now, or stops them. */
 extern void pool_permit(ThreadPool *pool, bool may_count);
 
-/* Outside any transaction: shares out the partitions that are behind, among more threads if need
- * be. */
+/*
+ * Shares out the partitions that are behind, and starts more threads if that helps. Call it outside
+ * any transaction.
+ */
 extern void pool_balance(ThreadPool *pool);
 
 /* Adds what every thread has counted, and ends those that are no longer needed. */

@@ -28,19 +28,19 @@ typedef struct Topics
 	Gap latest_gap;
 } Topics;
 
-/* In a transaction, and in a memory context that lasts. Takes a list of StoredSource. */
+/* Takes a list of StoredSource. Needs a transaction and a lasting memory context. */
 extern void topics_load(Topics *topics, const Board *board, const List *sources);
 
 /* Sets the questions of a request for metadata, just before it begins, and takes in its answer. */
 extern void topics_prepare_request(Topics *topics, int index, TopicMetadata *metadata);
 extern void topics_take_metadata(Topics *topics, int index, const TopicMetadata *metadata);
 
-/* Words the errors of partitions that have just been stopped, and notes any new gap. */
+/* Writes the error message of each partition that has just stopped, and notes any new gap. */
 extern void topics_take_news(Topics *topics);
 
 /*
- * In the committing transaction: adds the positions that have moved to the batch, and stores any
- * other changes. Returns whether there were such.
+ * Adds the positions that have moved to the batch, and stores any other changes to partitions.
+ * Returns whether there were other changes. Call it in the transaction that commits the batch.
  */
 extern bool topics_save(Topics *topics, Batch *batch);
 

@@ -1,5 +1,4 @@
-/* The stage that makes counts last: totals, ids, rejected events and offsets, in one transaction.
- */
+/* The stage that stores totals, ids, rejected events and offsets, all in one transaction. */
 #ifndef RANKING_COMMITTER_H
 #define RANKING_COMMITTER_H
 
@@ -27,10 +26,12 @@ typedef struct CommitOptions
 	bool must_confirm; /* it waits for the disk and any standby, even if it has no events */
 } CommitOptions;
 
-/* In a transaction. It first applies what the last worker left in the journal. */
+/* Needs a transaction, in which it applies what the last worker left in the journal. */
 extern Committer *committer_create(Worker *worker);
 
-/* Follows the mappings of a list of StoredSource, which must have been loaded since its creation.
+/*
+ * Starts following the health of the sources in a list of StoredSource. Load the list after
+ * committer_create, so that its counts include what was in the journal.
  */
 extern void committer_watch_sources(Committer *committer, const List *sources);
 

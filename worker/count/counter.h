@@ -25,7 +25,7 @@ extern Counter *counter_create(const Board *board, const List *sources, IdSet *i
 extern void counter_free(Counter *counter);
 extern CountLimits count_limits_at(const Board *board, TimestampTz now);
 extern void counter_set_limits(Counter *counter, CountLimits limits);
-extern void counter_take(Counter *counter, Counts *counts); /* adds to them, and starts anew */
+extern void counter_take(Counter *counter, Counts *counts); /* empties it into counts */
 
 /*
  * The rest are for the counter's own thread.

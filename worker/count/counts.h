@@ -1,4 +1,6 @@
-/* What counting hands to the commit. It lives in the current memory context, but for some blocks.
+/*
+ * What counting hands to the commit. It lives in the current memory context, except for the blocks
+ * that the threads allocated from the heap.
  */
 #ifndef RANKING_COUNTS_H
 #define RANKING_COUNTS_H
@@ -22,8 +24,7 @@ typedef struct Counts
 {
 	Batch batch;
 	int64 messages;
-	bool changed_partitions; /* one is new, stopped or has lost records, which users should see now
-	                          */
+	bool changed_partitions; /* a partition is new, has stopped or has lost records */
 	Bitmapset *signals;      /* the ids of those that have new totals */
 	List *rejected;          /* of RejectedMessage */
 	List *reports;           /* of SourceReport */

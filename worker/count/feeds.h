@@ -1,4 +1,7 @@
-/* Follows how far the two tables that backends append to have been drained. */
+/*
+ * Follows how far the feeds have been drained. These are the two tables that backends append to for
+ * the worker: the inbox, and the log of changes to items.
+ */
 #ifndef RANKING_FEEDS_H
 #define RANKING_FEEDS_H
 

@@ -1,4 +1,4 @@
-/* Works through ranking._event_ids in order, with a cursor for each of three jobs. */
+/* Works through ranking._event_ids in order, with a cursor each to load, forget and merge. */
 #include "postgres.h"
 
 #include "common/storage/event_ids.h"
@@ -7,13 +7,16 @@
 
 #define IDS_A_STEP 250000
 
-/* With this much of the memory limit for each, expected ids fill about a quarter of it. */
+/*
+ * One id is expected for at most every so many bytes of the memory limit, so that room for ids that
+ * may never come takes about a quarter of it.
+ */
 #define BYTES_FOR_A_GUESS 75
 
 /*
- * A row costs about 90 bytes besides its ids, so a quiet board's small rows are merged. The result
- * still fits in the table's own page. It is forgotten with its newest id, so it spans a bounded
- * time.
+ * A row costs about 90 bytes besides its ids, so a quiet board's small rows are merged, up to a
+ * size that needs no TOAST. A merged row is kept until its newest id expires, so its span of time
+ * is limited too.
  */
 #define SMALL_ROW_IDS 32
 #define MERGED_ROW_IDS 128
@@ -101,7 +104,7 @@ id_log_load_some(IdLog *log)
 	if (rows != NIL)
 		return;
 
-	/* A replay deletes ids without counting them. */
+	/* A replay deletes rows without updating the stored count, so it is corrected here. */
 	progress_set_ids(log->board, log->count, DT_NOBEGIN);
 	log->count_at_start = log->count;
 	log->is_loaded = true;

@@ -7,7 +7,7 @@
 
 typedef struct IdLog IdLog;
 
-/* In a transaction. */
+/* Needs a transaction. */
 extern IdLog *id_log_create(const Board *board, IdSet *set);
 extern bool id_log_is_loaded(const IdLog *log);
 
@@ -27,8 +27,8 @@ extern bool id_log_must_forget(const IdLog *log, TimestampTz counted_before);
 extern bool id_log_may_merge(const IdLog *log);
 
 /*
- * These need a transaction, and the first two an empty journal. Each does a bounded amount. The
- * last two return whether there may be more to do.
+ * Each of these does a bounded amount of work, in the caller's transaction. Loading and forgetting
+ * need the journal to be empty. A result of true means that there may be more to do.
  */
 extern void id_log_load_some(IdLog *log);
 extern bool id_log_forget_some(IdLog *log, TimestampTz counted_before);

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 
-/* Its bytes are the same on every platform, and are what is stored. Its words are not. */
+/* A fingerprint is stored as its bytes, which unlike its words are the same on every platform. */
 typedef struct Fingerprint
 {
 	uint32 place;
@@ -34,9 +34,8 @@ typedef enum IdVerdict
 typedef struct IdCheck
 {
 	Fingerprint fingerprint;
-	uint32
-		message; /* the same number for the events of one message, which are next to each other */
-	uint32 next; /* for the set's own use */
+	uint32 message; /* shared by one message's events, which must be adjacent */
+	uint32 next;    /* for the set's own use */
 	IdVerdict verdict;
 } IdCheck;
 

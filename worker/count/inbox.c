@@ -56,7 +56,7 @@ note_writers(Inbox *inbox, int64 newest)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The id up to which no more rows can appear after this call, or 0 if there is no news of that. */
+/* Returns an id up to which no more rows can appear, or 0 if no new such id is known yet. */
 static int64
 settled_id(Inbox *inbox, int64 newest)
 {
@@ -91,8 +91,7 @@ inbox_newest(Inbox *inbox)
 	return find_oldest(inbox) != NO_ROW ? inbox_last_drawn_id() : 0;
 }
 
-/* Counts the first of these messages, and those after it that are of its source. Returns how many.
- */
+/* Counts the leading messages that are all of one source, and returns how many there are. */
 static int
 count_run(Counter *counter, const Message *messages, const Origin *origins, int limit)
 {

@@ -8,8 +8,9 @@
 #include "worker/count/source_health.h"
 
 /*
- * A source that has counted before is in trouble after this many misses in a row, and this many
- * times its usual run of them, since a topic may well be mostly of other types.
+ * A miss is an event that is ignored or rejected. A source that has counted before is in trouble
+ * after LEAST_MISSES in a row, if that is also USUAL_RUNS times its usual run of misses. The second
+ * test is for topics that are mostly of other types.
  */
 #define LEAST_MISSES 100
 #define USUAL_RUNS 20
@@ -120,7 +121,7 @@ add_report(Source *source, const SourceReport *report)
 	{
 		IgnoredType more = report->ignored->slots[i];
 
-		/* The weight that it inherited in the counter belongs to types that are gone. */
+		/* The rest of its weight in the counter was inherited from types that it displaced. */
 		more.weight = more.events;
 		ignored_add(source->ignored, &more);
 	}

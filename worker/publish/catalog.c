@@ -8,7 +8,8 @@
 #include "common/storage/segments.h"
 #include "worker/publish/catalog.h"
 
-/* Freeing visits every profile, so it waits until this many, and a quarter of all, may be unused.
+/*
+ * Freeing visits every profile, so it waits until this many, and a quarter of all, may be unused.
  */
 #define SPARE_PROFILES 256
 

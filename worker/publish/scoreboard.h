@@ -58,7 +58,7 @@ extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in a transacti
 
 /*
  * Freeing items changes the numbers of the others, so the caller flags those whose numbers it
- * holds. It gets the new number of each, or NULL if too few were unused to be worth the work.
+ * holds. It gets the new number of each, or NULL if too few were unused for any to be freed.
  */
 extern bool scoreboard_should_free_items(const Scoreboard *scoreboard);
 extern uint32 *scoreboard_free_items(Scoreboard *scoreboard, bool *needed);

@@ -294,7 +294,8 @@ window_publisher_start(WindowPublisher *window, int64 sequence, uint64 demand)
 		write_list_freeze(window->scores, group->catalog, plan_sets(window), group->update_context);
 }
 
-/* A set whose segment is gone is kept too, since an update may be writing it. The next deletes it.
+/*
+ * A set whose segment is gone is kept too, since an update may be writing it. The next deletes it.
  */
 void
 window_publisher_keep_sets(const WindowPublisher *window)

@@ -10,7 +10,8 @@
 
 #define IDLE_MS 10000
 
-/* A window's last events arrive a moment after it closes. Waiting saves writing its history twice.
+/*
+ * A window's last events arrive a moment after it closes. Waiting saves writing its history twice.
  */
 #define AFTER_TURN_MS 1000
 
@@ -41,8 +42,10 @@ history_writer_is_due(const HistoryWriter *writer)
 	return clock_ms() >= writer->next_step_ms;
 }
 
-/* An error here must not stop the counting, so it only becomes a trouble. Returns whether more is
- * due. */
+/*
+ * An error here must not stop the counting, so it only becomes a trouble. Returns whether more is
+ * due.
+ */
 static bool
 try_to_maintain(Worker *worker)
 {
