@@ -19,7 +19,7 @@ typedef struct Worker
 	int64 revision; /* of the stored board, as the last transaction saw it */
 	BoardSlot *slot;
 
-	/* Only main.c uses these. */
+	/* Only main.c and worker.c use these. */
 	int32 board_id;
 	uint64 requests_seen;       /* slot->requests moves past this when the board has changed */
 	char *connections_at_start; /* the settings and files that the connections were made with */
@@ -60,6 +60,9 @@ extern void worker_restart(Worker *worker) __attribute__((noreturn));
 
 /* Exits and gives up the slot, because the board is paused or gone. */
 extern void worker_retire(Worker *worker) __attribute__((noreturn));
+
+/* Remembers the connection settings, so that a reload that changes them restarts the worker. */
+extern void worker_note_connections(Worker *worker);
 
 /* Outside any transaction: checks for interrupts, and follows changes to the board and settings. */
 extern void worker_heed_signals(Worker *worker);
