@@ -199,7 +199,7 @@ def settings_bad_for_kafka(stack, board, random):
 def settings_bad_for_redis(stack, board, random):
     with readable_file("neither a password nor a certificate") as path:
         choices = [
-            {"redis_password_file": path},
+            {"redis_url": f"redis://nobody@{stack.redis.address}", "redis_password_file": path},
             {"redis_password_file": "/nonexistent"},
             {"redis_url": f"redis://{stack.redis.address}/9999"},
             {"redis_url": f"rediss://{stack.redis.address}", "redis_ca_file": path},
