@@ -1,5 +1,5 @@
 /*
- * The loop gives each stage a short turn: load, consume, commit, publish, sync and upkeep. None of
+ * The loop gives each stage a short step: load, consume, commit, publish, sync and upkeep. None of
  * them waits for the network, so it sleeps only when all have nothing to do.
  */
 #include "postgres.h"
@@ -36,7 +36,7 @@
 typedef struct Pipeline
 {
 	Worker *worker;
-	MemoryContext turn; /* is emptied on each pass of the loop */
+	MemoryContext pass; /* is emptied on each pass of the loop */
 
 	IdLog *ids;
 	Consumer *consumer;
@@ -192,7 +192,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	if (drains)
 		feeds->seen = pg_atomic_read_u64(&feeds->slot->feeds);
 	transaction_begin(pipeline->worker);
-	MemoryContextSwitchTo(pipeline->turn);
+	MemoryContextSwitchTo(pipeline->pass);
 	options.takes_item_changes = drains && drain_feeds(pipeline, &counts);
 	consumer_take(pipeline->consumer, &counts);
 	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
@@ -425,7 +425,7 @@ pipeline_run(Worker *worker)
 {
 	Pipeline pipeline = {
 		.worker = worker,
-		.turn = AllocSetContextCreate(TopMemoryContext, "ranking turn", ALLOCSET_DEFAULT_SIZES),
+		.pass = AllocSetContextCreate(TopMemoryContext, "ranking pass", ALLOCSET_DEFAULT_SIZES),
 		.feeds.slot = worker->slot,
 		.sync.slot = worker->slot,
 		.started_ms = clock_ms()};
@@ -434,8 +434,8 @@ pipeline_run(Worker *worker)
 	create_stages(&pipeline);
 	for (;;)
 	{
-		MemoryContextSwitchTo(pipeline.turn);
-		MemoryContextReset(pipeline.turn);
+		MemoryContextSwitchTo(pipeline.pass);
+		MemoryContextReset(pipeline.pass);
 		heed_signals(&pipeline);
 		if (clock_ms() >= pipeline.next_report_ms)
 			report(&pipeline);
