@@ -119,7 +119,7 @@ has_backlog(const Pipeline *pipeline)
 static void
 heed_signals(Pipeline *pipeline)
 {
-	if (ConfigReloadPending)
+	if (ConfigReloadPending || pg_atomic_read_u32(&pipeline->worker->slot->must_reload))
 		consumer_step(pipeline->consumer, false);
 	worker_heed_signals(pipeline->worker);
 }

@@ -137,7 +137,12 @@ pool_permit(ThreadPool *pool, bool may_count)
 {
 	pool->limits = count_limits_at(pool->commons.topics.board, clock_now());
 	for (int i = 0; i < pool->count; i++)
+	{
 		counter_set_limits(pool->threads[i]->reader.counter, pool->limits);
+
+		/* Kept tables could hold the board at its memory limit, with no commit to free them. */
+		counter_shrink(pool->threads[i]->reader.counter);
+	}
 	if (may_count && !pool->commons.may_count)
 		pool_wake(pool);
 	pool->commons.may_count = may_count;

@@ -95,6 +95,7 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 {
 	const Board *board = committer->worker->board;
 	Batch *batch = &counts->batch;
+	bool had_journal = committer_has_journal(committer);
 	int64 bytes = 0;
 
 	committer->sequence += batch->outcomes.counted > 0 || options.takes_item_changes;
@@ -109,7 +110,8 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 	else
 		bytes = apply(committer, batch, options);
 
-	if (counts->messages > 0 || options.takes_item_changes || options.ends_replay ||
+	/* A standby shows only what is applied, so a later sync relies on this commit as well. */
+	if (counts->messages > 0 || had_journal || options.takes_item_changes || options.ends_replay ||
 	    options.must_confirm)
 		transaction_commit(committer->worker);
 	else

@@ -83,6 +83,13 @@ counter_free(Counter *counter)
 	MemoryContextDelete(counter->context);
 }
 
+void
+counter_shrink(Counter *counter)
+{
+	if (counter->messages == 0 && counter->tally.count > 0)
+		tally_free(&counter->tally);
+}
+
 CountLimits
 count_limits_at(const Board *board, TimestampTz now)
 {

@@ -27,6 +27,9 @@ extern CountLimits count_limits_at(const Board *board, TimestampTz now);
 extern void counter_set_limits(Counter *counter, CountLimits limits);
 extern void counter_take(Counter *counter, Counts *counts); /* empties it into counts */
 
+/* Frees the tables that it has kept for the next batch, unless that has begun. */
+extern void counter_shrink(Counter *counter);
+
 /*
  * The rest are for the counter's own thread.
  *

@@ -117,4 +117,5 @@ tally_free(Tally *tally)
 	for (uint32 i = 0; i < tally->count; i++)
 		free_bucket(tally->buckets[i]);
 	heap_free(tally->buckets);
+	*tally = (Tally){tally->board, tally->hourly_from};
 }

@@ -55,6 +55,7 @@ extern void tally_pack(Tally *tally);
  */
 extern List *tally_take(Tally *tally, List *windows);
 
+/* Frees all that it holds. It is then empty, and may be used again. */
 extern void tally_free(Tally *tally);
 
 #endif
