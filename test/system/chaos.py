@@ -12,10 +12,12 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from harness import Board, Stack, assert_exact, simulate, simulator, wait_until
+from harness import Board, Settings, Stack, assert_exact, simulate, simulator, wait_until
 from harness.faults import FAULTS, offsets_not_committed
 
 ROUND_SECONDS = 1.5
+BACKLOG_EVENTS = 400_000
+THREADS = 4
 HOUR_MS = 3_600_000
 
 
@@ -75,14 +77,26 @@ class Chaos:
         self.stack, self.board = stack, board
         self.random = random.Random(seed)
         self.ledger = Ledger(board.oracle)
+        self.to_kafka = {"brokers": stack.kafka.address, "topic": board.topic}
         # Late and early events, so that closed, current and coming windows all change.
         self.traffic = {"items": items, "ids": 0.5, "start": int(time.time()) - 7200, "span": 8400}
 
+    def new_traffic(self, events):
+        return self.traffic | {"events": events, "seed": self.random.getrandbits(48)}
+
+    def pile_up(self):
+        """Leaves the worker at the start of a backlog, which it has shared out among threads."""
+        traffic = self.new_traffic(BACKLOG_EVENTS) | {"keyed": True}
+        self.board.call("pause")
+        simulate(**traffic, **self.to_kafka)
+        self.ledger.add(simulate(**traffic))
+        self.board.call("resume")
+        wait_until(lambda: self.board.consumer_threads() > 1, "several threads", timeout=300)
+
     def round(self, events, faults):
         """Sends events, and strikes once the worker is seen to be counting."""
-        traffic = self.traffic | {"events": events, "seed": self.random.getrandbits(48)}
-        to_kafka = {"brokers": self.stack.kafka.address, "topic": self.board.topic}
-        command = simulator.command(**traffic, **to_kafka, rate=events / ROUND_SECONDS)
+        traffic = self.new_traffic(events)
+        command = simulator.command(**traffic, **self.to_kafka, rate=events / ROUND_SECONDS)
         counted = self.board.status().counted
         with ExitStack() as cleanup:
             producer = cleanup.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE))
@@ -114,9 +128,15 @@ class Chaos:
         return rounds
 
     def run(self, faults, events, audit_every):
+        """Up to half of the events come as backlogs, and the rest as live traffic."""
         rounds = self.plan(faults)
+        backlogs = min(events // 2 // BACKLOG_EVENTS, len(rounds))
+        after_backlog = self.random.sample(range(1, len(rounds) + 1), backlogs)
+        events -= backlogs * BACKLOG_EVENTS
         for number, names in enumerate(rounds, 1):
             print(f"{number}/{len(rounds)}: {' and '.join(names)}", flush=True)
+            if number in after_backlog:
+                self.pile_up()
             self.round(-(-events // len(rounds)), [FAULTS[name] for name in names])
             if number % audit_every == 0 or number == len(rounds):
                 self.ledger.audit(self.board)
@@ -152,7 +172,8 @@ def main():
     stack = Stack.up(tempfile.mkdtemp(prefix="ranking-chaos."))
     try:
         board = Board(stack.database(), stack.kafka_client(), stack.redis_client())
-        board.add_topic()
+        board.add_topic(partitions=THREADS)
+        Settings(board.db).set("ranking.ingest_threads", THREADS)
         chaos = Chaos(stack, board, options.seed, options.items)
         if options.break_offsets:
             chaos.round(10_000, [offsets_not_committed])

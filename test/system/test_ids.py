@@ -78,3 +78,29 @@ def test_the_newest_ids_are_kept_up_to_the_limit(make_board):
     assert outcomes(board) == (15_000, 5000)
     board.produce(batches[0])
     assert outcomes(board) == (17_500, 5000)
+
+
+def test_small_rows_of_ids_are_merged_and_still_known_and_forgotten(make_board, clock):
+    clock.set("2026-03-14T10:00Z")
+    board = make_board(partitions=0)
+    count_rows = "SELECT count(*) FROM ranking._event_ids WHERE board_id = ranking._board_id(%s)"
+    old = [like(f"old-{n}", "a") for n in range(6)]
+    for event in old:
+        board.call("record", event)
+        board.sync()
+    clock.advance(timedelta(hours=2))
+    board.call("record", like("new", "a"))
+    board.sync()
+
+    board.restart_worker()  # A new worker merges at once.
+    wait_until(lambda: board.db.value(count_rows, board.name) == 2, "the rows to be merged")
+    board.restart_worker()
+    for event in old:
+        board.call("record", event)
+    assert outcomes(board) == (7, 6)
+
+    clock.advance(timedelta(hours=47))
+    wait_until(lambda: board.status().remembered_ids == 1, "the old ids to be forgotten")
+    for event in [*old, like("new", "a")]:
+        board.call("record", event)
+    assert outcomes(board) == (13, 7)

@@ -3,6 +3,8 @@
 import os
 import secrets
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 from . import windows
 from .oracle import Oracle
@@ -105,6 +107,14 @@ class Board:
 
     def worker_pid(self):
         return wait_until(lambda: self.status().pid, "a worker")
+
+    def consumer_threads(self):
+        """Each has a Kafka client, as has the thread that asks for metadata."""
+        clients = 0
+        for name in Path(f"/proc/{self.worker_pid()}/task").glob("*/comm"):
+            with suppress(OSError):  # The thread has just ended.
+                clients += name.read_text() == "rdk:main\n"
+        return max(clients - 1, 0)
 
     def restart_worker(self):
         """Ends the worker with SIGTERM and waits for the next one."""
