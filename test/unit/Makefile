@@ -7,6 +7,7 @@ OUT := build/unit/$(subst $(comma),-,$(SANITIZE))-$(word 2,$(shell $(PG_CONFIG) 
 LIBRARIES = cmocka gmp rdkafka hiredis libxxhash
 FLAGS := -O1 -g -Wall $(filter -W%,$(COPT)) -fwrapv -fno-strict-aliasing -pthread -MMD -MP \
 	-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -ffunction-sections -fdata-sections \
+	-DRANKING_VERSION='"unit"' \
 	-D_GNU_SOURCE -DUSE_ASSERT_CHECKING -I. -isystem $(shell $(PG_CONFIG) --includedir-server) \
 	$(shell pkg-config --cflags $(LIBRARIES))
 

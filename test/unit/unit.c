@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/pg_prng.h"
+#include "nodes/pg_list.h"
 
 #include "test/unit/unit.h"
 
@@ -80,6 +81,16 @@ void *
 repalloc_huge(void *pointer, Size size)
 {
 	return repalloc(pointer, size);
+}
+
+List *
+lappend(List *list, void *element)
+{
+	if (list == NIL)
+		list = memcpy(palloc(sizeof(List)), &(List){T_List}, sizeof(List));
+	list->elements = repalloc(list->elements, ++list->length * sizeof(ListCell));
+	llast(list) = element;
+	return list;
 }
 
 bool

@@ -9,7 +9,7 @@
 
 #include "nodes/bitmapset.h"
 
-#include "common/decode/decoder.h"
+#include "common/decode/event.h"
 #include "worker/count/id_set.h"
 #include "worker/count/tally.h"
 
