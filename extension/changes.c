@@ -8,12 +8,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "extension/changes.h"
 #include "common/storage/boards.h"
 #include "common/storage/journal.h"
 #include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "common/storage/shared.h"
+#include "extension/changes.h"
 
 static List *edited_boards; /* their workers must start afresh or score them again */
 static List *fed_boards;    /* their workers have rows to fetch */

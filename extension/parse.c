@@ -7,9 +7,9 @@
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
-#include "common/storage/boards.h"
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
+#include "common/storage/boards.h"
 
 #define SHOWN_TYPE_BYTES 60
 

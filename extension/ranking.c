@@ -6,10 +6,10 @@
 #include "storage/fd.h"
 
 #include "common/base/background.h"
-#include "extension/read/live.h"
-#include "extension/settings.h"
 #include "common/scoring/zone_data.h"
 #include "common/storage/shared.h"
+#include "extension/read/live.h"
+#include "extension/settings.h"
 
 PG_MODULE_MAGIC;
 

@@ -7,13 +7,13 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "common/storage/boards.h"
-#include "extension/changes.h"
-#include "common/decode/decoder.h"
-#include "common/storage/insert.h"
-#include "common/storage/query.h"
 #include "common/base/clock.h"
 #include "common/base/settings.h"
+#include "common/decode/decoder.h"
+#include "common/storage/boards.h"
+#include "common/storage/insert.h"
+#include "common/storage/query.h"
+#include "extension/changes.h"
 
 PG_FUNCTION_INFO_V1(ranking_record);
 

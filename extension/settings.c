@@ -4,8 +4,8 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "common/redis/url.h"
 #include "common/base/settings.h"
+#include "common/redis/url.h"
 #include "extension/settings.h"
 
 static void

@@ -27,7 +27,8 @@ typedef struct Decimal
 extern bool decimal_read(Text text, Decimal *decimal);
 
 /*
- * Writes all its digits but leading and trailing zeros, at most MAX_NUMBER_SIZE. Returns how many.
+ * Writes the digits without leading and trailing zeros, and returns how many. There are at most
+ * MAX_NUMBER_SIZE.
  */
 extern int decimal_significant_digits(const Decimal *decimal, char *digits);
 

@@ -250,7 +250,8 @@ walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value
 }
 
 /*
- * A string that begins like an object and is none is a fault, so its fields don't pass for absent.
+ * A string that begins like an object but is not valid JSON is a fault. Otherwise its fields would
+ * seem merely absent.
  */
 static void
 walk_string(DocumentReader *reader, const Step *step, Value *row)

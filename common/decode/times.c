@@ -140,7 +140,7 @@ date_time_is_valid(const DateTime *time)
 	       (time->hour < 24 || end_of_day) && time->minute < 60 && time->second <= 60;
 }
 
-/* By the zone if there is one, or else by the offset. */
+/* Converts a local time by its zone if it has one, or else by its offset. */
 static inline const char *
 instant_of(const DateTime *time, const Zone *zone, int offset, TimestampTz *at)
 {

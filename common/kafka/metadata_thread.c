@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "common/kafka/metadata_thread.h"
 #include "common/base/settings.h"
 #include "common/base/thread.h"
+#include "common/kafka/metadata_thread.h"
 
 /* How long to wait for a broker before checking whether all have refused the connection. */
 #define FIRST_TRY_MS 500

@@ -7,10 +7,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/base/settings.h"
 #include "common/redis/client.h"
 #include "common/redis/routing.h"
 #include "common/redis/wait_set.h"
-#include "common/base/settings.h"
 
 /* The pause before the second and later retries of a command. */
 #define RETRY_MS 20

@@ -4,9 +4,9 @@
 #include "common/string.h"
 #include "storage/fd.h"
 
-#include "common/redis/handshake.h"
 #include "common/base/files.h"
 #include "common/base/settings.h"
+#include "common/redis/handshake.h"
 
 #define MAX_PASSWORD_BYTES 4096
 

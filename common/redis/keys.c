@@ -5,8 +5,8 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
-#include "common/redis/keys.h"
 #include "common/base/clock.h"
+#include "common/redis/keys.h"
 
 /* Whether the clock was put back, and has shown this time before. */
 static bool

@@ -9,8 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/redis/lookup.h"
 #include "common/base/thread.h"
+#include "common/redis/lookup.h"
 
 typedef struct LookupTask
 {

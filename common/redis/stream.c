@@ -14,9 +14,9 @@
 
 #include "storage/fd.h"
 
-#include "common/redis/stream.h"
 #include "common/base/files.h"
 #include "common/base/settings.h"
+#include "common/redis/stream.h"
 
 /* Keepalives must come before a firewall forgets an idle connection. */
 #define KEEPALIVE_SECONDS 60

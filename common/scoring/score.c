@@ -1,9 +1,9 @@
 /* The arithmetic of scores. */
 #include "postgres.h"
 
-#include "common/scoring/score.h"
 #include "common/base/arrays.h"
 #include "common/scoring/chunk.h"
+#include "common/scoring/score.h"
 
 #define UNITS_PER_MILLIONTH ((uint64) MILLION * MILLION)
 

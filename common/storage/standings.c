@@ -3,10 +3,10 @@
 
 #include "miscadmin.h"
 
+#include "common/base/arrays.h"
 #include "common/scoring/formula.h"
 #include "common/scoring/score.h"
 #include "common/storage/standings.h"
-#include "common/base/arrays.h"
 #include "common/storage/tree.h"
 
 static void

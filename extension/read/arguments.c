@@ -5,9 +5,9 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "extension/read/arguments.h"
-#include "common/base/clock.h"
 
 /* Times must lie in the years 1 to 9999, so that stepping to a nearby window can't overflow. */
 #define EARLIEST_TIME (INT64CONST(-730119) * USECS_PER_DAY)

@@ -8,8 +8,8 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "extension/read/cursor.h"
 #include "common/base/items.h"
+#include "extension/read/cursor.h"
 
 #define MIN_PAGE 128
 #define MAX_PAGE 5000

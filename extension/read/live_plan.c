@@ -14,10 +14,10 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "extension/read/cursor.h"
 #include "extension/read/live.h"
-#include "common/base/clock.h"
 
 /* A prepared plan may be used long after the board has grown, so small sizes are rounded up. */
 #define MIN_ESTIMATE 1000

@@ -6,9 +6,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "extension/read/live.h"
-#include "common/base/clock.h"
 
 #define MAX_BIGINT_DIGITS 19
 

@@ -10,9 +10,9 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "common/base/items.h"
 #include "extension/read/cursor.h"
 #include "extension/read/live.h"
-#include "common/base/items.h"
 
 typedef struct LiveScan
 {

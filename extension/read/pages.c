@@ -4,8 +4,8 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "extension/read/ranking.h"
 #include "common/storage/shared.h"
+#include "extension/read/ranking.h"
 
 #define CACHED_PAGES 64
 #define CACHED_PAGE_ROWS 1200

@@ -4,14 +4,14 @@
 #include "access/xlog.h"
 #include "utils/memutils.h"
 
+#include "common/base/clock.h"
 #include "common/redis/keys.h"
 #include "common/storage/segments.h"
+#include "common/storage/shared.h"
 #include "extension/read/committed.h"
 #include "extension/read/replies.h"
 #include "extension/read/scripts.h"
 #include "extension/read/sets.h"
-#include "common/base/clock.h"
-#include "common/storage/shared.h"
 
 #define TIMEOUT_MS 500
 #define RETRY_AFTER_MS 2000

@@ -6,9 +6,9 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
+#include "common/storage/shared.h"
 #include "extension/read/committed.h"
 #include "extension/read/snapshot.h"
-#include "common/storage/shared.h"
 
 /*
  * An outdated snapshot is still served for this many times as long as it took to compute. That

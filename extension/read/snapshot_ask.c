@@ -3,8 +3,8 @@
 
 #include "miscadmin.h"
 
-#include "extension/read/snapshot.h"
 #include "common/base/items.h"
+#include "extension/read/snapshot.h"
 
 /*
  * The part of a snapshot that a question is about: all of it, or one segment. Positions count from

@@ -5,12 +5,12 @@
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
-#include "common/storage/boards.h"
-#include "common/storage/segments.h"
-#include "extension/read/snapshot.h"
-#include "common/storage/standings.h"
 #include "common/base/arrays.h"
 #include "common/base/items.h"
+#include "common/storage/boards.h"
+#include "common/storage/segments.h"
+#include "common/storage/standings.h"
+#include "extension/read/snapshot.h"
 
 #define ST_SORT sort_members
 #define ST_ELEMENT_TYPE uint64

@@ -9,8 +9,8 @@
 #include "utils/numeric.h"
 
 #include "common/storage/query.h"
-#include "extension/totals/totals_scan.h"
 #include "common/storage/tree.h"
+#include "extension/totals/totals_scan.h"
 
 typedef struct TotalsScan
 {

@@ -11,7 +11,7 @@ SOUND = {
     "common/base/text.h": "",
     "common/kafka/client.h": '#include "common/base/text.h"',
     "common/storage/boards.c": 'query_active("SELECT 1"); SPI_connect();',
-    "extension/ranking.c": '#include "worker/launcher.h"',
+    "extension/ranking.c": '#include "extension/changes.h"',
     "extension/changes.h": "",
     "worker/launcher.h": '#include "common/kafka/client.h"',
     "worker/count/a.c": '#include "worker/count/a.h"\n#include "worker/count/b.h"',

@@ -5,7 +5,10 @@
 #include "common/storage/redis_keys.h"
 #include "worker/publish/owned_keys.h"
 
-/* If Redis brings back a set that was deleted before these, it stays until it expires. */
+/*
+ * This many deleted keys are remembered. If Redis brings back an older one, it stays until it
+ * expires.
+ */
 #define REMEMBERED_DELETES 4096
 
 typedef enum KeyState

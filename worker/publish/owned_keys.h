@@ -24,7 +24,7 @@ typedef struct OwnedKeys
 	bool has_saved;
 } OwnedKeys;
 
-/* In a transaction. */
+/* Needs a transaction. */
 extern void owned_keys_load(OwnedKeys *owned, Worker *worker, Link *link, MemoryContext context);
 
 extern Right owned_keys_right(const OwnedKeys *owned, const char *set);

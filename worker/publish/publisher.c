@@ -251,7 +251,10 @@ sends_large_update(const Publisher *publisher, const WindowPublisher *window)
 	return window->update.list.count >= LARGE_UPDATE && is_urgent(publisher, window);
 }
 
-/* Redis writes two large sets faster in turn than together. None waits for a much larger one. */
+/*
+ * Redis writes two large sets faster one after the other than together, so large updates take
+ * turns. No update waits for a much larger one.
+ */
 static bool
 waits_for_another(const Publisher *publisher, const WindowPublisher *window)
 {
@@ -395,7 +398,7 @@ publish(Publisher *publisher)
 bool
 publisher_step(Publisher *publisher, PipelineState state)
 {
-	/* Before these, a sweep would take the sets that are about to be published for stale ones. */
+	/* Any earlier, a sweep would take the sets that are about to be published for stale ones. */
 	if (!catalog_is_loaded(publisher->catalog) || publisher->scoreboard->turns == 0)
 		return false;
 

@@ -14,7 +14,7 @@ typedef struct PipelineState
 	bool has_backlog;
 } PipelineState;
 
-/* In a transaction. */
+/* Needs a transaction. */
 extern Publisher *publisher_create(Worker *worker, Catalog *catalog, Scoreboard *scoreboard);
 
 /*

@@ -248,7 +248,7 @@ expiry_of(RankingId id)
 	return timestamp_to_unix_ms(expiry) - (int64) ranking_clock_offset * 1000;
 }
 
-/* A demand has every set checked. Otherwise the segments take turns, a few each second. */
+/* For a sync, every set is checked. Otherwise the segments take turns, a few each second. */
 static void
 choose_probes(WindowPublisher *window, const Update *last)
 {

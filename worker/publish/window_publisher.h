@@ -21,7 +21,7 @@ typedef struct Update
 	uint32 probe_to;
 	int64 started_ms;
 
-	/* What it reflects. */
+	/* These say which state of the board the update reflects. */
 	int64 sequence;
 	int64 revision;
 	uint64 sets_version;
@@ -51,7 +51,7 @@ typedef struct WindowPublisher
 extern WindowPublisher *window_publisher_create(MemoryContext parent, WindowScores *scores,
                                                 const Catalog *catalog, OwnedKeys *owned);
 
-/* Parts it from its scores. Its context may be deleted once no reply can come. */
+/* Detaches it from its scores. Its context may be deleted once no reply can come. */
 extern void window_publisher_retire(WindowPublisher *window);
 
 /* Whether the next update will build, install or delete sets, apart from writing scores. */

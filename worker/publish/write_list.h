@@ -23,7 +23,10 @@ typedef struct WriteList
 	uint32 count;
 	uint32 capacity;
 
-	/* The first so many are in order. No write after a split comes before one in front of it. */
+	/*
+	 * The leading writes are already in order. The rest are cut at splits, and no write after a
+	 * split sorts before one in front of it.
+	 */
 	uint32 sorted;
 	uint32 splits[MAX_SPLITS]; /* descending */
 	int split_count;
