@@ -284,26 +284,6 @@ load_step(Pipeline *pipeline)
 	return true;
 }
 
-static bool
-count_step(Pipeline *pipeline)
-{
-	consumer_step(pipeline->consumer, can_count(pipeline));
-	if (commit_wait_ms(pipeline) > 0 || !consumer_prepare(pipeline->consumer))
-		return false;
-	commit(pipeline, (CommitOptions){0});
-	return true;
-}
-
-static bool
-publish_step(Pipeline *pipeline)
-{
-	PipelineState state = {.sequence = pipeline->committer->sequence,
-	                       .sync_is_waiting = sync_is_waiting(&pipeline->sync),
-	                       .has_backlog = has_backlog(pipeline)};
-
-	return !pipeline->committer->replaying && publisher_step(pipeline->publisher, state);
-}
-
 /*
  * Returns what keeps a sync's events from being counted, or NULL if there is no more to wait for.
  */
@@ -320,6 +300,30 @@ sync_obstacle(const Pipeline *pipeline)
 		return "a replay has not caught up";
 	return feeds_reached_marks(&pipeline->feeds) ? NULL
 	                                             : "recorded events or changes to items are left";
+}
+
+static bool
+count_step(Pipeline *pipeline)
+{
+	consumer_step(pipeline->consumer, can_count(pipeline));
+
+	/* The next commit is left to a sync that is ready for it, or it might never get its turn. */
+	if (pipeline->sync.stage == SYNC_COUNTING && sync_obstacle(pipeline) == NULL)
+		return false;
+	if (commit_wait_ms(pipeline) > 0 || !consumer_prepare(pipeline->consumer))
+		return false;
+	commit(pipeline, (CommitOptions){0});
+	return true;
+}
+
+static bool
+publish_step(Pipeline *pipeline)
+{
+	PipelineState state = {.sequence = pipeline->committer->sequence,
+	                       .sync_is_waiting = sync_is_waiting(&pipeline->sync),
+	                       .has_backlog = has_backlog(pipeline)};
+
+	return !pipeline->committer->replaying && publisher_step(pipeline->publisher, state);
 }
 
 static bool

@@ -1,13 +1,15 @@
 """A backlog is shared out among threads, and counted exactly as one thread would count it."""
 
+import subprocess
 import time
 from contextlib import closing, contextmanager
 
 import pytest
 
 from chaos import Ledger
-from harness import simulate, wait_until
+from harness import simulate, simulator, wait_until
 from harness.faults import crash
+from harness.slow_commits import slow_commits
 from kafka_support import paused
 
 # A partition moves to another thread only if it is 50,000 messages behind.
@@ -126,3 +128,21 @@ def test_threads_end_by_themselves_after_a_backlog(board, ledger):
     send(board, ledger, traffic(500, seed=3), partitions=range(4))
     ledger.audit(board)
     assert board.worker_pid() == pid
+
+
+@pytest.mark.slow
+def test_sync_gets_its_turn_between_large_slow_commits(stack, board):
+    """The threads gather so much during each commit that they are asked to pack it for the next."""
+    to_kafka = {"brokers": stack.kafka.address, "topic": board.topic}
+    command = simulator.command(events=4_000_000, rate=40_000, items=100_000, **to_kafka)
+    sequence = "SELECT sequence FROM ranking._progress WHERE board_id = ranking._board_id(%s)"
+    with slow_commits(stack.postgres, 1.1), subprocess.Popen(command) as producer:
+        try:
+            wait_until(lambda: board.status().counted > 30_000, "large commits")
+            before = board.db.value(sequence, board.name)
+            for _ in range(3):
+                board.sync()
+            assert board.db.value(sequence, board.name) - before <= 3 * 6
+            assert producer.poll() is None
+        finally:
+            producer.kill()
