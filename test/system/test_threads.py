@@ -104,10 +104,11 @@ def test_the_tables_of_a_large_batch_are_freed_when_nothing_follows(
     with commits_held(stack, db) as wait_for_commit:
         board.produce([{"type": "view", "item": "first"}])
         wait_for_commit()
-        board.produce(f'{{"type": "view", "item": {n}}}' for n in range(100_000))
+        board.produce(f'{{"type": "view", "item": {n}}}' for n in range(300_000))
         time.sleep(0.5)  # The more that one batch holds, the plainer its tables are.
-    wait_until(lambda: board.status().counted == 100_001, "the batch to be counted")
-    wait_until(lambda: board.status().memory_bytes < idle + 2_000_000, "less memory", timeout=15)
+    wait_until(lambda: board.status().counted == 300_001, "the batch to be counted")
+    time.sleep(0.5)  # The worker measures its memory ten times a second.
+    wait_until(lambda: board.status().memory_bytes < idle + 8_000_000, "less memory", timeout=15)
 
 
 @pytest.mark.slow
