@@ -227,10 +227,13 @@ plan_sets(WindowPublisher *window)
 
 	for (uint32 i = 0; i < window->set_count; i++)
 	{
+		Set *set = window->sets[i];
+
+		if (set == NULL)
+			continue;
 		if (needs[i] == NEED_ALL_MEMBERS)
-			window->sets[i]->state = SET_PENDING;
-		if (needs[i] != NEED_NOTHING)
-			window->sets[i]->touched = false;
+			set->state = SET_PENDING;
+		set->touched = false;
 	}
 	return needs;
 }

@@ -197,8 +197,10 @@ window_scores_renumber(WindowScores *scores, const uint32 *numbers, uint32 old_c
 	Column *column = &scores->column;
 
 	Assert(scores->old_scores == NULL);
-	*column = (Column){.context = old.context, .tracks_changes = old.tracks_changes};
-	array_reserve(column->context, column->cells, column->capacity, Min(new_count, old.capacity));
+	*column = (Column){.context = old.context,
+	                   .capacity = Min(new_count, old.capacity),
+	                   .tracks_changes = old.tracks_changes};
+	column->cells = array_resize(column->context, NULL, 0, column->capacity * sizeof(Cell));
 	for (uint32 item = 0; item < Min(old_count, old.capacity); item++)
 	{
 		if (numbers[item] == FREED_ITEM)
