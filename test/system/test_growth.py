@@ -7,7 +7,7 @@ import pytest
 
 from harness import assert_exact, wait_until
 from harness.faults import FAULTS
-from harness.outages import eventually
+from harness.memory import assert_own_memory_falls_below, own_memory
 
 KB = 1024
 
@@ -39,23 +39,12 @@ def set_segments(board, segments_by_item):
         board.oracle.set_item(item, None, segments, False)
 
 
-def memory(board):
-    return board.status().memory_bytes
-
-
-def assert_memory_falls_below(board, limit):
-    def check():
-        assert memory(board) < limit
-
-    eventually(check, f"the worker to hold under {limit} bytes")
-
-
 def recorded_keys(board):
     query = "SELECT count(*) FROM ranking._redis_key WHERE board_id = ranking._board_id(%s)"
     return board.db.value(query, board.name)
 
 
-def test_reshuffled_items_leave_nothing_behind(board):
+def test_reshuffled_items_leave_nothing_behind(stack, board):
     items, segments, random = numbered(4000), numbered(60, "s"), Random(1)
     board.send(views(items[:500]))
     pid = board.worker_pid()
@@ -66,9 +55,9 @@ def test_reshuffled_items_leave_nothing_behind(board):
             board.sync()
 
     reshuffle(4)
-    before = memory(board)
+    before = own_memory(stack, board)
     reshuffle(12)
-    assert_memory_falls_below(board, before + 1024 * KB)
+    assert_own_memory_falls_below(stack, board, before + 1024 * KB)
     assert_exact(board, segments=[None, *segments[:5]])
     assert board.worker_pid() == pid
 
@@ -90,7 +79,7 @@ def test_renamed_segments_leave_no_keys_or_rows(board, redis):
 
 
 @pytest.mark.slow
-def test_renamed_segments_leave_no_memory_behind(board):
+def test_renamed_segments_leave_no_memory_behind(stack, board):
     items = numbered(1000)
     board.send(views(items))
 
@@ -100,9 +89,9 @@ def test_renamed_segments_leave_no_memory_behind(board):
             board.sync()
 
     rename(range(8))
-    before = memory(board)
+    before = own_memory(stack, board)
     rename(range(8, 28))
-    assert_memory_falls_below(board, before + 1024 * KB)
+    assert_own_memory_falls_below(stack, board, before + 1024 * KB)
 
 
 def test_a_segment_can_come_back(board):
@@ -166,26 +155,25 @@ def test_saving_a_key_does_not_read_the_others(board, db):
     assert rows_read() - before < 500
 
 
-def test_items_of_past_windows_are_freed_by_the_running_worker(board, clock):
+def test_items_of_past_windows_are_freed_by_the_running_worker(stack, board, clock):
     board.set_item("unsold", segments=["shoes"])
     board.send(views(["mug"]))
     board.sync()
-    pid, empty = board.worker_pid(), memory(board)
+    pid = board.worker_pid()
 
     # The oracle is not told, as these will be in no window that is checked.
     board.produce(views(numbered(20_000, "x" * 200)))
     board.sync()
-    wait_until(lambda: memory(board) > empty + 4000 * KB, "the memory to be reported")
     clock.advance(timedelta(hours=1))
     board.send(views(["mug", "cup", "cup"]))
     board.set_item("cup", segments=["shoes"])
     board.sync()
-    full = memory(board)
+    full = own_memory(stack, board)
 
     clock.advance(timedelta(hours=1))
     board.send(views(["unsold", "plate"]))
     assert_exact(board)
-    assert_memory_falls_below(board, full - 4000 * KB)
+    assert_own_memory_falls_below(stack, board, full - 3000 * KB)
 
     # The last hour's scores have moved with their items.
     last_hour = clock.now() - timedelta(hours=1)

@@ -5,8 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from harness import assert_exact, wait_until
+from harness import assert_exact
 from harness.board import stamp_of
+from harness.memory import assert_own_memory_falls_below, own_memory
 from harness.outages import assert_readers_right, count_more
 from harness.topologies import assert_reads_from, client
 
@@ -149,7 +150,7 @@ def test_a_change_to_counting_starts_another_worker(board, db, change):
     assert board.worker_pid() != pid
 
 
-def test_changes_leave_no_memory_behind(board):
+def test_changes_leave_no_memory_behind(stack, board):
     def change(times):
         for number in range(times):
             board.set_signal("view", number + 1)
@@ -157,7 +158,7 @@ def test_changes_leave_no_memory_behind(board):
 
     count_more(board)
     change(20)
-    pid, before = board.worker_pid(), board.status().memory_bytes
+    pid, before = board.worker_pid(), own_memory(stack, board)
     change(150)
-    wait_until(lambda: board.status().memory_bytes < before + 100_000, "the memory to be freed")
+    assert_own_memory_falls_below(stack, board, before + 50_000)
     assert board.worker_pid() == pid
