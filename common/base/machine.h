@@ -8,4 +8,8 @@
  */
 extern int64 machine_memory(const char *root);
 
+/* The cores that this process may run on, or its cgroup's CPU quota, rounded up, if that is lower.
+ */
+extern int64 machine_cores(const char *root);
+
 #endif

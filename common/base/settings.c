@@ -1,7 +1,6 @@
 /* The values of the ranking.* settings. */
 #include "postgres.h"
 
-#include <sched.h>
 #include <time.h>
 
 #include "miscadmin.h"
@@ -25,21 +24,34 @@ int ranking_total_memory_limit;
 int ranking_ingest_threads;
 int ranking_clock_offset;
 
-/*
- * The other half is for sessions, the page cache, and what a worker does not count, such as Kafka's
- * queue. A container can be resized while it runs, so its size is read again each second.
- */
-static int64
-default_total_memory(void)
+typedef struct MachineSize
 {
-	static int64 bytes;
+	int64 memory_bytes;
+	int64 cores;
+} MachineSize;
+
+/* A container can be resized while it runs, so its size is read again each second. */
+static MachineSize
+machine_size(void)
+{
+	static MachineSize size;
 	static time_t read_at;
 
 	if (read_at != time(NULL))
 	{
-		bytes = (machine_memory("") - (int64) NBuffers * BLCKSZ) / 2;
+		size = (MachineSize){machine_memory(""), machine_cores("")};
 		read_at = time(NULL);
 	}
+	return size;
+}
+
+/* The other half is for sessions, the page cache, and what a worker does not count, such as Kafka's
+ * queue. */
+static int64
+default_total_memory(void)
+{
+	int64 bytes = (machine_size().memory_bytes - (int64) NBuffers * BLCKSZ) / 2;
+
 	return Max(bytes, LEAST_TOTAL_MEMORY);
 }
 
@@ -54,11 +66,10 @@ settings_total_memory(void)
 int
 settings_ingest_threads(void)
 {
-	cpu_set_t cores;
-
 	if (ranking_ingest_threads > 0)
 		return ranking_ingest_threads;
-	if (sched_getaffinity(0, sizeof(cores), &cores) != 0)
-		return MOST_DEFAULT_THREADS;
-	return Min(CPU_COUNT(&cores), MOST_DEFAULT_THREADS);
+
+	int64 cores = machine_size().cores;
+
+	return (int) Min(cores, MOST_DEFAULT_THREADS);
 }

@@ -14,9 +14,9 @@
 
 #define THREADS 4
 
-/* What machine_memory finds among these files: pairs of a path and its text, ending in NULL. */
+/* What a function finds among these files: pairs of a path and its text, ending in NULL. */
 static int64
-memory_with(const char *const *files)
+measure_with(int64 (*measure)(const char *), const char *const *files)
 {
 	char root[] = "/tmp/ranking-unit.XXXXXX";
 
@@ -33,13 +33,14 @@ memory_with(const char *const *files)
 		assert_int_equal(fclose(file), 0);
 	}
 
-	int64 bytes = machine_memory(root);
+	int64 amount = measure(root);
 
 	assert_true(rmtree(root, true));
-	return bytes;
+	return amount;
 }
 
-#define MEMORY_WITH(...) memory_with((const char *[]){__VA_ARGS__, NULL})
+#define MEMORY_WITH(...) measure_with(machine_memory, (const char *[]){__VA_ARGS__, NULL})
+#define CORES_WITH(...) measure_with(machine_cores, (const char *[]){__VA_ARGS__, NULL})
 
 static void
 without_a_limit_it_is_the_whole_machine(void **state)
@@ -78,6 +79,23 @@ cgroup_v1_is_found_among_other_controllers_and_in_a_container(void **state)
 	assert_int_equal(MEMORY_WITH("proc/self/cgroup", "4:memory:/docker/1f2e",
 	                             "sys/fs/cgroup/memory/memory.limit_in_bytes", "4000"),
 	                 4000);
+}
+
+static void
+a_cpu_quota_lowers_the_cores(void **state)
+{
+	const char *v2 = "sys/fs/cgroup/a/cpu.max";
+	const char *quota = "sys/fs/cgroup/cpu/a/cpu.cfs_quota_us";
+	const char *period = "sys/fs/cgroup/cpu/a/cpu.cfs_period_us";
+	const char *groups = "proc/self/cgroup";
+	int64 all = CORES_WITH(NULL);
+
+	assert_int_equal(CORES_WITH(groups, "0::/a/b", v2, "max 100000"), all);
+	assert_int_equal(CORES_WITH(groups, "0::/a/b", v2, "20000 100000"), 1);
+	assert_int_equal(CORES_WITH(groups, "0::/a/b", v2, "200000 200000"), 1);
+	assert_int_equal(CORES_WITH(groups, "0::/a/b", v2, "110000 100000"), Min(all, 2));
+	assert_int_equal(CORES_WITH(groups, "3:cpu,cpuacct:/a", quota, "-1", period, "1000"), all);
+	assert_int_equal(CORES_WITH(groups, "3:cpu,cpuacct:/a", quota, "1000", period, "1000"), 1);
 }
 
 static int64
@@ -140,6 +158,7 @@ main(void)
 		cmocka_unit_test(without_a_limit_it_is_the_whole_machine),
 		cmocka_unit_test(cgroup_v2_gives_the_lowest_limit_of_the_ancestors),
 		cmocka_unit_test(cgroup_v1_is_found_among_other_controllers_and_in_a_container),
+		cmocka_unit_test(a_cpu_quota_lowers_the_cores),
 		cmocka_unit_test(a_fair_share_is_the_largest_that_fits),
 		cmocka_unit_test(the_heap_counts_what_every_thread_holds),
 	};
