@@ -7,6 +7,12 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT lower(btrim(signal, E' \t\r\n') COLLATE "C")
 $$;
 
+-- The ways to value a line, in the order of LineValue in common/scoring/board.h.
+CREATE FUNCTION ranking._line_values() RETURNS text[]
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY['count', 'quantity', 'amount', 'log_amount']
+$$;
+
 CREATE FUNCTION ranking._check_signal(s ranking._signal) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -16,8 +22,7 @@ BEGIN
     PERFORM ranking._check_value('weight', s.weight,
         abs(s.weight) <= 1000000 AND min_scale(s.weight) <= 6,
         'Give a number from -1000000 to 1000000, with at most 6 decimals.');
-    PERFORM ranking._check_value('value', s.value,
-        s.value IN ('count', 'quantity', 'amount', 'log_amount'),
+    PERFORM ranking._check_value('value', s.value, s.value = ANY (ranking._line_values()),
         'A line''s value is one of count, quantity, amount and log_amount.');
     PERFORM ranking._check_value('scale', s.scale,
         s.scale > 0 AND s.scale <= 1000000 AND min_scale(s.scale) <= 6,

@@ -8,6 +8,7 @@
 /* Weights, carry, scale and line values are whole numbers of millionths. */
 #define MILLION INT64CONST(1000000)
 
+/* In the order of ranking._line_values. */
 typedef enum LineValue
 {
 	VALUE_COUNT,

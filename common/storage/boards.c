@@ -45,12 +45,11 @@ load_periods(int32 id)
 static void
 load_signals(Board *board)
 {
-	Rows rows =
-		query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
-	                 "       array_position('{count,quantity,amount,log_amount}', value) - 1,"
-	                 "       (scale * 1000000)::bigint, reversal"
-	                 "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
-	                 ARG_INT32(board->id));
+	Rows rows = query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
+	                         "       array_position(ranking._line_values(), value) - 1,"
+	                         "       (scale * 1000000)::bigint, reversal"
+	                         "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
+	                         ARG_INT32(board->id));
 
 	board->signal_count = (int) rows.count;
 	board->signals = palloc(rows.count * sizeof(Signal));
