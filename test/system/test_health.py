@@ -2,8 +2,11 @@
 
 import os
 import signal
+import socket
+import socketserver
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -44,6 +47,36 @@ def rows_kept_in(db, table):
         yield
     finally:
         db.execute("DROP FUNCTION public.keep_row() CASCADE")
+
+
+@contextmanager
+def trickling_proxy(server):
+    """Yields an address, and an event. While that is set, replies come a byte every two seconds."""
+    trickles = threading.Event()
+
+    def relay(source, target, is_reply):
+        with suppress(OSError):
+            while data := source.recv(1 if is_reply else 65536):
+                if is_reply and trickles.is_set():
+                    time.sleep(2)
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", server.port)) as upstream:
+                threading.Thread(
+                    target=relay, args=[self.request, upstream, False], daemon=True
+                ).start()
+                relay(upstream, self.request, True)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, args=[0.02]).start()
+        try:
+            yield f"127.0.0.1:{proxy.server_address[1]}", trickles
+        finally:
+            proxy.shutdown()
 
 
 def assert_stuck(board, words):
@@ -156,6 +189,21 @@ def test_changes_to_items_that_are_never_applied_are_noticed(db, board):
         board.set_item("mug", hidden=True)
         assert_stuck(board, "changes to ranking.items are waiting")
     board.wait_for_state("running")
+
+
+@slow
+def test_scores_that_never_reach_redis_are_noticed(stack, board, settings):
+    """The replies never stop, so no timeout ends the connection, but no lease comes in time."""
+    with trickling_proxy(stack.redis) as (address, trickles):
+        settings.set("ranking.redis_url", f"redis://{address}")
+        assert_exact(board)
+        trickles.set()
+        board.send(views(5))
+        assert_stuck(board, "scores are waiting for Redis")
+        trickles.clear()
+        assert_exact(board)
+        board.wait_for_state("running")
+        settings.reset()
 
 
 @slow

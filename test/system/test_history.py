@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 import psycopg
 import pytest
 
-from harness import Database, wait_until
-from harness.clusters import install, scratch_database, start_standby
+from harness import Board, Database, wait_until
+from harness.clusters import install, ranking_settings, scratch_database, start_standby
 from harness.history import expected_history, wait_for_history, written_history
 
 # Berlin's clocks go back on the next day, which has 25 hours.
@@ -250,6 +250,34 @@ def test_a_job_that_fails_without_a_trace_is_not_trusted(make_shop, clock, db, j
     board = make_shop()
     clock.advance(HOUR)
     wait_for_history(board, START, timeout=30)
+
+
+@pytest.mark.slow
+def test_history_goes_on_while_a_job_fails_with_log_run_off(
+    stack, make_server, tmp_path, kafka, redis, job
+):
+    server = make_server(
+        "postgres",
+        *ranking_settings(stack),
+        "shared_preload_libraries = 'ranking,pg_cron'",
+        "cron.database_name = 'postgres'",
+        "cron.log_run = off",
+        f"cron.host = '{tmp_path}'",  # No socket is there, so each run fails to connect.
+    )
+    logged = server.watch_log()
+    with closing(install(server)) as db:
+        db.execute("CREATE EXTENSION pg_cron")
+        db.call("schedule_backups")
+        wait_until(lambda: "connection failed" in logged(), "a run to fail", 90)
+        assert db.value("SELECT count(*) FROM cron.job_run_details") == 0
+
+        board = Board(db, kafka, redis)
+        at = db.value("SELECT now() - interval '2 hours'")
+        board.call("record", {"type": "view", "item": "mug", "at": at.isoformat()})
+        board.sync()
+        board.restart_worker()
+        wait_until(lambda: board.view("hourly_top"), "the hour's history", 90)
+        board.drop()
 
 
 def test_scheduling_elsewhere_says_where_pg_cron_lives(stack, db, job):
