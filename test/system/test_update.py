@@ -6,6 +6,7 @@ installed. Until then, this file may use only what 0.1.0 had.
 
 import copy
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -289,7 +290,7 @@ def test_what_the_first_release_stored_opens_whole(
         job = db.value("SELECT ranking.schedule_backups()")
     before = answers(db)
     assert [view for view, rows in before.items() if not rows] == ["gaps"]
-    old_dump, old_dump_without_grants = dump(db), dump(db, "--no-privileges")
+    old_dump = dump(db)
 
     server.stop()
     installation.install(today.files())
@@ -315,7 +316,14 @@ def test_what_the_first_release_stored_opens_whole(
     pinned.execute("ALTER EXTENSION ranking UPDATE")
     assert_roles_keep_their_access(pinned)
 
-    for target in (pinned, restored("direct", old_dump_without_grants)):
+    # Restored as it is, it fails only in the statements that name two functions' old parameters.
+    outdated = r"(?m)^(GRANT|REVOKE) .* ON FUNCTION ranking\.(create|alter)_board\(.*$"
+    direct = restored("direct", re.sub(outdated, "", old_dump))
+    for level in LEVELS:
+        direct.call("grant_access", f"old_{level}", level)
+        assert grants(direct, f"old_{level}") == grants(pinned, f"old_{level}")
+
+    for target in (pinned, direct):
         assert answers(target) == before
         assert_goes_on_counting(target, shop, till)
 
