@@ -57,3 +57,21 @@ CREATE FUNCTION ranking.movers(board text, period text DEFAULT 'day', n bigint D
     RETURNS SETOF ranking.charted
     AS 'MODULE_PATHNAME', 'ranking_movers' LANGUAGE c STABLE PARALLEL RESTRICTED ROWS 20 COST 1000;
 COMMENT ON FUNCTION ranking.movers IS 'the n largest climbs among a window''s best items';
+
+-- Takes the locks that reading ranking.items needs, unless that would mean waiting.
+CREATE FUNCTION ranking._try_lock_items() RETURNS boolean
+    AS 'MODULE_PATHNAME', 'ranking_try_lock_items' LANGUAGE c STABLE PARALLEL RESTRICTED;
+
+-- Runs with its caller's rights, so it shows no more than a join would.
+CREATE FUNCTION ranking.describe_item(board text, item text,
+                                      OUT name text, OUT segments text[], OUT hidden boolean)
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF ranking._try_lock_items() THEN
+        SELECT i.name, i.segments, i.hidden INTO name, segments, hidden FROM ranking.items i
+        WHERE i.board = describe_item.board AND i.item = describe_item.item;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION ranking.describe_item IS
+    'an item''s row of ranking.items, or nulls if it has none or the table is locked';

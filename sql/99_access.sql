@@ -18,7 +18,7 @@ SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
 UNION ALL
 SELECT CASE WHEN p.proname IN ('top', 'rank_of', 'ranks_of', 'around', 'size', 'percentile_of',
                                'chart', 'movers', 'explain_score', 'baseline_top',
-                               'baseline_rank_of', 'parse') THEN 'read'
+                               'baseline_rank_of', 'describe_item', 'parse') THEN 'read'
             WHEN p.proname IN ('record', 'sync') THEN 'record'
             ELSE 'admin' END,
        pg_catalog.format('EXECUTE ON FUNCTION ranking.%I', p.proname)
@@ -26,6 +26,8 @@ FROM pg_catalog.pg_proc p
 JOIN pg_catalog.pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e'
 WHERE p.pronamespace = 'ranking'::pg_catalog.regnamespace AND p.proname !~ '^_'
   AND p.proname NOT IN ('grant_access', 'revoke_access')
+UNION ALL
+SELECT 'read', 'EXECUTE ON FUNCTION ranking._try_lock_items' -- for describe_item
 UNION
 -- A view reads tables with its owner's rights, but calls functions with its user's.
 SELECT 'read', pg_catalog.format('EXECUTE ON FUNCTION ranking.%I', p.proname)

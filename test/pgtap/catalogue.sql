@@ -56,7 +56,7 @@ SELECT ranking.grant_access('ranking_reader', 'admin'), ranking.grant_access('ra
 SELECT is_empty($$SELECT pg_temp.rights('public')$$, 'PUBLIC has nothing');
 SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'$$,
     '{usage,top,rank_of,ranks_of,around,size,percentile_of,chart,movers,explain_score,baseline_top,
-      baseline_rank_of,parse,select live,select items,select hourly_top,select daily_top,
+      baseline_rank_of,describe_item,parse,select live,select items,select hourly_top,select daily_top,
       select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
@@ -87,7 +87,7 @@ SELECT lives_ok(format('SELECT * FROM ranking.%I', name), 'read: ' || name)
 FROM relations WHERE name !~ '^_' AND name <> 'rejected' AND relkind <> 'c';
 SELECT lives_ok(format('SELECT * FROM ranking.%s', call), 'read: ' || call) FROM unnest(ARRAY[
     $$top('b')$$, $$chart('b')$$, $$baseline_top('b')$$, $$baseline_rank_of('b', '1')$$,
-    $$explain_score('b', '1')$$, $$parse('b', '{}')$$]) call;
+    $$explain_score('b', '1')$$, $$describe_item('b', '1')$$, $$parse('b', '{}')$$]) call;
 SELECT lives_ok('SELECT reason FROM ranking.rejected');
 SELECT throws_ok('SELECT payload FROM ranking.rejected', '42501');
 

@@ -2,8 +2,7 @@ SELECT json_build_object('title', 'Boards', 'boards', json_agg(b ORDER BY board)
 FROM (SELECT board, timezone, state, counted,
              (SELECT json_agg(t ORDER BY ordinality)
               FROM (SELECT ordinality, rank, item, score,
-                           (SELECT name FROM ranking.items i
-                            WHERE i.board = boards.board AND i.item = top.item)
+                           (SELECT name FROM ranking.describe_item(boards.board, top.item))
                     FROM ranking.top(boards.board, period, 5) WITH ORDINALITY top) t) AS leaders,
              period
       FROM ranking.boards

@@ -13,7 +13,7 @@ WITH asked AS (
 ), listed AS (
     SELECT places.*, name, hidden, rank <= 3 AS podium, score < 0 AS negative,
            coalesce(round(100 * abs(score) / nullif(max(abs(score)) OVER (), 0)), 0) AS bar
-    FROM places LEFT JOIN ranking.items i ON (i.board, i.item) = ($1, places.item)
+    FROM places, ranking.describe_item($1, places.item)
     WHERE place BETWEEN coalesce($4, 0) + 1 AND coalesce($4, 0) + 50
 ), hours AS (
     SELECT window_start AS start, to_char(window_start AT TIME ZONE timezone, 'HH24:MI') AS label,

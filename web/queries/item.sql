@@ -4,7 +4,7 @@ WITH asked AS (
            (now() AT TIME ZONE timezone)::date AS today
     FROM ranking.boards WHERE board = $1
 ), neighbours AS (
-    SELECT near.*, (SELECT name FROM ranking.items i WHERE (i.board, i.item) = ($1, near.item)),
+    SELECT near.*, (SELECT name FROM ranking.describe_item($1, near.item)),
            near.item = asked.item AS own, rank <= 3 AS podium, score < 0 AS negative,
            coalesce(round(100 * abs(score) / nullif(max(abs(score)) OVER (), 0)), 0) AS bar
     FROM asked, ranking.around(board, item, period, 3, segment => segment) WITH ORDINALITY near
@@ -54,6 +54,6 @@ FROM (SELECT coalesce(nullif(name, ''), item) AS title, board, timezone, item, p
              (SELECT json_agg(neighbours ORDER BY ordinality) FROM neighbours) AS rows,
              (SELECT json_agg(parts ORDER BY ordinality) FROM parts) AS parts,
              (SELECT json_agg(charts ORDER BY unit DESC) FROM charts) AS charts
-      FROM asked LEFT JOIN ranking.items USING (board, item),
+      FROM asked, ranking.describe_item(board, item),
            LATERAL (SELECT rank, score
                     FROM ranking.rank_of(board, item, period, segment => segment)) ranked) page

@@ -43,6 +43,21 @@ def test_a_hung_postgres_gets_every_request_a_503(web, stack, db):
     assert statuses(web, "/healthz", 100) == {200}
 
 
+def test_pages_lack_only_names_while_items_are_locked(web, db, shop):
+    shop.call("backup")
+    board = f"/boards/{shop.name}"
+    paths = ["/", board, f"{board}/items/mug", f"{board}/history?day=2031-03-13"]
+
+    def shown():
+        pages = [web.get(path) for path in paths]
+        return [(page.status, "mug" in page.text, "Enamel" in page.text) for page in pages]
+
+    with db.connect() as locker, locker.transaction(force_rollback=True):
+        locker.execute("TRUNCATE ranking.items")
+        assert shown() == [(200, True, False)] * len(paths)
+    assert shown() == [(200, True, True)] * len(paths)
+
+
 def test_a_blocked_query_holds_up_no_other_and_is_cancelled(web, db, role, make_board):
     board = make_board(partitions=0)
     waiting = (
