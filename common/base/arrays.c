@@ -1,24 +1,8 @@
 /* Allocates large arrays. */
 #include "postgres.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "common/base/arrays.h"
 #include "common/base/thread.h"
-
-#define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
-
-void
-array_prefer_huge_pages(void *array, Size bytes)
-{
-#ifdef MADV_HUGEPAGE
-	char *page = (char *) TYPEALIGN_DOWN(getpagesize(), array);
-
-	if (bytes >= HUGE_PAGE_BYTES)
-		(void) madvise(page, (char *) array + bytes - page, MADV_HUGEPAGE);
-#endif
-}
 
 void *
 array_resize(MemoryContext context, void *array, Size old_bytes, Size new_bytes)
@@ -27,7 +11,7 @@ array_resize(MemoryContext context, void *array, Size old_bytes, Size new_bytes)
 	                : array == NULL ? MemoryContextAllocHuge(context, new_bytes)
 	                                : repalloc_huge(array, new_bytes);
 
-	array_prefer_huge_pages(resized, new_bytes);
+	heap_prefer_huge_pages(resized, new_bytes);
 	memset(resized + old_bytes, 0, new_bytes - old_bytes);
 	return resized;
 }

@@ -20,7 +20,4 @@ extern void *array_grow(MemoryContext context, void *array, uint32 *capacity, ui
 
 extern void array_free(MemoryContext context, void *array);
 
-/* With small pages, most random reads of a large array would also miss the TLB. */
-extern void array_prefer_huge_pages(void *array, Size bytes);
-
 #endif

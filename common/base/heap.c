@@ -1,30 +1,26 @@
-/* Wraps malloc, to count what is in use. */
+/* Wraps malloc and mmap, to count what is in use. */
 #include "postgres.h"
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/base/heap.h"
 #include "common/base/thread.h"
 
+#define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
+
 static _Atomic int64 allocated;
-
-void *
-heap_try_alloc(Size bytes)
-{
-	void *block = calloc(Max(bytes, 1), 1);
-
-	allocated += (int64) malloc_usable_size(block);
-	return block;
-}
 
 void *
 heap_alloc(Size bytes)
 {
-	void *block = heap_try_alloc(bytes);
+	void *block = calloc(Max(bytes, 1), 1);
 
 	if (block == NULL)
 		thread_fail(ERRCODE_OUT_OF_MEMORY, "out of memory");
+	allocated += (int64) malloc_usable_size(block);
 	return block;
 }
 
@@ -45,6 +41,43 @@ heap_free(void *block)
 {
 	allocated -= (int64) malloc_usable_size(block);
 	free(block);
+}
+
+void
+heap_prefer_huge_pages(void *array, Size bytes)
+{
+	char *page = (char *) TYPEALIGN_DOWN(getpagesize(), array);
+
+	if (bytes >= HUGE_PAGE_BYTES)
+		(void) madvise(page, (char *) array + bytes - page, MADV_HUGEPAGE);
+}
+
+/* The kernel aligns a mapping of whole huge pages. The unused end of the last is never touched. */
+static Size
+mapped_bytes(Size bytes)
+{
+	return bytes < HUGE_PAGE_BYTES ? bytes : TYPEALIGN(HUGE_PAGE_BYTES, bytes);
+}
+
+void *
+heap_map(Size bytes)
+{
+	void *table =
+		mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (table == MAP_FAILED)
+		return NULL;
+	heap_prefer_huge_pages(table, bytes);
+	allocated += (int64) bytes;
+	return table;
+}
+
+void
+heap_unmap(void *table, Size bytes)
+{
+	if (table != NULL)
+		munmap(table, mapped_bytes(bytes));
+	allocated -= (int64) bytes;
 }
 
 int64

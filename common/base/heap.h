@@ -12,10 +12,17 @@
 extern void *heap_alloc(Size bytes); /* zeroed */
 extern void *heap_resize(void *block, Size bytes);
 
-/* Like heap_alloc, but returns NULL, for a caller that must first release a lock. */
-extern void *heap_try_alloc(Size bytes);
-
 extern void heap_free(void *block); /* which may be NULL */
+
+/*
+ * For a large table that is read at random: zeroed pages straight from the kernel, which are huge
+ * ones where it has them. Returns NULL without memory, as the caller may have a lock to release.
+ */
+extern void *heap_map(Size bytes);
+extern void heap_unmap(void *table, Size bytes);
+
+/* With small pages, most random reads of a large array would also miss the TLB. */
+extern void heap_prefer_huge_pages(void *array, Size bytes);
 
 /* How much this process has allocated here. */
 extern int64 heap_bytes(void);

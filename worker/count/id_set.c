@@ -13,18 +13,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/base/arrays.h"
+#include "common/base/heap.h"
 #include "common/base/items.h"
 #include "common/base/thread.h"
 #include "worker/count/id_set.h"
 
 #define SHARDS 32
-#define FIRST_CAPACITY 64
+#define FIRST_CAPACITY 160
 #define END_OF_LIST PG_UINT32_MAX
 #define STORED_IDS_AT_ONCE 1024
 
 /* An expectation may be wrong, so no shard grows by more than this factor at once. */
-#define MAX_GROWTH 8
+#define MAX_GROWTH 32
 
 /* The lock guards the rest. The atomic fields may also be read without it, to prefetch or count. */
 typedef struct Shard
@@ -80,11 +80,7 @@ id_set_create(void)
 	IdSet *set = heap_alloc(sizeof(IdSet));
 
 	for (int i = 0; i < SHARDS; i++)
-	{
 		pthread_mutex_init(&set->shards[i].lock, NULL);
-		set->shards[i].capacity = FIRST_CAPACITY + i;
-		set->shards[i].slots = heap_alloc((FIRST_CAPACITY + i) * sizeof(Fingerprint));
-	}
 	return set;
 }
 
@@ -92,7 +88,7 @@ void
 id_set_free(IdSet *set)
 {
 	for (int i = 0; i < SHARDS; i++)
-		heap_free(set->shards[i].slots);
+		heap_unmap(set->shards[i].slots, set->shards[i].capacity * sizeof(Fingerprint));
 	heap_free(set);
 }
 
@@ -144,8 +140,9 @@ static uint32
 next_capacity(const Slots *shard, int number, int64 expected, uint32 more)
 {
 	int64 wanted = expected / SHARDS * (84 + number) / 64;
-	int64 needed = Max(shard->capacity, ((int64) shard->count + more) / 4 * 5 + 5);
+	int64 needed = ((int64) shard->count + more) / 4 * 5 + 5;
 
+	needed = Max(needed, Max(shard->capacity, FIRST_CAPACITY + number));
 	while (wanted > MAX_GROWTH * needed)
 		wanted /= MAX_GROWTH / 2;
 	return Max(wanted, needed + needed / 2);
@@ -154,15 +151,14 @@ next_capacity(const Slots *shard, int number, int64 expected, uint32 more)
 static pg_noinline bool
 grow(Slots *shard, uint32 capacity)
 {
-	Slots grown = {heap_try_alloc(capacity * sizeof(Fingerprint)), capacity, shard->count};
+	Slots grown = {heap_map(capacity * sizeof(Fingerprint)), capacity, shard->count};
 
 	if (grown.slots == NULL)
 		return false;
-	array_prefer_huge_pages(grown.slots, capacity * sizeof(Fingerprint));
 	for (uint32 i = 0; i < shard->capacity; i++)
 		if (shard->slots[i].rest != 0)
 			*probe(&grown, shard->slots[i]) = shard->slots[i];
-	heap_free(shard->slots);
+	heap_unmap(shard->slots, shard->capacity * sizeof(Fingerprint));
 	*shard = grown;
 	return true;
 }
@@ -181,7 +177,7 @@ prefetch(const Shard *shard, const IdCheck *checks, uint32 first)
 {
 	Slots slots = slots_of(shard);
 
-	for (uint32 i = first; i != END_OF_LIST; i = checks[i].next)
+	for (uint32 i = first; i != END_OF_LIST && slots.slots != NULL; i = checks[i].next)
 	{
 		const char *home = (const char *) &slots.slots[home_of(&slots, checks[i].fingerprint)];
 
