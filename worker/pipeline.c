@@ -266,21 +266,22 @@ load_step(Pipeline *pipeline)
 		apply_journal(pipeline);
 		scoreboard_turn(pipeline->scoreboard);
 		upkeep_note_turn(pipeline->upkeep);
+		return true;
 	}
-	else if (pipeline->memory.exhausted)
+	if (pipeline->memory.exhausted ||
+	    (is_loaded(pipeline) && !scoreboard_is_loading(pipeline->scoreboard)))
 		return false;
-	else if (!catalog_is_loaded(pipeline->catalog))
+
+	if (!catalog_is_loaded(pipeline->catalog))
 		catalog_load_some(pipeline->catalog);
 	else if (scoreboard_is_loading(pipeline->scoreboard))
 		scoreboard_load_some(pipeline->scoreboard);
-	else if (!id_log_is_loaded(pipeline->ids))
+	else
 	{
 		transaction_begin(pipeline->worker);
 		id_log_load_some(pipeline->ids);
 		transaction_commit_async(pipeline->worker);
 	}
-	else
-		return false;
 	return true;
 }
 

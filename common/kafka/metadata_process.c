@@ -104,6 +104,8 @@ run_child(const char *topic, const TopicMetadata *questions, int answer_fd)
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != MyProcPid)
 		_exit(1);
 	PGSharedMemoryDetach();
+	on_exit_reset();
+	ExitOnAnyError = false;
 	error_context_stack = NULL;
 	PG_TRY();
 	{

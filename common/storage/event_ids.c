@@ -17,7 +17,8 @@ pack_row(Text ids)
 
 	SET_VARSIZE(row, VARHDRSZ + 1 + ids.length);
 	VARDATA(row)[0] = IDS_VERSION;
-	memcpy(VARDATA(row) + 1, ids.data, ids.length);
+	if (ids.length > 0)
+		memcpy(VARDATA(row) + 1, ids.data, ids.length);
 	return row;
 }
 
