@@ -22,7 +22,7 @@
  * since every commit costs WAL. A backlog goes in large batches, which cost less for each event.
  */
 #define LIVE_COMMIT_MS 20
-#define QUIET_COMMIT_MS 50
+#define QUIET_COMMIT_MS 60
 #define QUIET_EVENTS 100
 #define BACKLOG_COMMIT_MS 1000
 

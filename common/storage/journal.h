@@ -2,8 +2,8 @@
  * Commits batches.
  *
  * Storing a batch changes a row for every window, partition and counter that it touches, which is
- * too much for live traffic. So a live batch is appended to ranking._journal as one row, and about
- * once a second the journal is applied to the other tables. Nothing else reads the journal.
+ * too much for live traffic. So a live batch is appended to ranking._journal as one row, and every
+ * two seconds the journal is applied to the other tables. Nothing else reads the journal.
  *
  * The caller holds the board's worker lock.
  */

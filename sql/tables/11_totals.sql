@@ -20,7 +20,9 @@ CREATE TABLE ranking._chunk (
     entries bytea NOT NULL,
     PRIMARY KEY (window_id, node, id)
 );
-ALTER TABLE ranking._chunk ALTER entries SET STORAGE EXTERNAL;
+
+-- Compressing packed bytes is slow, and samples of them in pg_statistic would only cost WAL.
+ALTER TABLE ranking._chunk ALTER entries SET STORAGE EXTERNAL, ALTER entries SET STATISTICS 0;
 
 -- The packed fingerprints of counted events. A commit adds rows for each day that it counted in.
 CREATE TABLE ranking._event_ids (
@@ -31,4 +33,5 @@ CREATE TABLE ranking._event_ids (
     fingerprints bytea NOT NULL,
     PRIMARY KEY (board_id, id)
 );
-ALTER TABLE ranking._event_ids ALTER fingerprints SET STORAGE EXTERNAL;
+ALTER TABLE ranking._event_ids
+    ALTER fingerprints SET STORAGE EXTERNAL, ALTER fingerprints SET STATISTICS 0;

@@ -8,8 +8,9 @@
 #include "common/storage/rejected.h"
 #include "worker/count/committer.h"
 
-/* The views are at most this far behind the last commit. */
-#define APPLY_MS 1000
+/* The views are at most APPLY_MS behind the last commit, and catch up sooner when events pause. */
+#define APPLY_MS 2000
+#define PAUSE_MS 500
 
 /* A batch of more events than this costs less to store once than to journal first. */
 #define JOURNALED_EVENTS 20000
@@ -43,7 +44,7 @@ committer_watch_sources(Committer *committer, const List *sources)
 int64
 committer_apply_wait_ms(const Committer *committer)
 {
-	return committer->applied_ms + APPLY_MS - clock_ms();
+	return Min(committer->applied_ms + APPLY_MS, committer->committed_ms + PAUSE_MS) - clock_ms();
 }
 
 static void
@@ -96,10 +97,10 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 	const Board *board = committer->worker->board;
 	Batch *batch = &counts->batch;
 	bool had_journal = committer_has_journal(committer);
+	int64 began_ms = clock_ms();
 	int64 bytes = 0;
 
 	committer->sequence += batch->outcomes.counted > 0 || options.takes_item_changes;
-	committer->committed_ms = clock_ms();
 	batch->sequence = committer->sequence;
 	batch->counted_at = clock_now();
 	mark_new_signals(committer, counts->signals);
@@ -109,6 +110,7 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 		journal_append(board, batch);
 	else
 		bytes = apply(committer, batch, options);
+	committer->committed_ms = began_ms;
 
 	/* A standby shows only what is applied, so a later sync relies on this commit as well. */
 	if (counts->messages > 0 || had_journal || options.takes_item_changes || options.ends_replay ||
