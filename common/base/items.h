@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 
 #define INLINE_ITEM_BYTES 12
+#define NO_ENTRY PG_UINT32_MAX
 
 /* Most items are short, and keeping those in the entry saves a cache miss. */
 typedef struct ItemKey
@@ -102,14 +103,18 @@ items_text(const ItemTable *table, uint32 number)
 	return item;
 }
 
-/* A lookup misses the cache twice. Callers with many to make ask for each step well ahead. */
+/*
+ * A lookup misses the cache for the slot, for the entry and for a long item's text. Callers with
+ * many lookups to make ask for each of these well ahead, in that order.
+ */
 static inline void
 items_prefetch_slot(const ItemTable *table, uint16 tag, uint64 hash)
 {
 	__builtin_prefetch(&table->slots[items_mix(tag, hash) & table->mask]);
 }
 
-static inline void
+/* Returns the number of the entry that is most likely the item's, or NO_ENTRY. */
+static inline uint32
 items_prefetch_entry(const ItemTable *table, uint16 tag, uint64 hash)
 {
 	uint32 mixed = items_mix(tag, hash);
@@ -118,13 +123,26 @@ items_prefetch_entry(const ItemTable *table, uint16 tag, uint64 hash)
 
 	while ((slot = table->slots[position & table->mask]) != 0 && slot >> 32 != mixed)
 		position++;
-	if (slot != 0)
-	{
-		const char *entry = (const char *) items_key(table, (uint32) slot - 1);
+	if (slot == 0)
+		return NO_ENTRY;
 
-		__builtin_prefetch(entry, 1);
-		__builtin_prefetch(entry + table->entry_size - 1, 1);
-	}
+	const char *entry = (const char *) items_key(table, (uint32) slot - 1);
+
+	__builtin_prefetch(entry, 1);
+	__builtin_prefetch(entry + table->entry_size - 1, 1);
+	return (uint32) slot - 1;
+}
+
+static inline void
+items_prefetch_text(const ItemTable *table, uint32 number)
+{
+	if (table->blocks == NULL || number == NO_ENTRY)
+		return;
+
+	Text item = items_text(table, number);
+
+	__builtin_prefetch(item.data);
+	__builtin_prefetch(item.data + item.length - 1);
 }
 
 #endif

@@ -107,19 +107,31 @@ static void
 find_items(const Scoring *scoring, Pending *block, int count)
 {
 	for (int i = 0; i < count; i++)
-		items_prefetch_entry(scoring->items, 0, block[i].hash);
+		block[i].item = items_prefetch_entry(scoring->items, 0, block[i].hash);
+	for (int i = 0; i < count; i++)
+		items_prefetch_text(scoring->items, block[i].item);
 	for (int i = 0; i < count; i++)
 		block[i].item = items_enter(scoring->items, block[i].entry.item, 0, block[i].hash);
 }
 
 static void
-add_block(const Share *share, uint32 item_count, const Pending *block, int count)
+prefetch_cells(Column *column, uint32 item_count, const Pending *block, int count)
+{
+	array_reserve(column->context, column->cells, column->capacity, item_count);
+	for (int i = 0; i < count; i++)
+	{
+		const char *cell = (const char *) &column->cells[block[i].item];
+
+		__builtin_prefetch(cell, 1);
+		__builtin_prefetch(cell + sizeof(Cell) - 1, 1);
+	}
+}
+
+static void
+add_block(const Share *share, const Pending *block, int count)
 {
 	Column *column = share->column;
 
-	array_reserve(column->context, column->cells, column->capacity, item_count);
-	for (int i = 0; i < count; i++)
-		__builtin_prefetch(&column->cells[block[i].item], 1);
 	for (int i = 0; i < count; i++)
 	{
 		Cell *cell = &column->cells[block[i].item];
@@ -143,6 +155,8 @@ score_chunk(Text chunk, void *context)
 	{
 		find_items(scoring, block, count);
 		for (int i = 0; i < scoring->share_count; i++)
-			add_block(&scoring->shares[i], scoring->items->count, block, count);
+			prefetch_cells(scoring->shares[i].column, scoring->items->count, block, count);
+		for (int i = 0; i < scoring->share_count; i++)
+			add_block(&scoring->shares[i], block, count);
 	}
 }

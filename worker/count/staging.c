@@ -10,6 +10,7 @@ typedef struct StagedLine
 	int128 value;
 	uint64 hash;
 	ItemTable *totals;
+	uint32 likely_entry;
 	uint32 item_offset; /* in the staging's items */
 	uint16 item_length;
 	uint16 signal;
@@ -112,13 +113,16 @@ count_event(Staging *staging, const StagedEvent *event, const StagedLine *lines)
 void
 staging_flush(Staging *staging)
 {
-	const StagedLine *lines = staging->lines;
+	StagedLine *lines = staging->lines;
 	const IdCheck *check = staging->checks;
 
 	for (uint32 i = 0; i < staging->line_count; i++)
-		items_prefetch_entry(lines[i].totals, lines[i].signal, lines[i].hash);
+		lines[i].likely_entry =
+			items_prefetch_entry(lines[i].totals, lines[i].signal, lines[i].hash);
 	if (staging->check_count > 0)
 		id_set_check(staging->ids, staging->checks, staging->check_count);
+	for (uint32 i = 0; i < staging->line_count; i++)
+		items_prefetch_text(lines[i].totals, lines[i].likely_entry);
 
 	for (uint32 i = 0; i < staging->event_count; i++)
 	{

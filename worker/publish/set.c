@@ -7,7 +7,6 @@
 #include "common/redis/keys.h"
 #include "worker/publish/set.h"
 
-#define PREFETCH_DISTANCE 8
 #define STRING_HEADER_BYTES 3
 #define MAX_MEMBER_BYTES (2 * STRING_HEADER_BYTES + DOUBLE_SHORTEST_DECIMAL_LEN + MAX_ITEM_BYTES)
 
@@ -196,8 +195,11 @@ add_members(RedisCommand *command, const ItemTable *items, const Write *writes, 
 
 	Assert(count <= COMMAND_MEMBERS);
 	for (int i = 0; i < count; i++)
+		__builtin_prefetch(items_key(items, writes[i].item));
+	for (int i = 0; i < count; i++)
+		items_prefetch_text(items, writes[i].item);
+	for (int i = 0; i < count; i++)
 	{
-		__builtin_prefetch(items_key(items, writes[Min(i + PREFETCH_DISTANCE, count - 1)].item));
 		if (i == 0 || writes[i].score != writes[i - 1].score)
 			score.length = double_to_shortest_decimal_bufn(writes[i].score, digits);
 		if (!write_removes(&writes[i]))
