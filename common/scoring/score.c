@@ -97,7 +97,6 @@ read_block(const Scoring *scoring, ChunkReader *reader, Pending *block)
 			continue;
 		pending->weight = signal->weight;
 		pending->hash = item_hash(pending->entry.item);
-		items_prefetch_slot(scoring->items, 0, pending->hash);
 		count++;
 	}
 	return count;
@@ -106,6 +105,8 @@ read_block(const Scoring *scoring, ChunkReader *reader, Pending *block)
 static void
 find_items(const Scoring *scoring, Pending *block, int count)
 {
+	for (int i = 0; i < count; i++)
+		items_prefetch_slot(scoring->items, 0, block[i].hash);
 	for (int i = 0; i < count; i++)
 		block[i].item = items_prefetch_entry(scoring->items, 0, block[i].hash);
 	for (int i = 0; i < count; i++)

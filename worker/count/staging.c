@@ -50,7 +50,6 @@ stage_line(Staging *staging, const Line *line, ItemTable *totals, uint16 signal)
 {
 	uint64 hash = item_hash(line->item);
 
-	items_prefetch_slot(totals, signal, hash);
 	staging->lines[staging->line_count++] = (StagedLine){.value = line->value,
 	                                                     .hash = hash,
 	                                                     .totals = totals,
@@ -116,6 +115,8 @@ staging_flush(Staging *staging)
 	StagedLine *lines = staging->lines;
 	const IdCheck *check = staging->checks;
 
+	for (uint32 i = 0; i < staging->line_count; i++)
+		items_prefetch_slot(lines[i].totals, lines[i].signal, lines[i].hash);
 	for (uint32 i = 0; i < staging->line_count; i++)
 		lines[i].likely_entry =
 			items_prefetch_entry(lines[i].totals, lines[i].signal, lines[i].hash);

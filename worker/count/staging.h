@@ -2,7 +2,8 @@
  * Checks the ids of events, and adds those that are new to their buckets.
  *
  * Checking an id and finding an item each miss the processor's caches. So events are first staged,
- * and the memory for some hundreds of them is asked for together, which overlaps the misses.
+ * and the memory for some hundreds of them is asked for together, which overlaps the misses. Asking as
+ * each event is decoded would be slower, since a prefetch that misses the TLB stalls the decoding.
  */
 #ifndef RANKING_STAGING_H
 #define RANKING_STAGING_H
