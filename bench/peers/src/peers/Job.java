@@ -47,7 +47,7 @@ record Job(String name, String topic, long events) implements Serializable {
     return ascii(SHOP_FORMAT ? UuidItems.text(item) : Long.toString(item));
   }
 
-  /** Large fetches and polls. Checksums are off, as they are in librdkafka. */
+  /** Large fetches and polls. Checksums are off, which spares the peers work. */
   static Properties consumerProperties() {
     Properties properties = new Properties();
     properties.put("bootstrap.servers", BROKERS);
