@@ -41,12 +41,12 @@ formula_for(RankingId ranking, Formula *formula)
 	Window unit = window_at(board->zone, period_unit(window.period), window.end - 1);
 
 	formula->count = 0;
-	while (formula->count < units_in(window.period) &&
-	       (period_rolls(window.period) || unit.start >= window.start))
+	do
 	{
 		formula->terms[formula->count++] = (Term){.stored = unit, .factor = MILLION};
 		unit = window_before(board->zone, unit);
-	}
+	} while (formula->count < units_in(window.period) &&
+	         (period_rolls(window.period) || unit.start >= window.start));
 	if (period_carries(window.period))
 		add_carry(board, window, formula);
 }
@@ -58,7 +58,6 @@ formula_reaches_from(RankingId ranking)
 	Formula formula;
 
 	formula_for(ranking, &formula);
-	Assert(formula.count > 0);
 	return formula.terms[formula.count - 1].stored.start;
 }
 

@@ -2,8 +2,9 @@
  * Checks the ids of events, and adds those that are new to their buckets.
  *
  * Checking an id and finding an item each miss the processor's caches. So events are first staged,
- * and the memory for some hundreds of them is asked for together, which overlaps the misses. Asking as
- * each event is decoded would be slower, since a prefetch that misses the TLB stalls the decoding.
+ * and the memory for some hundreds of them is asked for together, which overlaps the misses. Asking
+ * as each event is decoded would be slower, since a prefetch that misses the TLB stalls the
+ * decoding.
  */
 #ifndef RANKING_STAGING_H
 #define RANKING_STAGING_H
