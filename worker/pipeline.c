@@ -7,6 +7,7 @@
 #include "postmaster/interrupt.h"
 #include "utils/memutils.h"
 
+#include "common/base/heap.h"
 #include "worker/consume/consumer.h"
 #include "worker/count/committer.h"
 #include "worker/count/feeds.h"
@@ -50,6 +51,7 @@ typedef struct Pipeline
 	Sync sync;
 
 	MemoryBudget memory;
+	bool had_backlog; /* since freed memory was last returned to the kernel */
 	int64 started_ms;
 	int64 next_report_ms;
 	int64 next_mark_ms;
@@ -213,6 +215,9 @@ commit(Pipeline *pipeline, CommitOptions options)
 	id_log_note(pipeline->ids, &counts.batch);
 	score_batch(pipeline, &counts.batch);
 	counts_free(&counts);
+	if (pipeline->had_backlog && !has_backlog(pipeline))
+		heap_trim();
+	pipeline->had_backlog = has_backlog(pipeline);
 }
 
 /* Call this before anything reads the stored totals or ids. */
@@ -307,6 +312,7 @@ static bool
 count_step(Pipeline *pipeline)
 {
 	consumer_step(pipeline->consumer, can_count(pipeline));
+	pipeline->had_backlog |= has_backlog(pipeline);
 
 	/* The next commit is left to a sync that is ready for it, or it might never get its turn. */
 	if (pipeline->sync.stage == SYNC_COUNTING && sync_obstacle(pipeline) == NULL)
@@ -435,6 +441,7 @@ pipeline_run(Worker *worker)
 		.sync.slot = worker->slot,
 		.started_ms = clock_ms()};
 
+	heap_limit_retention();
 	slot_report(worker->slot, NULL);
 	create_stages(&pipeline);
 	for (;;)

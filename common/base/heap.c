@@ -11,6 +11,9 @@
 
 #define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
 
+/* Larger blocks go back to the kernel when they are freed. A fetch from Kafka is smaller. */
+#define MAPPED_BLOCK_BYTES (5 * 1024 * 1024)
+
 static _Atomic int64 allocated;
 
 void *
@@ -78,6 +81,19 @@ heap_unmap(void *table, Size bytes)
 	if (table != NULL)
 		munmap(table, mapped_bytes(bytes));
 	allocated -= (int64) bytes;
+}
+
+void
+heap_limit_retention(void)
+{
+	(void) mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
+	(void) mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_BLOCK_BYTES);
+}
+
+void
+heap_trim(void)
+{
+	(void) malloc_trim(0);
 }
 
 int64

@@ -24,6 +24,13 @@ extern void heap_unmap(void *table, Size bytes);
 /* With small pages, most random reads of a large array would also miss the TLB. */
 extern void heap_prefer_huge_pages(void *array, Size bytes);
 
+/*
+ * After a backlog, malloc would keep tens of megabytes of freed memory for each thread. A worker
+ * calls the first of these when it starts, and the second when a backlog ends.
+ */
+extern void heap_limit_retention(void);
+extern void heap_trim(void);
+
 /* How much this process has allocated here. */
 extern int64 heap_bytes(void);
 

@@ -139,7 +139,7 @@ probe(const Slots *shard, Fingerprint wanted)
 static uint32
 next_capacity(const Slots *shard, int number, int64 expected, uint32 more)
 {
-	int64 wanted = expected / SHARDS * (84 + number) / 64;
+	int64 wanted = expected / SHARDS * (80 + number) / 64;
 	int64 needed = ((int64) shard->count + more) / 4 * 5 + 5;
 
 	needed = Max(needed, Max(shard->capacity, FIRST_CAPACITY + number));
