@@ -1,7 +1,6 @@
 /* Fetches topics' metadata on a thread with its own client, and explains why a fetch failed. */
 #include "postgres.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -20,7 +19,6 @@ struct MetadataThread
 	pthread_mutex_t mutex;
 	pthread_cond_t changed;
 	bool busy;
-	bool abandoned;
 
 	/* The thread owns the other fields while busy is set, and the main thread otherwise. */
 	rd_kafka_t *client;
@@ -106,49 +104,41 @@ destroy(MetadataThread *thread)
 	}
 	if (thread->client != NULL)
 		rd_kafka_destroy(thread->client);
-	if (thread->wake_fd >= 0)
-		close(thread->wake_fd);
 	free(thread);
 }
 
-/* Returns false once the thread is abandoned. */
-static bool
+static void
 await_work(MetadataThread *thread)
 {
 	pthread_mutex_lock(&thread->mutex);
-	while (!thread->busy && !thread->abandoned)
+	while (!thread->busy)
 		pthread_cond_wait(&thread->changed, &thread->mutex);
-
-	bool wanted = !thread->abandoned;
-
 	pthread_mutex_unlock(&thread->mutex);
-	return wanted;
 }
 
 static void
-set_flag(MetadataThread *thread, bool *flag, bool value)
+set_busy(MetadataThread *thread, bool busy)
 {
 	pthread_mutex_lock(&thread->mutex);
-	*flag = value;
+	thread->busy = busy;
 	pthread_cond_signal(&thread->changed);
 	pthread_mutex_unlock(&thread->mutex);
 }
 
-static void *
+static __attribute__((noreturn)) void *
 run(void *context)
 {
 	MetadataThread *thread = context;
 
-	while (await_work(thread))
+	for (;;)
 	{
+		await_work(thread);
 		fetch_all(thread);
-		set_flag(thread, &thread->busy, false);
+		set_busy(thread, false);
 
 		/* If the pipe is full, its reader will wake anyway. */
 		(void) !write(thread->wake_fd, "", 1);
 	}
-	destroy(thread);
-	return NULL;
 }
 
 static bool
@@ -200,11 +190,9 @@ metadata_thread_create(const List *topics, const char *group, int wake_fd, char 
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	pthread_mutex_init(&thread->mutex, NULL);
 	pthread_cond_init(&thread->changed, NULL);
-	thread->wake_fd = fcntl(wake_fd, F_DUPFD_CLOEXEC, 0);
+	thread->wake_fd = wake_fd;
 
-	if (thread->wake_fd < 0)
-		*failure = psprintf("could not start a Kafka client: %m");
-	else if (open_client(thread, group, failure))
+	if (open_client(thread, group, failure))
 	{
 		if (open_topics(thread, topics) && thread_start(run, thread))
 			return thread;
@@ -215,15 +203,9 @@ metadata_thread_create(const List *topics, const char *group, int wake_fd, char 
 }
 
 void
-metadata_thread_abandon(MetadataThread *thread)
-{
-	set_flag(thread, &thread->abandoned, true);
-}
-
-void
 metadata_thread_ask(MetadataThread *thread)
 {
-	set_flag(thread, &thread->busy, true);
+	set_busy(thread, true);
 }
 
 bool
