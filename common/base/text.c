@@ -66,3 +66,16 @@ datum_is_name(Datum datum)
 
 	return converted == value.length && text_is_name(text_of(utf8));
 }
+
+void
+replace_invalid_bytes(char *string)
+{
+	char *end = string + strlen(string);
+
+	while (string < end)
+	{
+		string += pg_encoding_verifymbstr(GetDatabaseEncoding(), string, (int) (end - string));
+		if (string < end)
+			*string++ = '?';
+	}
+}

@@ -56,6 +56,9 @@ extern Datum text_to_datum(Text value);
 extern bool text_is_name(Text value);
 extern bool datum_is_name(Datum datum);
 
+/* Overwrites with a question mark each byte that is not valid in the database's encoding. */
+extern void replace_invalid_bytes(char *string);
+
 /* Between raw bytes and bytea. */
 extern Text bytes_from_datum(Datum datum);
 extern Datum bytes_to_datum(Text value);

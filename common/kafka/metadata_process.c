@@ -17,13 +17,13 @@
 #include <unistd.h>
 
 #include "lib/stringinfo.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/pg_shmem.h"
 #include "utils/wait_event.h"
 
+#include "common/base/text.h"
 #include "common/kafka/metadata_process.h"
 #include "common/kafka/metadata_thread.h"
 
@@ -183,14 +183,7 @@ read_answer(const HelperProcess *child, void *into, size_t size)
 static void
 raise_failure(Answer *answer)
 {
-	char *end = answer->failure + strlen(answer->failure);
-
-	for (char *at = answer->failure; at < end; at++)
-	{
-		at += pg_encoding_verifymbstr(GetDatabaseEncoding(), at, (int) (end - at));
-		if (at < end)
-			*at = '?';
-	}
+	replace_invalid_bytes(answer->failure);
 	ereport(ERROR, errcode(answer->sqlstate), errmsg("%s", answer->failure));
 }
 

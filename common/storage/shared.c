@@ -1,13 +1,13 @@
 /* The table of board slots in shared memory. */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/storage/shared.h"
 
 typedef struct SharedState
@@ -218,18 +218,9 @@ slot_wake(BoardSlot *slot)
 void
 slot_fit_message(char fitted[TROUBLE_BYTES], const char *message)
 {
-	int length = message == NULL ? 0 : (int) strnlen(message, TROUBLE_BYTES - 1);
-
 	memset(fitted, 0, TROUBLE_BYTES);
-	for (int done = 0; done < length;)
-	{
-		int valid = pg_encoding_verifymbstr(GetDatabaseEncoding(), message + done, length - done);
-
-		memcpy(fitted + done, message + done, valid);
-		done += valid;
-		if (done < length)
-			fitted[done++] = '?';
-	}
+	strlcpy(fitted, message != NULL ? message : "", TROUBLE_BYTES);
+	replace_invalid_bytes(fitted);
 }
 
 bool
