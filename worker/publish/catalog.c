@@ -74,11 +74,10 @@ enter_profile(Catalog *catalog, const uint32 *sets, int count)
 static void
 start_item_table(Catalog *catalog)
 {
-	MemoryContext caller = MemoryContextSwitchTo(
-		AllocSetContextCreate(catalog->context, "ranking items", ALLOCSET_DEFAULT_SIZES));
+	MemoryContext context =
+		AllocSetContextCreate(catalog->context, "ranking items", ALLOCSET_DEFAULT_SIZES);
 
-	items_init(&catalog->items, sizeof(uint32));
-	MemoryContextSwitchTo(caller);
+	items_init_in(&catalog->items, context, sizeof(uint32));
 }
 
 Catalog *
