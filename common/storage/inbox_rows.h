@@ -7,9 +7,6 @@
 #include "common/decode/decoder.h"
 #include "common/storage/origin.h"
 
-/* Takes the place of the oldest row's id when there are no rows. */
-#define NO_ROW PG_INT64_MAX
-
 typedef struct InboxMessages
 {
 	int count;
@@ -21,7 +18,7 @@ typedef struct InboxMessages
 /* Deletes a bounded number of the oldest from this id on. They last as long as the query scope. */
 extern InboxMessages inbox_take(const Board *board, int64 from_id);
 
-extern int64 inbox_oldest_id(const Board *board, int64 from_id);
+extern int64 inbox_oldest_id(const Board *board, int64 from_id); /* NO_ROW if there is none */
 
 /* The last id that was drawn for any board, committed or not. */
 extern int64 inbox_last_drawn_id(void);

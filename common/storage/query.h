@@ -60,6 +60,9 @@ typedef struct Rows
 	int64 count;          /* rows returned or changed */
 } Rows;
 
+/* Takes the place of the oldest row's id when there are no rows. */
+#define NO_ROW PG_INT64_MAX
+
 extern Rows query_run(const char *sql, bool read_only, const Argument *arguments, int count);
 
 #define QUERY_ARGUMENTS(...)                                                                       \

@@ -96,7 +96,7 @@ item_changes_oldest(const Board *board)
 	Rows rows = query_fresh("SELECT min(id) FROM ranking._item_change WHERE board_id = $1",
 	                        ARG_INT32(board->id));
 
-	return rows_null(rows, 0, 0) ? PG_INT64_MAX : rows_int64(rows, 0, 0);
+	return rows_null(rows, 0, 0) ? NO_ROW : rows_int64(rows, 0, 0);
 }
 
 int64

@@ -34,7 +34,7 @@ extern void stored_items_visit_members(const Board *board, StoredItemVisitor vis
 /* Deletes the oldest changes, and visits their items as they are now. Returns false if none. */
 extern bool item_changes_take(const Board *board, StoredItemVisitor visit, void *context);
 
-extern int64 item_changes_oldest(const Board *board); /* PG_INT64_MAX if there is none */
+extern int64 item_changes_oldest(const Board *board); /* NO_ROW if there is none */
 extern int64 item_changes_newest(const Board *board); /* 0 if there is none */
 
 extern void segments_visit(const Board *board, SegmentVisitor visit, void *context);

@@ -5,7 +5,7 @@
 #ifndef RANKING_FEEDS_H
 #define RANKING_FEEDS_H
 
-#include "common/storage/inbox_rows.h"
+#include "common/storage/query.h"
 #include "common/storage/shared.h"
 
 typedef struct Feed

@@ -12,6 +12,7 @@
 
 #include "common/base/clock.h"
 #include "common/storage/partitions.h"
+#include "common/storage/query.h"
 #include "worker/count/inbox.h"
 
 #define MESSAGES_AT_ONCE 256

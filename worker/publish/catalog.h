@@ -40,7 +40,7 @@ typedef struct CatalogChanges
 {
 	List *items;       /* the numbers of the items that are now in other sets */
 	bool took_any;     /* whether any change was taken from the log */
-	int64 oldest_left; /* the id of the oldest change still in the log, or PG_INT64_MAX */
+	int64 oldest_left; /* the id of the oldest change still in the log, or NO_ROW */
 } CatalogChanges;
 
 extern Catalog *catalog_create(Worker *worker);
