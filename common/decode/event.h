@@ -16,7 +16,10 @@ typedef struct Line
 {
 	Text item;    /* valid UTF-8 that the database's encoding can hold */
 	int128 value; /* in millionths, by the signal's rule */
-	Text price;   /* these two as they were written */
+	int64 units;  /* the quantity and the amount, in millionths; never negative in a reversal */
+	int64 amount;
+	bool has_amount;
+	Text price; /* these two as they were written */
 	Text quantity;
 } Line;
 
@@ -28,6 +31,7 @@ typedef struct Event
 	Text type;          /* as the producer wrote it */
 	Text id;
 	Text user;
+	const Text *attributes; /* one for each of the board's, or NULL if it has none */
 	const Signal *signal;
 	bool has_time;
 	TimestampTz at;

@@ -25,7 +25,19 @@ typedef struct Signal
 	LineValue value;
 	int64 scale;
 	bool reversal; /* takes the absolute value of quantity and amount */
+	bool keeps_people;
+	int reverses; /* the id of the signal that it is paired with, or 0 */
 } Signal;
+
+#define MAX_ATTRIBUTES 8
+#define MAX_ATTRIBUTE_BYTES 64
+
+/* A property of events, such as their country. */
+typedef struct Attribute
+{
+	int id; /* never reused within a board */
+	const char *name;
+} Attribute;
 
 typedef struct Board
 {
@@ -51,6 +63,8 @@ typedef struct Board
 	int64 id_limit;
 	int signal_count;
 	Signal *signals;
+	int attribute_count;
+	Attribute attributes[MAX_ATTRIBUTES];
 } Board;
 
 extern const Signal *board_signal(const Board *board, int id); /* NULL if it was dropped */

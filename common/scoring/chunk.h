@@ -9,6 +9,10 @@ typedef struct Total
 {
 	int128 sum; /* of line values, in millionths */
 	int64 lines;
+	int128 quantity; /* these two are in millionths too */
+	int128 amount;
+	int64 unpriced; /* how many of the lines have no amount */
+	int64 people;
 } Total;
 
 typedef struct ChunkEntry
