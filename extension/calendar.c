@@ -1,15 +1,22 @@
 /* SQL functions that tell the extension's own SQL about periods, zones and windows. */
 #include "postgres.h"
 
-#include "catalog/pg_type_d.h"
 #include "funcapi.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "common/base/clock.h"
 #include "common/scoring/calendar.h"
 #include "common/scoring/zone_data.h"
+
+static Datum
+result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	TupleDesc columns;
+
+	get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
 
 PG_FUNCTION_INFO_V1(ranking_window_at);
 Datum
@@ -19,29 +26,20 @@ ranking_window_at(PG_FUNCTION_ARGS)
 	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	Window window = window_at(zone, period, PG_GETARG_TIMESTAMPTZ(2));
 	Datum values[] = {TimestampTzGetDatum(window.start), TimestampTzGetDatum(window.end)};
-	bool nulls[lengthof(values)] = {0};
-	TupleDesc columns;
 
-	get_call_result_type(fcinfo, NULL, &columns);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+	return result_row(fcinfo, values, (bool[]){false, false});
 }
 
-PG_FUNCTION_INFO_V1(ranking_periods);
+PG_FUNCTION_INFO_V1(ranking_period);
 Datum
-ranking_periods(PG_FUNCTION_ARGS)
+ranking_period(PG_FUNCTION_ARGS)
 {
-	Datum names[PERIOD_COUNT];
+	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	Datum values[] = {CStringGetTextDatum(period_name(period)),
+	                  CStringGetTextDatum(period_name(period_unit(period))),
+	                  Int32GetDatum(period_steps(period)), BoolGetDatum(period_rolls(period))};
 
-	for (Period period = 0; period < PERIOD_COUNT; period++)
-		names[period] = CStringGetTextDatum(period_name(period));
-	PG_RETURN_ARRAYTYPE_P(construct_array(names, PERIOD_COUNT, TEXTOID, -1, false, TYPALIGN_INT));
-}
-
-PG_FUNCTION_INFO_V1(ranking_period_list);
-Datum
-ranking_period_list(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(period_list());
+	return result_row(fcinfo, values, (bool[]){false, false, !period_rolls(period), false});
 }
 
 PG_FUNCTION_INFO_V1(ranking_iana_zone);

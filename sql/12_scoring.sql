@@ -1,15 +1,16 @@
 
 -- The rules of the calendar and of scoring are written in C. SQL asks for them here.
 
-CREATE FUNCTION ranking._periods() RETURNS text[]
-    AS 'MODULE_PATHNAME', 'ranking_periods' LANGUAGE c STABLE PARALLEL SAFE;
+-- Describes a period, or raises an error if there is no such period. Its unit is 5m, hour or day,
+-- whichever's totals it adds up. steps is null unless it rolls.
+CREATE FUNCTION ranking._period(period text, OUT name text, OUT unit text, OUT steps integer,
+                                OUT rolls boolean)
+    AS 'MODULE_PATHNAME', 'ranking_period' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 
--- Returns the names of the periods, joined for a message.
-CREATE FUNCTION ranking._period_list() RETURNS text
-    AS 'MODULE_PATHNAME', 'ranking_period_list' LANGUAGE c STABLE PARALLEL SAFE;
-
-CREATE VIEW ranking.periods AS SELECT pg_catalog.unnest(ranking._periods()) AS period;
-COMMENT ON VIEW ranking.periods IS 'The periods that can be read, and that a board can keep live.';
+CREATE VIEW ranking.periods AS
+SELECT pg_catalog.unnest('{hour,day,week,month,24h,7d,30d}'::text[]) AS period;
+COMMENT ON VIEW ranking.periods IS
+    'The usual periods, for a menu. Any other number of minutes, hours or days can be read too.';
 COMMENT ON COLUMN ranking.periods.period IS 'The period''s name.';
 
 -- Returns a time zone's name as IANA spells it, or NULL if IANA has no such zone.
@@ -22,7 +23,7 @@ CREATE FUNCTION ranking._window_at(timezone text, period text, at timestamptz,
                                    OUT start timestamptz, OUT finish timestamptz)
     AS 'MODULE_PATHNAME', 'ranking_window_at' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 
--- Returns the start of the oldest hour or day within the board's retention.
+-- Returns the start of the oldest five minutes, hour or day within the board's retention.
 CREATE FUNCTION ranking._retains_from(board_id integer, unit text) RETURNS timestamptz
     AS 'MODULE_PATHNAME', 'ranking_retains_from' LANGUAGE c STRICT;
 

@@ -52,12 +52,15 @@ $$;
 -- Returns the given periods without repeats, in the usual order.
 CREATE FUNCTION ranking._canonical_periods(periods text[]) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    known constant text[] := ranking._periods();
 BEGIN
-    PERFORM ranking._check_value('periods', periods, periods <@ known AND periods <> '{}',
-        format('Choose one or more periods from %s.', ranking._period_list()));
-    RETURN ARRAY(SELECT period FROM unnest(known) period WHERE period = ANY (periods));
+    PERFORM ranking._check_value('periods', periods,
+        array_ndims(periods) = 1 AND array_position(ARRAY(SELECT unnest(periods)), NULL) IS NULL
+        AND (SELECT count(DISTINCT period) FROM unnest(periods) period) <= 16,
+        'Choose from 1 to 16 periods, such as day, 60m, 24h or 7d.');
+    RETURN ARRAY(SELECT p.name FROM (SELECT DISTINCT unnest(periods)) given (period),
+                                    ranking._period(given.period) p
+                 ORDER BY array_position('{hour,day,week,month}', p.name),
+                          array_position('{5m,hour,day}', p.unit), p.steps);
 END
 $$;
 

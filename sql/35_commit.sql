@@ -44,6 +44,22 @@ BEGIN
 END
 $$;
 
+-- Five-minute totals are kept only while a minute period is live. Any that are left from an earlier
+-- such time would have a gap after them, so they are deleted when the keeping begins again.
+CREATE FUNCTION ranking._follow_minute_periods(board integer) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH switched AS (
+        UPDATE ranking._progress
+        SET minutes_from = CASE WHEN minutes_from IS NULL THEN ranking._now() END
+        WHERE board_id = board AND (minutes_from IS NOT NULL) <> EXISTS (
+            SELECT FROM ranking._board b, unnest(b.periods) period
+            WHERE b.id = board AND (ranking._period(period)).unit = '5m')
+        RETURNING minutes_from
+    )
+    DELETE FROM ranking._window USING switched
+    WHERE board_id = board AND period = '5m' AND switched.minutes_from IS NOT NULL
+$$;
+
 -- The tables are found in the catalogue, so that none can be missed.
 CREATE FUNCTION ranking._delete_board_data(board integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -75,6 +91,7 @@ BEGIN
           OR EXISTS (SELECT FROM ranking._claim
                      WHERE board_id = board AND database = ranking._database_identity()) THEN
         PERFORM ranking._apply_journal(board);
+        PERFORM ranking._follow_minute_periods(board);
     END IF;
     FOR step IN SELECT * FROM ranking._pending_step WHERE board_id = board ORDER BY number LOOP
         PERFORM ranking._take_step(board, step.action, step.arguments);

@@ -61,6 +61,9 @@ BEGIN
     IF b.id IS NULL THEN
         RETURN false;
     END IF;
+    DELETE FROM ranking._window w
+    WHERE w.board_id = b.id AND w.period = '5m'
+      AND w.start < (SELECT ranking._retains_from(b.id, '5m'));
     RETURN ranking._expire_unit(b, 'hour', deadline) OR ranking._expire_unit(b, 'day', deadline);
 END
 $$;

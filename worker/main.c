@@ -84,8 +84,7 @@ run(Worker *worker, Oid database)
 
 	worker->board = transaction_load_board(worker, worker->board_id);
 	pgstat_report_appname(psprintf("ranking %s", worker->board->name));
-	worker->revision = worker->board->revision;
-	pg_atomic_write_u64(&worker->slot->revision, worker->revision);
+	pg_atomic_write_u64(&worker->slot->revision, worker->board->revision);
 	pipeline_run(worker);
 }
 

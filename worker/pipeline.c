@@ -117,13 +117,21 @@ has_backlog(const Pipeline *pipeline)
 	return consumer_status(pipeline->consumer)->has_backlog;
 }
 
-/* A reload may move the clock, so the threads stop until they have been given new age limits. */
+/*
+ * A reload may move the clock, and a change to the board may call for five-minute totals. So the
+ * threads stop until they have been given new limits.
+ */
 static void
 heed_signals(Pipeline *pipeline)
 {
-	if (ConfigReloadPending || pg_atomic_read_u32(&pipeline->worker->slot->must_reload))
+	Worker *worker = pipeline->worker;
+	uint64 requests_seen = worker->requests_seen;
+
+	if (ConfigReloadPending || pg_atomic_read_u32(&worker->slot->must_reload))
 		consumer_step(pipeline->consumer, false);
-	worker_heed_signals(pipeline->worker);
+	worker_heed_signals(worker);
+	if (worker->requests_seen != requests_seen)
+		consumer_step(pipeline->consumer, false);
 }
 
 /* Holds the worker to its memory limit, and tells the watchdog what is waiting. */
@@ -155,7 +163,8 @@ report(Pipeline *pipeline)
 static bool
 drain_feeds(Pipeline *pipeline, Counts *counts)
 {
-	feed_note_drain(&pipeline->feeds.inbox, inbox_drain(pipeline->inbox, counts));
+	feed_note_drain(&pipeline->feeds.inbox,
+	                inbox_drain(pipeline->inbox, count_limits_now(pipeline->worker), counts));
 
 	CatalogChanges changes = catalog_drain(pipeline->catalog);
 
@@ -172,7 +181,7 @@ score_batch(Pipeline *pipeline, const Batch *batch)
 	foreach (cell, batch->windows)
 	{
 		const WindowCounts *counts = lfirst(cell);
-		Window windows[2];
+		Window windows[MAX_STORED_WINDOWS];
 		int count = batch_windows(pipeline->worker->board, counts, windows);
 
 		scoreboard_add(pipeline->scoreboard, windows, count, counts->chunk);

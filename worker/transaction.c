@@ -42,9 +42,13 @@ open_at_our_version(Worker *worker)
 static void
 require_same_board(Worker *worker)
 {
-	worker->revision = board_revision_if_counting_same(worker->board);
-	if (worker->revision == 0)
+	int64 revision = board_revision_if_counting_same(worker->board);
+
+	if (revision == 0)
 		worker_restart(worker);
+	if (revision != worker->revision)
+		worker->keeps_minutes = board_keeps_minutes(worker->board);
+	worker->revision = revision;
 }
 
 void

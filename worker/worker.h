@@ -16,12 +16,13 @@ typedef struct Worker
 {
 	/* It is loaded once, at the start, so its weights, carry and periods may be out of date. */
 	const Board *board;
-	int64 revision; /* of the stored board, as the last transaction saw it */
+	int64 revision;     /* of the stored board, as the last transaction saw it */
+	bool keeps_minutes; /* likewise: whether it keeps five-minute totals */
 	BoardSlot *slot;
+	uint64 requests_seen; /* slot->requests moves past this when the board has changed */
 
 	/* Only main.c and worker.c use these. */
 	int32 board_id;
-	uint64 requests_seen;       /* slot->requests moves past this when the board has changed */
 	char *connections_at_start; /* the settings and files that the connections were made with */
 	bool error_reported;        /* the error that ends this process is in the slot */
 

@@ -4,6 +4,8 @@
 #include "common/base/clock.h"
 #include "common/scoring/board.h"
 
+#define MINUTES_RETENTION (6 * USECS_PER_HOUR)
+
 const Signal *
 board_signal(const Board *board, int id)
 {
@@ -24,6 +26,9 @@ board_counts_from(const Board *board, TimestampTz now)
 TimestampTz
 board_retains_from(const Board *board, Period unit, TimestampTz now)
 {
+	if (unit == PERIOD_5M)
+		return window_at(board->zone, unit, now - MINUTES_RETENTION).start;
+
 	bool hourly = unit == PERIOD_HOUR;
 	TimestampTz oldest =
 		timestamp_minus(now, hourly ? &board->hourly_retention : &board->retention);

@@ -3,6 +3,7 @@
 #define RANKING_BOARD_H
 
 #include "common/scoring/calendar.h"
+#include "nodes/pg_list.h"
 #include "utils/timestamp.h"
 
 /* Weights, carry, scale and line values are whole numbers of millionths. */
@@ -47,7 +48,7 @@ typedef struct Board
 	int64 rescorings; /* how many of those changes left counting as it was */
 	bool active;      /* neither paused nor a copy that has yet to be resumed */
 	const Zone *zone;
-	uint32 periods; /* a bit for each live Period */
+	List *periods; /* the live ones, as integers */
 	int64 carry;
 	int carry_top; /* 0 for all items */
 	Interval retention;
@@ -72,13 +73,13 @@ extern const Signal *board_signal(const Board *board, int id); /* NULL if it was
 /* Events before this are too old to count. */
 extern TimestampTz board_counts_from(const Board *board, TimestampTz now);
 
-/* Returns the start of the oldest hour or day that is within retention at that time. */
+/* Returns the start of the oldest window of that unit that is within retention at that time. */
 extern TimestampTz board_retains_from(const Board *board, Period unit, TimestampTz now);
 
 static inline bool
 board_is_live(const Board *board, Period period)
 {
-	return (board->periods & (1U << period)) != 0;
+	return list_member_int(board->periods, period);
 }
 
 #endif

@@ -7,61 +7,8 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
-
 #include "common/scoring/calendar.h"
 #include "common/scoring/dates.h"
-
-static const char *const period_names[PERIOD_COUNT] = {"hour", "day", "week", "month",
-                                                       "24h",  "7d",  "30d"};
-
-const char *
-period_name(Period period)
-{
-	return period_names[period];
-}
-
-char *
-period_list(void)
-{
-	StringInfoData list;
-
-	initStringInfo(&list);
-	appendStringInfoString(&list, period_name(0));
-	for (Period period = 1; period < PERIOD_COUNT; period++)
-		appendStringInfo(&list, period < PERIOD_COUNT - 1 ? ", %s" : " and %s",
-		                 period_name(period));
-	return list.data;
-}
-
-Period
-period_named(const char *name)
-{
-	for (int period = 0; period < PERIOD_COUNT; period++)
-		if (strcmp(name, period_names[period]) == 0)
-			return period;
-
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("unknown period \"%s\"", name),
-	        errhint("The periods are %s.", period_list()));
-}
-
-bool
-period_rolls(Period period)
-{
-	return period >= PERIOD_24H;
-}
-
-bool
-period_carries(Period period)
-{
-	return period <= PERIOD_DAY;
-}
-
-Period
-period_unit(Period period)
-{
-	return period == PERIOD_HOUR || period == PERIOD_24H ? PERIOD_HOUR : PERIOD_DAY;
-}
 
 typedef struct Position
 {
@@ -77,11 +24,13 @@ locate(const Zone *zone, Period period, TimestampTz at)
 	int64 day = day_number((Date){tm.tm_year, tm.tm_mon, tm.tm_mday});
 	int days = 1;
 
-	if (period_unit(period) == PERIOD_HOUR)
+	if (period_unit(period) != PERIOD_DAY)
 	{
-		TimestampTz start = day * USECS_PER_DAY + tm.tm_hour * USECS_PER_HOUR - offset;
+		int64 length = unit_length(period_unit(period));
+		int64 time = tm.tm_hour * USECS_PER_HOUR + tm.tm_min * USECS_PER_MINUTE;
+		TimestampTz start = day * USECS_PER_DAY + time - time % length - offset;
 
-		return (Position){start, {period, start, start + USECS_PER_HOUR}};
+		return (Position){start, {period, start, start + length}};
 	}
 	if (period == PERIOD_WEEK)
 	{

@@ -23,16 +23,6 @@ add_carry(const Board *board, Window window, Formula *formula)
 	}
 }
 
-/* Returns how many hours or days make up a window of this period at most. */
-static int
-units_in(Period period)
-{
-	return period == PERIOD_24H   ? 24
-	       : period == PERIOD_7D  ? 7
-	       : period == PERIOD_30D ? 30
-	                              : MAX_TERMS;
-}
-
 void
 formula_for(RankingId ranking, Formula *formula)
 {
@@ -45,8 +35,8 @@ formula_for(RankingId ranking, Formula *formula)
 	{
 		formula->terms[formula->count++] = (Term){.stored = unit, .factor = MILLION};
 		unit = window_before(board->zone, unit);
-	} while (formula->count < units_in(window.period) &&
-	         (period_rolls(window.period) || unit.start >= window.start));
+	} while (period_rolls(window.period) ? formula->count < period_steps(window.period)
+	                                     : unit.start >= window.start);
 	if (period_carries(window.period))
 		add_carry(board, window, formula);
 }
@@ -67,8 +57,13 @@ formula_needed_from(const Zone *zone, Period unit, TimestampTz horizon)
 	Board highest_carry = {.zone = zone, .carry = MILLION - 1};
 	TimestampTz oldest = horizon;
 
-	for (Period period = 0; period < PERIOD_COUNT; period++)
+	const Period longest[] = {PERIOD_HOUR, PERIOD_ROLLING(PERIOD_HOUR, 24), PERIOD_DAY,
+	                          PERIOD_MONTH, PERIOD_ROLLING(PERIOD_DAY, 30)};
+
+	for (size_t i = 0; i < lengthof(longest); i++)
 	{
+		Period period = longest[i];
+
 		if (period_unit(period) != unit)
 			continue;
 

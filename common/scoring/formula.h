@@ -5,7 +5,7 @@
 #include "common/scoring/ranking_id.h"
 
 #define CARRY_DEPTH 6
-#define MAX_TERMS 32
+#define MAX_TERMS 400
 
 typedef struct Term
 {

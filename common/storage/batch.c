@@ -13,6 +13,14 @@
 
 #define BATCH_VERSION 1
 
+static const Period units[MAX_STORED_WINDOWS] = {PERIOD_DAY, PERIOD_HOUR, PERIOD_5M};
+
+static int
+unit_number(Period unit)
+{
+	return unit == PERIOD_DAY ? 0 : unit == PERIOD_HOUR ? 1 : 2;
+}
+
 static void
 pack_text(ByteBuffer *buffer, Text text)
 {
@@ -52,7 +60,7 @@ unpack_outcomes(Unpacker *from)
 static void
 pack_window(ByteBuffer *buffer, const WindowCounts *counts, TimestampTz now)
 {
-	buffer_add_number(buffer, counts->unit == PERIOD_HOUR);
+	buffer_add_number(buffer, unit_number(counts->unit));
 	buffer_add_signed(buffer, (int128) now - counts->start);
 	buffer_add_number(buffer, counts->recorded);
 	pack_text(buffer, counts->chunk);
@@ -63,8 +71,11 @@ static WindowCounts *
 unpack_window(Unpacker *from, TimestampTz now)
 {
 	WindowCounts *counts = palloc(sizeof(WindowCounts));
+	uint128 unit = unpack_number(from);
 
-	counts->unit = unpack_number(from) ? PERIOD_HOUR : PERIOD_DAY;
+	if (unit >= lengthof(units))
+		unpack_fail(from);
+	counts->unit = units[unit];
 	counts->start = (TimestampTz) (now - unpack_signed(from));
 	counts->recorded = unpack_number(from) != 0;
 	counts->chunk = unpack_text(from);
@@ -173,13 +184,13 @@ batch_merge(Batch *batch, const Batch *later)
 }
 
 int
-batch_windows(const Board *board, const WindowCounts *counts, Window windows[2])
+batch_windows(const Board *board, const WindowCounts *counts, Window *windows)
 {
-	windows[0] = window_at(board->zone, PERIOD_DAY, counts->start);
-	if (counts->unit == PERIOD_DAY)
-		return 1;
-	windows[1] = window_at(board->zone, PERIOD_HOUR, counts->start);
-	return 2;
+	int count = unit_number(counts->unit) + 1;
+
+	for (int i = 0; i < count; i++)
+		windows[i] = window_at(board->zone, units[i], counts->start);
+	return count;
 }
 
 int64

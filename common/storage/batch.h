@@ -10,7 +10,7 @@
 #define NO_OFFSET (-1)
 #define FINGERPRINT_BYTES 12
 
-/* The events of one hour or, for those past hourly retention, of one day. */
+/* The events of five minutes, of one hour or, past hourly retention, of one day. */
 typedef struct WindowCounts
 {
 	Period unit;
@@ -73,8 +73,9 @@ extern void batch_merge(Batch *batch, const Batch *later);
 
 extern int64 batch_id_count(const Batch *batch);
 
-/* The stored windows that the counts belong in: their day, and their hour if they have one. */
-extern int batch_windows(const Board *board, const WindowCounts *counts, Window windows[2]);
+/* The stored windows that the counts belong in: their day, and so on down to their unit. */
+#define MAX_STORED_WINDOWS 3
+extern int batch_windows(const Board *board, const WindowCounts *counts, Window *windows);
 
 static inline void
 outcomes_add(OutcomeCounts *sum, OutcomeCounts more)

@@ -30,15 +30,15 @@ utf8_column(Rows rows, int column)
 	return pnstrdup(value.data, value.length);
 }
 
-static uint32
+static List *
 load_periods(int32 id)
 {
 	Rows rows =
 		query_active("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
-	uint32 periods = 0;
+	List *periods = NIL;
 
 	for (int i = 0; i < rows.count; i++)
-		periods |= 1U << period_named(rows_string(rows, i, 0));
+		periods = lappend_int(periods, period_named(rows_string(rows, i, 0)));
 	return periods;
 }
 
@@ -121,6 +121,16 @@ board_revision_if_counting_same(const Board *board)
 	                         ARG_INT64((int64) board->id_seed));
 
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
+}
+
+bool
+board_keeps_minutes(const Board *board)
+{
+	Rows rows = query_active(
+		"SELECT FROM ranking._progress WHERE board_id = $1 AND minutes_from IS NOT NULL",
+		ARG_INT32(board->id));
+
+	return rows.count > 0;
 }
 
 List *

@@ -36,7 +36,7 @@ take_journal(const Board *board, Batch *sum)
 static int64
 store_counts(const Board *board, const Batch *batch, const WindowCounts *counts)
 {
-	Window windows[2];
+	Window windows[MAX_STORED_WINDOWS];
 	int count = batch_windows(board, counts, windows);
 
 	tree_append(board, windows, count, counts->chunk, counts->recorded, batch->sequence);
@@ -54,7 +54,7 @@ compare_counts(const ListCell *first, const ListCell *second)
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
 	if (a->unit != b->unit)
-		return a->unit == PERIOD_DAY ? -1 : 1;
+		return a->unit - b->unit;
 	return a->chunk.length - b->chunk.length;
 }
 

@@ -79,7 +79,8 @@ typedef struct BoardSlot
 	/* These three change under the LWLock. A free slot has an invalid database. */
 	Oid database;
 	int32 board_id;
-	uint64 requests; /* counts calls of slot_request, so that an exiting worker misses none */
+	_Atomic uint64
+		requests; /* counts calls of slot_request, so that an exiting worker misses none */
 
 	/* Readers use sets in Redis only if they are stamped with this generation; 0 means none. */
 	pg_atomic_uint64 generation;

@@ -71,12 +71,14 @@ live_targets(ExprState *board, ExprState *period, ExprContext *context)
 	List *boards = board_name ? list_make1((void *) board_named(board_name)) : boards_all();
 	Period wanted = named_period ? period_named(named_period) : PERIOD_DAY;
 
+	ListCell *live;
+
+	if (named_period && board_name)
+		return list_make1(make_target(linitial(boards), wanted, now));
 	foreach (cell, boards)
-		for (Period each = 0; each < PERIOD_COUNT; each++)
-			if (named_period && board_name
-			        ? each == wanted
-			        : board_is_live(lfirst(cell), each) && (!named_period || each == wanted))
-				targets = lappend(targets, make_target(lfirst(cell), each, now));
+		foreach (live, ((const Board *) lfirst(cell))->periods)
+			if (!named_period || lfirst_int(live) == wanted)
+				targets = lappend(targets, make_target(lfirst(cell), lfirst_int(live), now));
 	return targets;
 }
 

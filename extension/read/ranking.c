@@ -16,15 +16,16 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 	{
 		const Zone *zone;
 		Window window;
-	} recent[PERIOD_COUNT];
-	Window *window = &recent[period].window;
+	} recent[1 << PERIOD_KIND_BITS];
+	Period kind = period_kind(period);
+	Window *window = &recent[kind].window;
 
-	if (recent[period].zone != board->zone || at < window->start || at >= window->end)
+	if (recent[kind].zone != board->zone || at < window->start || at >= window->end)
 	{
 		*window = window_at(board->zone, period, at);
-		recent[period].zone = board->zone;
+		recent[kind].zone = board->zone;
 	}
-	return (Ranking){.id = {board, *window}};
+	return (Ranking){.id = {board, {period, window->start, window->end}}};
 }
 
 RankingAnswer
@@ -60,7 +61,7 @@ ranking_estimate_size(const Ranking *ranking)
 		TimestampTz made_at;
 		int64 size;
 	} estimates[ESTIMATES];
-	int64 key = (int64) ranking->id.board->id * PERIOD_COUNT + ranking->id.window.period;
+	int64 key = ((int64) ranking->id.board->id << 32) + ranking->id.window.period;
 	struct Estimate *estimate = &estimates[key % ESTIMATES];
 	TimestampTz now = GetCurrentTimestamp();
 

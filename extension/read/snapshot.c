@@ -127,7 +127,7 @@ share(const Ranking *ranking)
 static uint32
 lock_key(Window window)
 {
-	return (uint32) (window.start / USECS_PER_MINUTE * PERIOD_COUNT + window.period);
+	return (uint32) (window.start / USECS_PER_MINUTE * 4099 + window.period);
 }
 
 const WindowSnapshot *

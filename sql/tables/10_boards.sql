@@ -73,7 +73,8 @@ CREATE TABLE ranking._progress (
     daily_floor timestamptz NOT NULL DEFAULT '-infinity',
     -- Until the worker has caught up, it leaves Redis alone and no history is written.
     replaying boolean NOT NULL DEFAULT false,
-    retried bigint NOT NULL DEFAULT 0 -- the total by which retries have lowered rejected
+    retried bigint NOT NULL DEFAULT 0, -- the total by which retries have lowered rejected
+    minutes_from timestamptz -- since when five-minute totals are kept; null if they are not
 ) WITH (fillfactor = 10);
 
 -- A board runs only in the database that claimed it. This table is not dumped, and a TEMPLATE clone

@@ -1,9 +1,9 @@
 
--- The hours and days that have totals.
+-- The five minutes, hours and days that have totals.
 CREATE TABLE ranking._window (
     id bigserial PRIMARY KEY,
     board_id integer NOT NULL,
-    period text NOT NULL CHECK (period IN ('hour', 'day')),
+    period text NOT NULL CHECK (period IN ('5m', 'hour', 'day')),
     start timestamptz NOT NULL,
     day date NOT NULL, -- in the board's zone
     revision bigint NOT NULL, -- the sequence of the last commit that changed it

@@ -19,7 +19,7 @@ CREATE FOREIGN TABLE ranking.live (
 COMMENT ON FOREIGN TABLE ranking.live IS
     'the current window of each live period, to join and filter; order by place or rank';
 COMMENT ON COLUMN ranking.live.board IS 'the board''s name';
-COMMENT ON COLUMN ranking.live.period IS 'one of ranking.periods';
+COMMENT ON COLUMN ranking.live.period IS 'a period, such as day or 7d';
 COMMENT ON COLUMN ranking.live.place IS 'the position in the list: 1, 2, 3, 4';
 COMMENT ON COLUMN ranking.live.rank IS 'like place, but shared by equal scores: 1, 2, 2, 4';
 COMMENT ON COLUMN ranking.live.item IS 'the item, as its events name it';

@@ -75,13 +75,14 @@ static void
 windows_leave_no_gaps_around_any_change(void **state)
 {
 	const Zone *zones[] = {CHICAGO_2025, LORD_HOWE_2024, APIA_2011, SAO_PAULO_2017, KATHMANDU};
+	const Period periods[] = {PERIOD_5M, PERIOD_HOUR, PERIOD_DAY, PERIOD_WEEK, PERIOD_MONTH};
 
 	for (int i = 0; i < 20000; i++)
 	{
 		const Zone *zone = zones[i % lengthof(zones)];
 		int64 change = zone->transitions[random_between(1, zone->count - 1)].at;
 		TimestampTz at = change * USECS_PER_SEC + random_between(-USECS_PER_DAY, USECS_PER_DAY);
-		Window window = window_at(zone, random_between(0, PERIOD_COUNT - 1), at);
+		Window window = window_at(zone, periods[random_between(0, lengthof(periods) - 1)], at);
 
 		assert_true(window.start <= at && at < window.end);
 		assert_int_equal(window_before(zone, window).end, window.start);

@@ -109,10 +109,10 @@ longer_periods_are_plain_sums_of_their_hours_or_days(void **state)
 		struct tm last = {.tm_year = date.tm_year, .tm_mon = date.tm_mon + 1, .tm_mday = 0};
 
 		(void) timegm(&last);
-		assert_plain_sum(PERIOD_24H, at, (at / USECS_PER_HOUR + 1) * USECS_PER_HOUR, 24,
-		                 USECS_PER_HOUR);
-		assert_plain_sum(PERIOD_7D, at, midnight, 7, USECS_PER_DAY);
-		assert_plain_sum(PERIOD_30D, at, midnight, 30, USECS_PER_DAY);
+		assert_plain_sum(PERIOD_ROLLING(PERIOD_HOUR, 24), at,
+		                 (at / USECS_PER_HOUR + 1) * USECS_PER_HOUR, 24, USECS_PER_HOUR);
+		assert_plain_sum(PERIOD_ROLLING(PERIOD_DAY, 7), at, midnight, 7, USECS_PER_DAY);
+		assert_plain_sum(PERIOD_ROLLING(PERIOD_DAY, 30), at, midnight, 30, USECS_PER_DAY);
 		assert_plain_sum(PERIOD_WEEK, at, midnight + (7 - date.tm_wday) % 7 * USECS_PER_DAY, 7,
 		                 USECS_PER_DAY);
 		assert_plain_sum(PERIOD_MONTH, at, midnight + (last.tm_mday - date.tm_mday) * USECS_PER_DAY,

@@ -110,7 +110,7 @@ every_event_is_taken_once_and_in_its_window(void **state)
 	int64 bytes = heap_bytes();
 	Model *model = palloc0(sizeof(Model));
 	IdSet *ids = id_set_create();
-	Tally tally = {&board, MIDNIGHT + FIRST_HOURLY * USECS_PER_HOUR};
+	Tally tally = {&board, MIDNIGHT + FIRST_HOURLY * USECS_PER_HOUR, DT_NOEND};
 	Staging staging;
 
 	staging_init(&staging, &board, ids);

@@ -283,7 +283,7 @@ consumer_step(Consumer *consumer, bool may_count)
 		return;
 
 	pool_pause(&consumer->pool);
-	pool_permit(&consumer->pool, may_count);
+	pool_permit(&consumer->pool, consumer->worker, may_count);
 	if (consumer->is_asking && metadata_thread_is_idle(consumer->metadata))
 		take_metadata(consumer);
 	update_status(consumer);

@@ -30,13 +30,14 @@ consumer_thread_wake(ConsumerThread *thread)
 	write_byte(thread->wake[1]);
 }
 
-/* A pending reload may move the clock, and with it the age limits. */
+/* A pending reload or change to the board may outdate the counter's limits. */
 static bool
 may_count(const ConsumerThread *thread)
 {
 	const ThreadCommons *commons = thread->commons;
 
 	return commons->may_count && !thread->is_full && !ConfigReloadPending &&
+	       commons->slot->requests == commons->requests_seen &&
 	       labs(time(NULL) - commons->limits_set_at) <= LIMITS_LAST_SECONDS;
 }
 

@@ -18,6 +18,8 @@ typedef struct ThreadCommons
 	Topics topics;
 	bool may_count;
 	time_t limits_set_at; /* when the counters' limits were brought up to the clock */
+	const BoardSlot *slot;
+	uint64 requests_seen; /* slot->requests at that time */
 	Size max_bytes;       /* of each counter */
 
 	/* These need no lock. */

@@ -133,9 +133,9 @@ pool_add_thread(ThreadPool *pool, char **failure)
 }
 
 void
-pool_permit(ThreadPool *pool, bool may_count)
+pool_permit(ThreadPool *pool, const Worker *worker, bool may_count)
 {
-	pool->limits = count_limits_at(pool->commons.topics.board, clock_now());
+	pool->limits = count_limits_now(worker);
 	for (int i = 0; i < pool->count; i++)
 	{
 		counter_set_limits(pool->threads[i]->reader.counter, pool->limits);
@@ -147,6 +147,8 @@ pool_permit(ThreadPool *pool, bool may_count)
 		pool_wake(pool);
 	pool->commons.may_count = may_count;
 	pool->commons.limits_set_at = time(NULL);
+	pool->commons.slot = worker->slot;
+	pool->commons.requests_seen = worker->requests_seen;
 }
 
 static int64

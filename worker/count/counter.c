@@ -91,17 +91,23 @@ counter_shrink(Counter *counter)
 }
 
 CountLimits
-count_limits_at(const Board *board, TimestampTz now)
+count_limits_now(const Worker *worker)
 {
+	const Board *board = worker->board;
+	TimestampTz now = clock_now();
+	TimestampTz hourly_from = board_retains_from(board, PERIOD_HOUR, now);
+	TimestampTz minutes_from = Max(board_retains_from(board, PERIOD_5M, now), hourly_from);
+
 	return (CountLimits){.ages = {.oldest = board_counts_from(board, now), .now = now},
-	                     .hourly_from = board_retains_from(board, PERIOD_HOUR, now)};
+	                     .hourly_from = hourly_from,
+	                     .minutes_from = worker->keeps_minutes ? minutes_from : DT_NOEND};
 }
 
 void
 counter_set_limits(Counter *counter, CountLimits limits)
 {
 	counter->ages = limits.ages;
-	counter->tally.hourly_from = limits.hourly_from;
+	tally_set_units(&counter->tally, limits.hourly_from, limits.minutes_from);
 }
 
 static int

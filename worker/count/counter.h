@@ -8,13 +8,15 @@
 #include "common/decode/decoder.h"
 #include "worker/count/counts.h"
 #include "worker/count/id_set.h"
+#include "worker/worker.h"
 
 typedef struct Counter Counter;
 
 typedef struct CountLimits
 {
 	AgeLimits ages;
-	TimestampTz hourly_from; /* earlier events count in their day alone */
+	TimestampTz hourly_from;  /* earlier events count in their day alone */
+	TimestampTz minutes_from; /* earlier events have no five-minute totals */
 } CountLimits;
 
 /*
@@ -23,7 +25,7 @@ typedef struct CountLimits
  */
 extern Counter *counter_create(const Board *board, const List *sources, IdSet *ids);
 extern void counter_free(Counter *counter);
-extern CountLimits count_limits_at(const Board *board, TimestampTz now);
+extern CountLimits count_limits_now(const Worker *worker);
 extern void counter_set_limits(Counter *counter, CountLimits limits);
 extern void counter_take(Counter *counter, Counts *counts); /* empties it into counts */
 

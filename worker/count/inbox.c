@@ -10,7 +10,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "common/base/clock.h"
 #include "common/storage/partitions.h"
 #include "common/storage/query.h"
 #include "worker/count/inbox.h"
@@ -112,14 +111,14 @@ count_run(Counter *counter, const Message *messages, const Origin *origins, int 
 }
 
 int64
-inbox_drain(Inbox *inbox, Counts *counts)
+inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts)
 {
 	if (find_oldest(inbox) == NO_ROW)
 		return NO_ROW;
 
 	InboxMessages taken = inbox_take(inbox->board, inbox->floor_id);
 
-	counter_set_limits(inbox->counter, count_limits_at(inbox->board, clock_now()));
+	counter_set_limits(inbox->counter, limits);
 	for (int done = 0; done < taken.count;)
 	{
 		CHECK_FOR_INTERRUPTS();

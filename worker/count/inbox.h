@@ -13,6 +13,6 @@ extern Inbox *inbox_create(const Board *board, const List *sources, IdSet *ids);
 extern int64 inbox_newest(Inbox *inbox);
 
 /* Deletes and counts some of the oldest messages. Returns the id of the oldest left, or NO_ROW. */
-extern int64 inbox_drain(Inbox *inbox, Counts *counts);
+extern int64 inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts);
 
 #endif

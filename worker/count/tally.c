@@ -5,14 +5,24 @@
 
 #define MAX_BUCKETS 1000
 
+static Period
+unit_for(const Tally *tally, TimestampTz at)
+{
+	return at >= tally->minutes_from  ? PERIOD_5M
+	       : at >= tally->hourly_from ? PERIOD_HOUR
+	                                  : PERIOD_DAY;
+}
+
 static Bucket *
 add_bucket(Tally *tally, TimestampTz at)
 {
 	Bucket *bucket = heap_alloc(sizeof(Bucket));
-	bool hourly = at >= tally->hourly_from;
+	Period unit = unit_for(tally, at);
 
-	bucket->span = window_at(tally->board->zone, hourly ? PERIOD_HOUR : PERIOD_DAY, at);
-	if (!hourly)
+	bucket->span = window_at(tally->board->zone, unit, at);
+	if (unit != PERIOD_5M)
+		bucket->span.end = Min(bucket->span.end, tally->minutes_from);
+	if (unit == PERIOD_DAY)
 		bucket->span.end = Min(bucket->span.end, tally->hourly_from);
 	items_init_in(&bucket->totals, HEAP, sizeof(Total));
 	array_reserve(HEAP, tally->buckets, tally->capacity, tally->count + 1);
@@ -24,9 +34,22 @@ Bucket *
 tally_find_bucket(Tally *tally, TimestampTz at)
 {
 	for (uint32 i = 0; i < tally->count; i++)
-		if (at >= tally->buckets[i]->span.start && at < tally->buckets[i]->span.end)
+	{
+		Window span = tally->buckets[i]->span;
+
+		if (at >= span.start && at < span.end && span.period == unit_for(tally, at))
 			return tally->buckets[i];
+	}
 	return add_bucket(tally, at);
+}
+
+void
+tally_set_units(Tally *tally, TimestampTz hourly_from, TimestampTz minutes_from)
+{
+	if (minutes_from != tally->minutes_from)
+		memset(tally->cache, 0, sizeof(tally->cache));
+	tally->hourly_from = hourly_from;
+	tally->minutes_from = minutes_from;
 }
 
 bool
@@ -97,7 +120,7 @@ tally_take(Tally *tally, List *windows)
 	for (uint32 i = 0; i < tally->count; i++)
 	{
 		Bucket *bucket = tally->buckets[i];
-		bool keep = bucket->span.period == PERIOD_HOUR && is_busy(tally, bucket, kept);
+		bool keep = bucket->span.period != PERIOD_DAY && is_busy(tally, bucket, kept);
 
 		if (bucket->chunk.length > 0)
 			windows = lappend(windows, take_counts(bucket));
@@ -117,5 +140,5 @@ tally_free(Tally *tally)
 	for (uint32 i = 0; i < tally->count; i++)
 		free_bucket(tally->buckets[i]);
 	heap_free(tally->buckets);
-	*tally = (Tally){tally->board, tally->hourly_from};
+	*tally = (Tally){tally->board, tally->hourly_from, tally->minutes_from};
 }

@@ -5,13 +5,13 @@
 #include "common/scoring/chunk.h"
 #include "common/storage/batch.h"
 
-/* Recent buckets are cached by half hour, since finding a time's window is slow. */
-#define CACHED_BUCKETS 256
-#define BUCKET_CACHE_STEP (USECS_PER_HOUR / 2)
+/* Recent buckets are cached by time, since finding a time's window is slow. */
+#define CACHED_BUCKETS 2048
+#define BUCKET_CACHE_STEP (STEP_MINUTES * USECS_PER_MINUTE)
 
 typedef struct Bucket
 {
-	Window span; /* an hour or, for events past hourly retention, their day up to there */
+	Window span; /* five minutes, an hour or a day; it ends where a shorter unit takes over */
 	ItemTable totals;
 	ByteBuffer chunk; /* the totals that have been packed already */
 	ByteBuffer ids;
@@ -19,17 +19,19 @@ typedef struct Bucket
 	bool was_filled; /* its table has been put to good use since the last commit */
 } Bucket;
 
-/* Set the first two fields and zero the rest. */
+/* Set the board, zero the rest, and call tally_set_units. */
 typedef struct Tally
 {
 	const Board *board;
-	TimestampTz hourly_from; /* earlier events count in their day alone */
+	TimestampTz hourly_from;  /* earlier events count in their day alone */
+	TimestampTz minutes_from; /* earlier events have no five-minute totals */
 	Bucket **buckets;
 	uint32 count;
 	uint32 capacity;
 	Bucket *cache[CACHED_BUCKETS];
 } Tally;
 
+extern void tally_set_units(Tally *tally, TimestampTz hourly_from, TimestampTz minutes_from);
 extern Bucket *tally_find_bucket(Tally *tally, TimestampTz at);
 
 /* The bucket for an event's time, which lasts until the next tally_take. */

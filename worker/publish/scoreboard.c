@@ -18,7 +18,7 @@
 
 /* The next window is published this long before it opens. */
 #define WARM_UP (10 * USECS_PER_MINUTE)
-#define MAX_WINDOWS (3 * PERIOD_COUNT)
+#define MAX_WINDOWS (3 * 16)
 
 #define MIN_LOAD_STEP_MS 10
 #define MAX_LOAD_STEP_MS 1000
@@ -306,9 +306,8 @@ choose_windows(Scoreboard *scoreboard)
 	scoreboard->windows = NIL;
 	scoreboard->last_turn = clock_now();
 	scoreboard->next_turn = DT_NOEND;
-	for (int period = 0; period < PERIOD_COUNT; period++)
-		if (board_is_live(scoreboard->board, period))
-			turn_period(scoreboard, &old, period);
+	foreach (cell, scoreboard->board->periods)
+		turn_period(scoreboard, &old, lfirst_int(cell));
 
 	scoreboard->may_have_unused_items |= old != NIL;
 	foreach (cell, old)
