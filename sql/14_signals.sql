@@ -122,6 +122,7 @@ DECLARE
     old_settings jsonb := ranking._counting_settings(b.id);
 BEGIN
     PERFORM ranking._put_signal(b.id, signal, weight::numeric, value, scale::numeric);
+    PERFORM ranking._recheck_lists(b.id);
     PERFORM ranking._keep_worker_if_same(b.id, old_settings);
 END
 $$;
@@ -133,6 +134,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b ranking._board := ranking._edit_board(board);
 BEGIN
+    PERFORM ranking._require_unlisted_signal(b.id, ranking._signal_name(signal));
     DELETE FROM ranking._signal WHERE board_id = b.id AND name = ranking._signal_name(signal);
     IF NOT FOUND THEN
         RAISE 'board "%" has no signal "%"', board, signal

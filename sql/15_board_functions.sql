@@ -17,8 +17,7 @@ RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_
 DECLARE
     b record := jsonb_populate_record(NULL::ranking._board, '{}');
 BEGIN
-    PERFORM ranking._check_value('board name', board, board COLLATE "C" ~ '^[a-z0-9_-]{1,63}$',
-        'A name is 1 to 63 lower-case letters, digits, underscores and hyphens.');
+    PERFORM ranking._check_name('board name', board);
     b.name := board;
     b.timezone := ranking._canonical_zone(timezone);
     b.periods := ranking._canonical_periods(periods);
@@ -147,27 +146,28 @@ BEGIN
     PERFORM ranking._check_keys(b)
     WHERE (b.key_prefix, b.segment_prefix) <> (was.key_prefix, was.segment_prefix);
     PERFORM ranking._apply_preset(b.id, preset) WHERE preset IS NOT NULL;
+    PERFORM ranking._recheck_lists(b.id);
     PERFORM ranking._keep_worker_if_same(b.id, old_settings);
 END
 $$;
 COMMENT ON FUNCTION ranking.alter_board IS
     'Changes a board''s settings; those left out stay. NULL clears carry_top and history_percent.';
 
-CREATE FUNCTION ranking.drop_board(board text) RETURNS void
+CREATE FUNCTION ranking.drop_board(board text, cascade boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b ranking._board := ranking._edit_board(board);
 BEGIN
-    -- This comes first, as it waits for those who are writing the board's items or history. What
-    -- the worker writes is deleted at commit.
+    PERFORM ranking._drop_lists(b, cascade);
+
+    -- This waits for those who are writing the board's items or history. What the worker writes is
+    -- deleted at commit.
     DELETE FROM ranking._board WHERE id = b.id;
-    DELETE FROM ranking.items i WHERE i.board = b.name;
-    DELETE FROM ranking.hourly_top h WHERE h.board = b.name;
-    DELETE FROM ranking.daily_top d WHERE d.board = b.name;
+    PERFORM ranking._delete_named_rows(b.name);
 END
 $$;
 COMMENT ON FUNCTION ranking.drop_board IS
-    'Drops a board with its totals, offsets, items, history and Redis sets.';
+    'Drops a board with its totals, offsets, items, history and Redis sets; with cascade, its lists.';
 
 CREATE FUNCTION ranking.pause(board text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

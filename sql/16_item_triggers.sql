@@ -22,10 +22,27 @@ $$;
 CREATE FUNCTION ranking._is_name(name text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'ranking_is_name' LANGUAGE c STABLE PARALLEL SAFE;
 
+-- Whether a value in an item's groups is allowed. A JSON null means that the item has no such group.
+CREATE FUNCTION ranking._is_group(value jsonb) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT value = 'null'
+           OR jsonb_typeof(value) IN ('string', 'number') AND ranking._is_name(value #>> '{}')
+$$;
+
+-- As a foreign key would, this keeps a board or a list from being dropped meanwhile.
+CREATE FUNCTION ranking._hold_name(held text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM FROM ranking._board WHERE name = held FOR KEY SHARE;
+    PERFORM FROM ranking._list WHERE name = held FOR KEY SHARE;
+END
+$$;
+
 CREATE FUNCTION ranking._check_items() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     board_name text;
+    its_items text;
 BEGIN
     IF ranking._restoring() THEN
         RETURN NULL; -- the boards may come later
@@ -34,9 +51,14 @@ BEGIN
     END IF;
 
     FOR board_name IN SELECT DISTINCT board FROM new_rows LOOP
-        -- As a foreign key would, this keeps the board from being dropped meanwhile.
-        PERFORM FROM ranking._board WHERE name = board_name FOR KEY SHARE;
-        PERFORM ranking._board_id(board_name);
+        PERFORM ranking._hold_name(board_name);
+        SELECT items_name INTO its_items FROM ranking._name WHERE name = board_name;
+        IF NOT FOUND THEN
+            PERFORM ranking._board_id(board_name);
+        ELSIF its_items <> board_name THEN
+            PERFORM ranking._require(false, format('list "%s" has no items of its own', board_name),
+                format('Only a list with group_by has. Write the rows under board "%s".', its_items));
+        END IF;
     END LOOP;
 
     PERFORM ranking._check_value('item', item, false, 'An item is 1 to 256 bytes of UTF-8.')
@@ -52,11 +74,19 @@ BEGIN
     FROM (SELECT unnest(segments) FROM new_rows) listed (segment)
     WHERE NOT ranking._is_name(segment);
 
-    IF EXISTS (SELECT FROM ranking._reserved_segment) THEN
-        PERFORM ranking._refuse_segment(board, segment, owner)
-        FROM (SELECT DISTINCT board, unnest(segments) FROM new_rows) listed (board, segment),
-             ranking._segment_owners(board, segment) owner;
-    END IF;
+    PERFORM ranking._check_value('groups', groups, false,
+                                 'Give an object such as {"brand": "Acme"}, or NULL.')
+    FROM new_rows WHERE jsonb_typeof(groups) <> 'object';
+
+    PERFORM ranking._check_value('group', value, false,
+        'A group is a string or a number of 1 to 256 bytes, or null for none.')
+    FROM (SELECT DISTINCT value FROM new_rows, jsonb_each(groups)) listed
+    WHERE NOT ranking._is_group(value);
+
+    PERFORM ranking._check_segment_keys(board, array_agg(segment))
+    FROM (SELECT DISTINCT board, unnest(segments) FROM new_rows) listed (board, segment)
+    WHERE EXISTS (SELECT FROM ranking._reserved_segment)
+    GROUP BY board;
     RETURN NULL;
 END
 $$;
@@ -74,9 +104,9 @@ DECLARE
     logged_for integer;
 BEGIN
     PERFORM ranking._copy_items(board, items);
-    INSERT INTO ranking._item_change (board_id, items)
-    SELECT b.id, _log_items.items FROM ranking._board b
-    WHERE b.name = board AND NOT ranking._restoring()
+    INSERT INTO ranking._item_change (board_id, items, list_id)
+    SELECT n.board_id, _log_items.items, n.list_id FROM ranking._name n
+    WHERE n.name = board AND NOT ranking._restoring()
       AND NOT (EXISTS (SELECT FROM pg_subscription_rel
                        WHERE srrelid = 'ranking._item_change'::regclass) AND ranking._replicating())
     RETURNING board_id INTO logged_for;
@@ -84,13 +114,13 @@ BEGIN
 END
 $$;
 
--- A row that is neither hidden nor in a segment is, to the worker, the same as no row.
+-- A row that is not hidden, and in no segment or group, is the same to the worker as no row.
 CREATE FUNCTION ranking._log_added_or_removed() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     PERFORM ranking._log_items(board, array_agg(item))
     FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
-          FROM changed_rows WHERE hidden OR segments <> '{}') changed
+          FROM changed_rows WHERE hidden OR segments <> '{}' OR groups <> '{}') changed
     WHERE (SELECT NOT ranking._replicating())
     GROUP BY batch, board;
     RETURN NULL;
@@ -103,10 +133,11 @@ BEGIN
     PERFORM ranking._log_items(board, array_agg(item))
     FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
           FROM (SELECT * FROM old_rows UNION ALL SELECT * FROM new_rows) versions
-          WHERE hidden OR segments <> '{}'
+          WHERE hidden OR segments <> '{}' OR groups <> '{}'
           GROUP BY board, item
           HAVING count(*) = 1 OR bool_or(hidden) <> bool_and(hidden)
-              OR min(coalesce(segments, '{}')) <> max(coalesce(segments, '{}'))) changed
+              OR min(coalesce(segments, '{}')) <> max(coalesce(segments, '{}'))
+              OR min(coalesce(groups, '{}')::text) <> max(coalesce(groups, '{}')::text)) changed
     WHERE (SELECT NOT ranking._replicating())
     GROUP BY batch, board;
     RETURN NULL;

@@ -13,21 +13,30 @@ BEGIN
     -- The LIMIT makes this one probe for each item, however small the table was when it was planned.
     INSERT INTO ranking._item_copy
     SELECT i.* FROM (SELECT DISTINCT unnest(changed)) listed (item), LATERAL (
-        SELECT board, item, segments, hidden FROM ranking.items
-        WHERE board = board_name AND item = listed.item AND (hidden OR segments <> '{}') LIMIT 1) i;
+        SELECT board, item, segments, hidden, groups FROM ranking.items
+        WHERE board = board_name AND item = listed.item
+          AND (hidden OR segments <> '{}' OR groups <> '{}') LIMIT 1) i;
 END
 $$;
 
--- Mends whatever differs, after a change that the triggers have not followed.
+-- Mends whatever differs for a board and its lists, after a change that the triggers have not
+-- followed.
 CREATE FUNCTION ranking._copy_all_items(board_name text) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ranking._copy_items(board_name, array_agg(item))
-    FROM (SELECT item, row_number() OVER () / 10000 AS batch
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names text[] := ARRAY(SELECT n.name FROM ranking._name n
+                          JOIN ranking._board b ON b.id = n.board_id WHERE b.name = board_name);
+BEGIN
+    PERFORM ranking._copy_items(board, array_agg(item))
+    FROM (SELECT board, item, row_number() OVER () / 10000 AS batch
           FROM (SELECT * FROM ranking.items
-                WHERE board = board_name AND (hidden OR segments <> '{}')) i
-          FULL JOIN (SELECT * FROM ranking._item_copy WHERE board = board_name) c USING (item)
-          WHERE (i.segments, i.hidden) IS DISTINCT FROM (c.segments, c.hidden)) differing
-    GROUP BY batch
+                WHERE board = ANY (names) AND (hidden OR segments <> '{}' OR groups <> '{}')) i
+          FULL JOIN (SELECT * FROM ranking._item_copy WHERE board = ANY (names)) c
+              USING (board, item)
+          WHERE (i.segments, i.hidden, i.groups::text)
+                IS DISTINCT FROM (c.segments, c.hidden, c.groups::text)) differing
+    GROUP BY batch, board;
+END
 $$;
 
 CREATE FUNCTION ranking._skip_row() RETURNS trigger

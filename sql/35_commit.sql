@@ -22,6 +22,8 @@ BEGIN
                                                   given ->> 'changed');
     WHEN 'check_zone' THEN
         PERFORM ranking._require_uncounted_board(board, given ->> 'zone');
+    WHEN 'check_keys' THEN
+        PERFORM ranking._require_own_keys(board);
     WHEN 'raise_hourly_floor' THEN
         PERFORM ranking._raise_hourly_floor(board, (given ->> 'retention')::interval);
     WHEN 'copy_items' THEN

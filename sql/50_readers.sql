@@ -66,10 +66,14 @@ CREATE FUNCTION ranking._try_lock_items() RETURNS boolean
 CREATE FUNCTION ranking.describe_item(board text, item text,
                                       OUT name text, OUT segments text[], OUT hidden boolean)
 LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    named text := split_part(board, ':', 1); -- without an audience
+    items_name text := coalesce((SELECT l.board FROM ranking.lists l
+                                 WHERE l.list = named AND l.group_by IS NULL), named);
 BEGIN
     IF ranking._try_lock_items() THEN
         SELECT i.name, i.segments, i.hidden INTO name, segments, hidden FROM ranking.items i
-        WHERE i.board = describe_item.board AND i.item = describe_item.item;
+        WHERE i.board = items_name AND i.item = describe_item.item;
     END IF;
 END
 $$;

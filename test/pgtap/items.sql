@@ -23,7 +23,11 @@ SELECT is(pg_temp.logged_by(statement), expected::text[], split_part(statement, 
     ($$UPDATE ranking.items SET item = '3' WHERE item = '1'$$, '{b/1,b/3}'),
     ($$INSERT INTO ranking.items (board, item, hidden) VALUES ('c', '2', true), ('c', '4', true)
        ON CONFLICT (board, item) DO UPDATE SET hidden = true$$, '{c/2,c/4}'),
-    ($$DELETE FROM ranking.items$$, '{b/2,b/3,c/2,c/4}')
+    ($$INSERT INTO ranking.items (board, item, groups)
+       VALUES ('c', '6', '{"brand": "x"}'), ('c', '7', '{}')$$, '{c/6}'),
+    ($$UPDATE ranking.items SET groups = '{"brand": "x"}' WHERE item IN ('6', '7')$$, '{c/7}'),
+    ($$UPDATE ranking.items SET groups = '{"brand": 5}' WHERE item = '6'$$, '{c/6}'),
+    ($$DELETE FROM ranking.items$$, '{b/2,b/3,c/2,c/4,c/6,c/7}')
 ) steps (statement, expected);
 
 SET session_replication_role = replica;
@@ -49,6 +53,12 @@ FROM (VALUES ($$'none', '1', '{}'$$, '42704'), ($$'b', '', '{}'$$, '22023'),
              ($$'b', '1', ARRAY[repeat('é', 129)]$$, '22023'),
              ($$'b', '1', ARRAY(SELECT generate_series(0, 10000)::text)$$, '22023'),
              ($$'b', '1', '{c}'$$, '22023'), ($$'b', '1', '{c:shoes}'$$, '22023')) cases (bad, code);
+SELECT throws_like(format($$INSERT INTO ranking.items (board, item, groups) VALUES ('b', '1', %L)$$, bad),
+                   'invalid group%', 'groups ' || left(bad, 20))
+FROM unnest(ARRAY['"x"', '[]', 'null', '{"a": ""}', '{"a": true}', '{"a": ["x"]}', '{"a": {}}',
+                  '{"a": 1e300}', format('{"a": "%s"}', repeat('é', 129))]) bad;
+SELECT lives_ok($$INSERT INTO ranking.items (board, item, groups)
+                  VALUES ('b', 'g', jsonb_build_object('a', repeat('é', 128), 'b', 7, 'c', NULL))$$);
 SELECT lives_ok($$INSERT INTO ranking.items (board, item, segments)
                   VALUES ('b', repeat('é', 128), ARRAY['b', 'cc', 'shoes', '{a:b}'])$$);
 SELECT throws_ok($$UPDATE ranking.items SET board = 'none'$$, '42704');

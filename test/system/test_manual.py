@@ -43,7 +43,7 @@ def server(stack, tmp_path_factory):
 def empty(server):
     with closing(Database(server.port)) as db:
         yield db
-        db.execute("SELECT ranking.drop_board(board) FROM ranking.boards")
+        db.execute("SELECT ranking.drop_board(board, true) FROM ranking.boards")
         db.execute("DROP EXTENSION IF EXISTS ranking, pg_cron CASCADE")
         db.execute("DROP SCHEMA ranking, public CASCADE; CREATE SCHEMA public")
         for (role,) in db.rows("SELECT rolname FROM pg_roles WHERE oid >= 16384"):

@@ -140,7 +140,7 @@ class Board:
 
     def drop(self):
         if self.view("boards"):
-            self.call("drop_board")
+            self.call("drop_board", cascade=True)
         for topic in self.topics:
             self.kafka.delete_topic(topic)
         for key in self.redis.scan_iter(f"*{self.key_prefix}:*", count=1000):
