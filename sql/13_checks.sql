@@ -60,8 +60,9 @@ CREATE FUNCTION ranking._distinct_periods(periods text[]) RETURNS text[]
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM ranking._check_value('periods', periods,
-        cardinality(periods) BETWEEN 1 AND 16 AND num_nulls(VARIADIC periods) = 0,
-        'Give 1 to 16 periods, such as {hour,day,7d}.');
+        array_ndims(periods) = 1 AND num_nulls(VARIADIC periods) = 0
+        AND (SELECT count(DISTINCT period) FROM unnest(periods) period) <= 16,
+        'Choose from 1 to 16 periods, such as day, 60m, 24h or 7d.');
     RETURN ARRAY(SELECT p.name
                  FROM unnest(periods) WITH ORDINALITY given (period, place),
                       ranking._period(given.period) p
@@ -71,17 +72,11 @@ $$;
 
 -- Returns the given periods without repeats, in the usual order.
 CREATE FUNCTION ranking._canonical_periods(periods text[]) RETURNS text[]
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM ranking._check_value('periods', periods,
-        array_ndims(periods) = 1 AND array_position(ARRAY(SELECT unnest(periods)), NULL) IS NULL
-        AND (SELECT count(DISTINCT period) FROM unnest(periods) period) <= 16,
-        'Choose from 1 to 16 periods, such as day, 60m, 24h or 7d.');
-    RETURN ARRAY(SELECT p.name FROM (SELECT DISTINCT unnest(periods)) given (period),
-                                    ranking._period(given.period) p
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY(SELECT p.name
+                 FROM unnest(ranking._distinct_periods(periods)) given, ranking._period(given) p
                  ORDER BY array_position('{hour,day,week,month}', p.name),
-                          array_position('{5m,hour,day}', p.unit), p.steps);
-END
+                          array_position('{5m,hour,day}', p.unit), p.steps)
 $$;
 
 -- Tries the format on a full cycle of the calendar.
@@ -146,6 +141,9 @@ BEGIN
     PERFORM ranking._check_carry(b.carry, b.carry_top);
     PERFORM ranking._check_span('retention', b.retention, '1 day');
     PERFORM ranking._check_span('hourly_retention', b.hourly_retention, '1 hour');
+    -- The usual periods are allowed with any retention, as the totals that they need are always kept.
+    PERFORM ranking._check_reach(b, period, NULL)
+    FROM (SELECT unnest(b.periods) EXCEPT TABLE ranking.periods) unusual (period);
     PERFORM ranking._check_span('rejected_retention', b.rejected_retention, '0 seconds');
     PERFORM ranking._check_history(b.history_top, b.history_percent);
     PERFORM ranking._check_prefix('key_prefix', b.key_prefix);

@@ -54,8 +54,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         UPDATE ranking._progress
         SET minutes_from = CASE WHEN minutes_from IS NULL THEN ranking._now() END
         WHERE board_id = board AND (minutes_from IS NOT NULL) <> EXISTS (
-            SELECT FROM ranking._board b, unnest(b.periods) period
-            WHERE b.id = board AND (ranking._period(period)).unit = '5m')
+            SELECT FROM ranking._rankings r, unnest(r.periods) period
+            WHERE r.board_id = board AND (ranking._period(period)).unit = '5m')
         RETURNING minutes_from
     )
     DELETE FROM ranking._window USING switched
