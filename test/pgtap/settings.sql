@@ -22,7 +22,7 @@ SELECT CASE WHEN good THEN lives_ok(statement, label)
 FROM (VALUES
     ('carry', ARRAY['-0.000001', '1', '0.1234567', 'NaN'], ARRAY['0', '0.999999', '0.500000000']),
     ('carry_top', '{0,-1}', '{1}'),
-    ('periods', ARRAY['{}', '{day,NULL}', '{Day}'], ARRAY['{hour,day,week,month,24h,7d,30d}']),
+    ('periods', ARRAY['{}', '{day,NULL}'], ARRAY['{hour,day,week,month,24h,7d,30d}', '{60m,1d,30d}']),
     ('retention', '{23 hours,-1 day,1001 years,2 months -1 day}', '{1 day,24 hours,100 years}'),
     ('hourly_retention', '{59 minutes,2 days -1 hour}', '{1 hour}'),
     ('history_top', '{0}', '{1}'),
@@ -73,6 +73,10 @@ SELECT lives_ok($$SELECT ranking.alter_board('b', timezone => 'utc')$$, 'the sam
 SELECT throws_like(format('SELECT ranking.alter_board(''b'', %s => ''ranking:other'')', prefix),
                    '%share Redis keys with board "other"', prefix || ' is a board''s own')
 FROM unnest('{key_prefix,segment_prefix}'::text[]) prefix;
+
+SELECT throws_like($$SELECT ranking.create_board('z', 'UTC', periods => '{Day}')$$, 'unknown period%');
+SELECT throws_like($$SELECT ranking.create_board('z', 'UTC', periods => '{31d}', retention => '30 d')$$,
+                   'period "31d" spans 31 days, beyond the retention%');
 
 SELECT * FROM finish();
 ROLLBACK;
