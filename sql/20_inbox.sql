@@ -86,7 +86,8 @@ CREATE VIEW ranking.rejected AS
 SELECT b.name AS board, s.topic, r.partition, r."offset", e.reason,
        ranking._readable(r.payload) AS payload, r.payload AS payload_bytes,
        coalesce(r.only_events[e.number] + 1, e.number::integer) AS event_number,
-       ranking._readable(r.key) AS key, r.record_time, r.rejected_at
+       ranking._readable(r.key) AS key, r.record_time, r.rejected_at,
+       nullif(s.cluster, '') AS cluster
 FROM ranking._rejected r
 JOIN ranking._board b ON b.id = r.board_id
 LEFT JOIN ranking._source s ON s.id = r.source_id
@@ -105,3 +106,4 @@ COMMENT ON COLUMN ranking.rejected.event_number IS 'Which event of the message i
 COMMENT ON COLUMN ranking.rejected.key IS 'The Kafka record''s key';
 COMMENT ON COLUMN ranking.rejected.record_time IS 'The Kafka record''s timestamp';
 COMMENT ON COLUMN ranking.rejected.rejected_at IS 'When it was rejected';
+COMMENT ON COLUMN ranking.rejected.cluster IS 'The topic''s cluster; null for the default one';

@@ -33,14 +33,18 @@ END
 $$;
 
 CREATE TRIGGER remapped AFTER UPDATE ON ranking._source FOR EACH ROW
-    WHEN (OLD.mapping OPERATOR(pg_catalog.<>) NEW.mapping OR NEW.dropped)
+    WHEN (OLD.mapping OPERATOR(pg_catalog.<>) NEW.mapping OR NEW.dropped
+          OR coalesce(OLD.transform, '{}') OPERATOR(pg_catalog.<>) coalesce(NEW.transform, '{}')
+          OR coalesce(OLD.schema, '') OPERATOR(pg_catalog.<>) coalesce(NEW.schema, ''))
     EXECUTE FUNCTION ranking._forget_tally();
 
 CREATE VIEW ranking.sources AS
 SELECT b.name AS board, s.topic, s.mapping, s.start,
        CASE WHEN s.start <> 'earliest' THEN s.start_time END AS start_time,
        coalesce(t.counted, 0) AS accepted, coalesce(t.ignored, 0) AS ignored,
-       coalesce(t.rejected, 0) AS rejected, coalesce(t.absent, '{}') AS absent
+       coalesce(t.rejected, 0) AS rejected, coalesce(t.absent, '{}') AS absent,
+       nullif(s.cluster, '') AS cluster, s.transform OPERATOR(pg_catalog.->>) 'function' AS transform,
+       s.transform OPERATOR(pg_catalog.->>) 'role' AS transform_role, s.format
 FROM ranking._source s
 JOIN ranking._board b ON b.id = s.board_id
 LEFT JOIN ranking._source_tally t ON t.source_id = s.id
@@ -56,10 +60,14 @@ COMMENT ON COLUMN ranking.sources.accepted IS 'Events counted or found duplicate
 COMMENT ON COLUMN ranking.sources.ignored IS 'Events ignored under this mapping';
 COMMENT ON COLUMN ranking.sources.rejected IS 'Events rejected under this mapping';
 COMMENT ON COLUMN ranking.sources.absent IS 'For each path of the mapping, how often it found nothing';
+COMMENT ON COLUMN ranking.sources.cluster IS 'The topic''s cluster; null for the default one';
+COMMENT ON COLUMN ranking.sources.transform IS 'The function that rewrites its messages, if any';
+COMMENT ON COLUMN ranking.sources.transform_role IS 'The role that set the transform';
+COMMENT ON COLUMN ranking.sources.format IS 'The format of its messages, if add_source was given one';
 
 CREATE VIEW ranking.ignored AS
 SELECT b.name AS board, s.topic, nullif(ranking._readable(i.type), '') AS type, i.events, i.reason,
-       i.last_seen_at
+       i.last_seen_at, nullif(s.cluster, '') AS cluster
 FROM ranking._ignored i
 JOIN ranking._board b ON b.id = i.board_id
 LEFT JOIN ranking._source s ON s.id = i.source_id
@@ -72,3 +80,4 @@ COMMENT ON COLUMN ranking.ignored.type IS 'The type as the producer wrote it, if
 COMMENT ON COLUMN ranking.ignored.events IS 'How many were ignored since the type entered this list';
 COMMENT ON COLUMN ranking.ignored.reason IS 'Why they were ignored';
 COMMENT ON COLUMN ranking.ignored.last_seen_at IS 'When the last one was ignored';
+COMMENT ON COLUMN ranking.ignored.cluster IS 'The topic''s cluster; null for the default one';

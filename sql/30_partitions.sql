@@ -21,7 +21,8 @@ $$;
 -- the offset where the records from `at` on begin. Each array has one element for each partition:
 -- `offsets` names a record whose fingerprint is wanted, and `times` gives a time in place of `at`.
 CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz DEFAULT NULL,
-                                   offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}')
+                                   offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}',
+                                   cluster text DEFAULT '')
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, fingerprint bigint,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;
@@ -29,14 +30,15 @@ CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz DEFAULT NULL,
 -- Asks Kafka about a topic as _ask_kafka does, and tells for each of the stored partitions, which
 -- must be in order, whether its log has been replaced. The rule is the worker's, in
 -- common/kafka/log_check.c. A partition that Kafka no longer has comes with null bounds.
-CREATE FUNCTION ranking._check_logs(topic text, at timestamptz, stored ranking._partition[])
+CREATE FUNCTION ranking._check_logs(topic text, at timestamptz, stored ranking._partition[],
+                                    cluster text)
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, may_compact boolean,
                    replaced boolean, topic_id text)
     AS 'MODULE_PATHNAME', 'ranking_check_logs' LANGUAGE c;
 
 CREATE VIEW ranking.gaps AS
 SELECT b.name AS board, s.topic, g.partition, g.first_offset, g.last_offset,
-       g.last_offset - g.first_offset + 1 AS lost, g.noticed_at
+       g.last_offset - g.first_offset + 1 AS lost, g.noticed_at, nullif(s.cluster, '') AS cluster
 FROM ranking._gap g
 JOIN ranking._source s ON s.id = g.source_id
 JOIN ranking._board b ON b.id = s.board_id;
@@ -49,3 +51,4 @@ COMMENT ON COLUMN ranking.gaps.first_offset IS 'The first offset that was missed
 COMMENT ON COLUMN ranking.gaps.last_offset IS 'The last offset that was missed';
 COMMENT ON COLUMN ranking.gaps.lost IS 'How many offsets were missed';
 COMMENT ON COLUMN ranking.gaps.noticed_at IS 'When the worker found them gone';
+COMMENT ON COLUMN ranking.gaps.cluster IS 'The topic''s cluster; null for the default one';

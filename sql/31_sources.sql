@@ -35,18 +35,26 @@ BEGIN
 END
 $$;
 
--- Begins a change to one of a board's sources. It is an error if the board has no such source.
-CREATE FUNCTION ranking._edit_source(board text, topic text) RETURNS ranking._source
+-- How messages name a source.
+CREATE FUNCTION ranking._source_name(topic text, cluster text) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format(CASE WHEN cluster <> '' THEN '"%s" on cluster "%s"' ELSE '"%s"' END, topic, cluster)
+$$;
+
+-- Begins a change to one of a board's topics. It is an error if the board has no such source.
+CREATE FUNCTION ranking._edit_source(board text, topic text, cluster text) RETURNS ranking._source
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     edited_board integer := (ranking._edit_board(board)).id;
     source ranking._source;
 BEGIN
     SELECT * INTO source FROM ranking._source s
-    WHERE s.board_id = edited_board AND s.topic = _edit_source.topic AND NOT s.dropped;
+    WHERE s.board_id = edited_board AND s.topic = _edit_source.topic AND NOT s.dropped
+      AND s.cluster = coalesce(_edit_source.cluster, '');
     IF NOT FOUND THEN
-        RAISE 'board "%" has no source "%"', board, topic USING ERRCODE = 'undefined_object',
-            HINT = 'ranking.sources lists the sources, and ranking.add_source adds one.';
+        RAISE 'board "%" has no source %', board, ranking._source_name(topic, cluster)
+            USING ERRCODE = 'undefined_object',
+            HINT = 'ranking.sources lists the sources and their clusters, and ranking.add_source adds one.';
     END IF;
     RETURN source;
 END
@@ -58,7 +66,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM ranking._at_commit(source.board_id, 'start_partitions', jsonb_build_object(
         'source', source.id,
-        'ends', (SELECT jsonb_agg(log) FROM ranking._check_logs(source.topic, NULL, '{}') log)));
+        'ends', (SELECT jsonb_agg(log)
+                 FROM ranking._check_logs(source.topic, NULL, '{}', source.cluster) log)));
 EXCEPTION WHEN connection_failure OR config_file_error THEN
     RAISE WARNING 'topic "%" will be read from the first record with a timestamp of now or later',
         source.topic USING DETAIL = format('Its end is not known: %s.', SQLERRM);
@@ -76,10 +85,11 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     ON CONFLICT DO NOTHING
 $$;
 
-CREATE FUNCTION ranking.add_source(board text, topic text, mapping jsonb DEFAULT '{}',
-                                   start anycompatible DEFAULT 'earliest'::text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-#variable_conflict use_column
+-- The body of add_source. extension/transform.c calls it, with the transform as it is to be stored.
+CREATE FUNCTION ranking._add_source(board text, topic text, mapping jsonb, start anycompatible,
+                                    transform jsonb, format text, schema text, cluster text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
     edited_board integer := (ranking._edit_board(board)).id;
     point record := ranking._parse_start(board, start);
@@ -88,16 +98,26 @@ BEGIN
     PERFORM ranking._check_value(
         'topic', topic, topic COLLATE "C" ~ '^[a-zA-Z0-9._-]{1,249}$' AND topic NOT IN ('.', '..'),
         'Kafka allows up to 249 ASCII letters, digits, dots, hyphens and underscores.');
+    cluster := coalesce(cluster, '');
+    PERFORM ranking._check_value(
+        'cluster', cluster, cluster COLLATE "C" ~ '^([a-zA-Z0-9][a-zA-Z0-9._-]{0,62})?$',
+        'Give the name of a file in ranking.kafka_cluster_directory, without .properties: up to 63 '
+        'ASCII letters, digits, dots, hyphens and underscores.');
     mapping := coalesce(mapping, '{}');
     PERFORM ranking._check_mapping(board, mapping);
 
-    INSERT INTO ranking._source AS s (board_id, topic, mapping, start, start_time)
-    VALUES (edited_board, add_source.topic, add_source.mapping, point.kind, point.at)
-    ON CONFLICT (board_id, topic) DO UPDATE SET mapping = excluded.mapping, dropped = false
+    INSERT INTO ranking._source AS s (board_id, topic, mapping, start, start_time, cluster,
+                                      transform, format, schema)
+    VALUES (edited_board, topic, mapping, point.kind, point.at, cluster, nullif(transform, 'null'),
+            format, schema)
+    ON CONFLICT ON CONSTRAINT _source_board_id_topic_cluster_key DO UPDATE
+    SET mapping = excluded.mapping, transform = excluded.transform, format = excluded.format,
+        schema = excluded.schema, dropped = false
     WHERE s.dropped
     RETURNING * INTO source;
     IF NOT FOUND THEN
-        RAISE 'board "%" already has source "%"', board, topic USING ERRCODE = 'duplicate_object',
+        RAISE 'board "%" already has source %', board, ranking._source_name(topic, cluster)
+            USING ERRCODE = 'duplicate_object',
             HINT = 'ranking.alter_source changes its mapping, and ranking.seek its position.';
     END IF;
 
@@ -113,32 +133,50 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION ranking.add_source(board text, topic text, mapping jsonb DEFAULT '{}',
+                                   start anycompatible DEFAULT 'earliest'::text,
+                                   transform text DEFAULT NULL, format text DEFAULT NULL,
+                                   schema text DEFAULT NULL, cluster text DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_call_with_transform' LANGUAGE c;
+
 COMMENT ON FUNCTION ranking.add_source IS
     'Counts a Kafka topic''s events on a board, from ''earliest'', ''latest'' or a time';
 
-CREATE FUNCTION ranking.alter_source(board text, topic text, mapping jsonb DEFAULT NULL,
-                                     start anycompatible DEFAULT NULL::text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- The body of alter_source. A transform that is to be removed comes as JSON's null.
+CREATE FUNCTION ranking._alter_source(board text, topic text, mapping jsonb, start anycompatible,
+                                      transform jsonb, format text, schema text, cluster text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
 DECLARE
-    source ranking._source := ranking._edit_source(board, topic);
+    source ranking._source := ranking._edit_source(board, topic, cluster);
 BEGIN
     IF mapping IS NOT NULL THEN
         PERFORM ranking._check_mapping(board, mapping);
-        UPDATE ranking._source SET mapping = alter_source.mapping WHERE id = source.id;
     END IF;
+    UPDATE ranking._source s
+    SET mapping = coalesce(mapping, s.mapping),
+        transform = nullif(coalesce(transform, s.transform), 'null'),
+        format = coalesce(format, s.format), schema = coalesce(schema, s.schema)
+    WHERE s.id = source.id;
     IF start IS NOT NULL THEN
-        PERFORM ranking.seek(board, topic, start);
+        PERFORM ranking.seek(board, topic, start, cluster);
     END IF;
 END
 $$;
 
-COMMENT ON FUNCTION ranking.alter_source IS
-    'Replaces the mapping for the records not read yet; a start is passed to seek';
+CREATE FUNCTION ranking.alter_source(board text, topic text, mapping jsonb DEFAULT NULL,
+                                     start anycompatible DEFAULT NULL::text,
+                                     transform text DEFAULT NULL, format text DEFAULT NULL,
+                                     schema text DEFAULT NULL, cluster text DEFAULT NULL) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_call_with_transform' LANGUAGE c;
 
-CREATE FUNCTION ranking.drop_source(board text, topic text) RETURNS void
+COMMENT ON FUNCTION ranking.alter_source IS
+    'Changes how the records not read yet will be read; a start is passed to seek';
+
+CREATE FUNCTION ranking.drop_source(board text, topic text, cluster text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    source ranking._source := ranking._edit_source(board, topic);
+    source ranking._source := ranking._edit_source(board, topic, cluster);
 BEGIN
     UPDATE ranking._source SET dropped = true WHERE id = source.id;
 END

@@ -18,7 +18,8 @@ RETURNS SETOF ranking._partition_log LANGUAGE sql SET search_path = pg_catalog, 
            k.high IS NULL OR k.replaced AND partition NOT IN (TABLE restarted),
            p.next_offset, p.error IS NOT NULL, NULL::bigint, k.topic_id
     FROM ranking._check_logs(source.topic, at, ARRAY(
-        SELECT p FROM ranking._partition p WHERE source_id = source.id ORDER BY partition)) k
+        SELECT p FROM ranking._partition p WHERE source_id = source.id ORDER BY partition),
+        source.cluster) k
     LEFT JOIN known p USING (partition)
 $$;
 
@@ -32,7 +33,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT partition, least(k.at_time, p.next_offset)
     FROM known p JOIN ranking._ask_kafka(
         source.topic, NULL, ARRAY(SELECT first_offset FROM known ORDER BY partition),
-        ARRAY(SELECT last_time + interval '1 ms' FROM known ORDER BY partition)) k USING (partition)
+        ARRAY(SELECT last_time + interval '1 ms' FROM known ORDER BY partition),
+        source.cluster) k USING (partition)
     WHERE p.first_offset < k.high
       AND coalesce(k.fingerprint = p.first_fingerprint, p.first_offset < k.low OR k.may_compact)
 $$;
@@ -96,10 +98,11 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION ranking.seek(board text, topic text, start anycompatible) RETURNS void
+CREATE FUNCTION ranking.seek(board text, topic text, start anycompatible,
+                             cluster text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    source ranking._source := ranking._edit_source(board, topic);
+    source ranking._source := ranking._edit_source(board, topic, cluster);
     point record := ranking._parse_start(board, start);
     logs ranking._partition_log[] := ARRAY(
         SELECT ranking._inspect_logs(source, CASE point.kind WHEN 'time' THEN point.at END));

@@ -145,7 +145,7 @@ BEGIN
     PERFORM ranking._check_value('since', since, isfinite(since), 'Give the first day to recount.');
     discard_from := ranking._replay_start(edited, since);
     SELECT coalesce(jsonb_object_agg(id, ranking._logs_to_replay(s, discard_from)), '{}') INTO logs
-    FROM ranking._source s WHERE board_id = edited.id AND NOT dropped;
+    FROM ranking._source s WHERE board_id = edited.id AND NOT dropped AND relation IS NULL;
 
     PERFORM ranking._at_commit(edited.id, 'replay', jsonb_build_object(
         'since', discard_from, 'logs', logs, 'force', force,

@@ -39,7 +39,8 @@ CREATE VIEW ranking.partitions AS
 SELECT b.name AS board, s.topic, p.partition, p.start_offset, p.next_offset, p.end_offset,
        CASE WHEN h.knows_lag AND p.error IS NULL THEN greatest(p.end_offset - p.next_offset, 0)
        END AS lag,
-       nullif(p.last_time, '-infinity') AS last_record_at, p.error
+       nullif(p.last_time, '-infinity') AS last_record_at, p.error,
+       nullif(s.cluster, '') AS cluster
 FROM ranking._partition p
 JOIN ranking._source s ON s.id = p.source_id AND NOT s.dropped
 JOIN ranking._board b ON b.id = s.board_id
@@ -55,14 +56,16 @@ COMMENT ON COLUMN ranking.partitions.end_offset IS 'The high watermark, when the
 COMMENT ON COLUMN ranking.partitions.lag IS 'Offsets left to read; NULL if that is not known';
 COMMENT ON COLUMN ranking.partitions.last_record_at IS 'The timestamp of the last record read';
 COMMENT ON COLUMN ranking.partitions.error IS 'Why the partition is stopped, if it is';
+COMMENT ON COLUMN ranking.partitions.cluster IS 'The topic''s cluster; null for the default one';
 
 CREATE VIEW ranking.status AS
 SELECT b.name AS board,
        h.state,
        (SELECT CASE WHEN count(t.lag) = count(*) THEN coalesce(sum(t.lag), 0)::bigint END
         FROM ranking._source s
-        LEFT JOIN ranking.partitions t ON t.board = b.name AND t.topic = s.topic
-        WHERE s.board_id = b.id AND NOT s.dropped) AS lag,
+        LEFT JOIN ranking.partitions t
+            ON t.board = b.name AND t.topic = s.topic AND coalesce(t.cluster, '') = s.cluster
+        WHERE s.board_id = b.id AND NOT s.dropped AND s.relation IS NULL) AS lag,
        p.counted,
        p.duplicates,
        p.ignored,

@@ -11,7 +11,7 @@ UNION ALL
 SELECT 'read', pg_catalog.format('SELECT (%I) ON ranking.rejected', a.attname)
 FROM ranking._relation r JOIN pg_catalog.pg_attribute a ON a.attrelid = r.relation
 WHERE r.name = 'rejected'
-  AND a.attname IN ('board', 'topic', 'partition', 'offset', 'reason', 'rejected_at')
+  AND a.attname IN ('board', 'topic', 'partition', 'offset', 'reason', 'rejected_at', 'cluster')
 UNION ALL
 -- Not TRIGGER: a trigger would run with the rights of whoever drops a board.
 SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'

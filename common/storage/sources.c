@@ -5,12 +5,29 @@
 #include "common/storage/query.h"
 #include "common/storage/sources.h"
 
+static StoredTransform *
+transform_at(Rows rows, int64 row, int column)
+{
+	if (rows_null(rows, row, column))
+		return NULL;
+
+	StoredTransform *transform = palloc(sizeof(StoredTransform));
+
+	*transform = (StoredTransform){.function = rows_string(rows, row, column),
+	                               .role = rows_string(rows, row, column + 1),
+	                               .owner = rows_string(rows, row, column + 2),
+	                               .search_path = rows_string(rows, row, column + 3)};
+	return transform;
+}
+
 List *
 sources_load(const Board *board)
 {
 	Rows rows = query_fresh(
 		"SELECT id, topic, mapping, CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
-		"       counted, ignored, rejected, misses, coalesce(last_reason, '')"
+		"       counted, ignored, rejected, misses, coalesce(last_reason, ''),"
+		"       cluster, format, schema, relation, transform ->> 'function', transform ->> 'role',"
+		"       transform ->> 'owner', transform ->> 'search_path'"
 		" FROM ranking._source LEFT JOIN ranking._source_tally ON source_id = id"
 		" WHERE board_id = $1 AND NOT dropped ORDER BY id",
 		ARG_INT32(board->id));
@@ -30,10 +47,52 @@ sources_load(const Board *board)
 		                 .rejected = rows_int64(rows, row, 6)},
 			.misses = rows_int64(rows, row, 7),
 			.last_reason = rows_string(rows, row, 8),
+			.cluster = rows_string(rows, row, 9),
+			.format = rows_string(rows, row, 10),
+			.schema = rows_string(rows, row, 11),
+			.relation = rows_string(rows, row, 12),
+			.transform = transform_at(rows, row, 13),
 		};
 		sources = lappend(sources, source);
 	}
 	return sources;
+}
+
+Datum
+transform_to_datum(const StoredTransform *transform)
+{
+	if (transform == NULL)
+		return JsonbPGetDatum(JsonbValueToJsonb(&(JsonbValue){.type = jbvNull}));
+
+	Rows rows = query_active(
+		"SELECT jsonb_build_object('function', $1, 'role', $2, 'owner', $3, 'search_path', $4)",
+		ARG_STRING(transform->function), ARG_STRING(transform->role), ARG_STRING(transform->owner),
+		ARG_STRING(transform->search_path));
+
+	return rows_datum(rows, 0, 0);
+}
+
+/* No plan is kept, because the arguments' types can differ from call to call. */
+void
+source_call_body(const char *function, const Argument *arguments, int count)
+{
+	Oid types[FUNC_MAX_ARGS];
+	Datum values[FUNC_MAX_ARGS];
+	char nulls[FUNC_MAX_ARGS];
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT ranking.%s(", quote_identifier(psprintf("_%s", function)));
+	for (int i = 0; i < count; i++)
+	{
+		types[i] = arguments[i].type;
+		values[i] = arguments[i].value;
+		nulls[i] = arguments[i].isnull ? 'n' : ' ';
+		appendStringInfo(&sql, i > 0 ? ", $%d" : "$%d", i + 1);
+	}
+	appendStringInfoChar(&sql, ')');
+	if (SPI_execute_with_args(sql.data, count, types, values, nulls, false, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql.data);
 }
 
 void

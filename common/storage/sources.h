@@ -6,21 +6,42 @@
 
 #include "common/storage/batch.h"
 #include "common/storage/origin.h"
+#include "common/storage/query.h"
+
+/* A transform as it was set. It goes by names, so that it survives a dump and restore. */
+typedef struct StoredTransform
+{
+	const char *function;    /* with its schema, and quoted */
+	const char *role;        /* who set it */
+	const char *owner;       /* who owned the function then */
+	const char *search_path; /* of the session that set it */
+} StoredTransform;
 
 /* See ranking._source and ranking._source_tally. */
 typedef struct StoredSource
 {
 	int32 id;
-	const char *topic;      /* NULL for record() */
+	const char *topic;      /* NULL for record() and for a table */
 	Jsonb *mapping;         /* NULL for record() */
 	TimestampTz start_time; /* DT_NOBEGIN for the beginning */
 	OutcomeCounts outcomes;
 	int64 misses;
 	const char *last_reason;
+	const char *cluster;        /* empty for the default one */
+	StoredTransform *transform; /* NULL if it has none, and likewise the next three */
+	const char *format;
+	const char *schema;
+	const char *relation;
 } StoredSource;
 
 /* Those that are not dropped, in order of id, copied into the current context. */
 extern List *sources_load(const Board *board);
+
+/* Returns the value for ranking._source.transform. NULL gives JSON's null. */
+extern Datum transform_to_datum(const StoredTransform *transform);
+
+/* Calls the function in schema ranking whose name is this one's after an underscore. */
+extern void source_call_body(const char *function, const Argument *arguments, int count);
 
 extern void source_add_counts(const SourceCounts *counts);
 

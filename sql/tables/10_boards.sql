@@ -47,12 +47,17 @@ CREATE TABLE ranking._signal (
 CREATE TABLE ranking._source (
     id serial PRIMARY KEY,
     board_id integer NOT NULL,
-    topic text NOT NULL,
+    topic text, -- null for a table
     mapping jsonb NOT NULL,
     start text NOT NULL CHECK (start IN ('earliest', 'latest', 'time')),
     start_time timestamptz NOT NULL, -- for 'latest', the time at which it was asked for
     dropped boolean NOT NULL DEFAULT false,
-    UNIQUE (board_id, topic)
+    cluster text NOT NULL DEFAULT '', -- empty for the one that ranking.kafka_brokers names
+    transform jsonb, -- the fields of StoredTransform, in common/storage/sources.h
+    format text, -- null unless the messages are binary and no registry has their schema
+    schema text,
+    relation text, -- a table's qualified name when it was added; null for a topic
+    UNIQUE (board_id, topic, cluster)
 );
 
 -- What the worker has done. sequence numbers the commits that changed any ranking.

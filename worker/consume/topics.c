@@ -33,14 +33,14 @@ add_partition(Topics *topics, int index, const StoredPartition *stored)
 void
 topics_load(Topics *topics, const Board *board, const List *sources)
 {
-	*topics = (Topics){.board = board,
-	                   .count = list_length(sources),
-	                   .topics = palloc0(list_length(sources) * sizeof(Topic))};
+	*topics = (Topics){.board = board, .topics = palloc0(list_length(sources) * sizeof(Topic))};
+	for (int i = 0; i < list_length(sources); i++)
+		if (((StoredSource *) list_nth(sources, i))->topic != NULL)
+			topics->topics[topics->count++].source = list_nth(sources, i);
 	for (int i = 0; i < topics->count; i++)
 	{
 		ListCell *cell;
 
-		topics->topics[i].source = list_nth(sources, i);
 		foreach (cell, partitions_load(topics->topics[i].source->id))
 			add_partition(topics, i, lfirst(cell));
 	}

@@ -1,0 +1,67 @@
+/* The entry point of the SQL functions that set a transform. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "common/transform/function.h"
+
+PG_FUNCTION_INFO_V1(ranking_call_with_transform);
+
+static int
+transform_position(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid *types;
+	char **names;
+	char *modes;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+
+	int count = get_func_arg_info(tuple, &types, &names, &modes);
+
+	ReleaseSysCache(tuple);
+	for (int i = 0; i < count && names != NULL; i++)
+		if (strcmp(names[i], "transform") == 0)
+			return i;
+	elog(ERROR, "function %u has no parameter for a transform", function);
+}
+
+/* An empty name stands for no transform. */
+static StoredTransform *
+choose_lasting(const char *name)
+{
+	StoredTransform *transform = *name != '\0' ? transform_choose(name) : NULL;
+
+	if (transform != NULL && strncmp(transform->function, "pg_temp", strlen("pg_temp")) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("a temporary function cannot be a source's transform"),
+		        errhint("Create it in an ordinary schema."));
+	return transform;
+}
+
+/*
+ * Looks up the transform as the caller, and then runs the function's body as the extension's owner.
+ * The body is the function whose name has an underscore in front, and which takes the transform as
+ * jsonb. SECURITY DEFINER would not do, since it hides both the caller and the caller's search_path.
+ */
+Datum
+ranking_call_with_transform(PG_FUNCTION_ARGS)
+{
+	int position = transform_position(fcinfo->flinfo->fn_oid);
+	StoredTransform *transform =
+		PG_ARGISNULL(position) ? NULL : choose_lasting(text_to_cstring(PG_GETARG_TEXT_PP(position)));
+	Argument arguments[FUNC_MAX_ARGS];
+	QueryScope scope = query_begin();
+
+	for (int i = 0; i < PG_NARGS(); i++)
+		arguments[i] =
+			(Argument){get_fn_expr_argtype(fcinfo->flinfo, i), PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
+	arguments[position] =
+		PG_ARGISNULL(position) ? ARG_NULL(JSONBOID) : ARG(JSONBOID, transform_to_datum(transform));
+	source_call_body(get_func_name(fcinfo->flinfo->fn_oid), arguments, PG_NARGS());
+	query_end(scope);
+	PG_RETURN_VOID();
+}
