@@ -15,6 +15,15 @@ board_signal(const Board *board, int id)
 	return NULL;
 }
 
+const Attribute *
+board_attribute(const Board *board, int id)
+{
+	for (int i = 0; i < board->attribute_count; i++)
+		if (board->attributes[i].id == id)
+			return &board->attributes[i];
+	return NULL;
+}
+
 TimestampTz
 board_counts_from(const Board *board, TimestampTz now)
 {

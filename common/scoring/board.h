@@ -65,10 +65,13 @@ typedef struct Board
 	int signal_count;
 	Signal *signals;
 	int attribute_count;
-	Attribute attributes[MAX_ATTRIBUTES];
+	Attribute attributes[MAX_ATTRIBUTES]; /* in order of id */
+	int overflow_day_count;
+	TimestampTz *overflow_days; /* the starts of the days that had too many combinations */
 } Board;
 
-extern const Signal *board_signal(const Board *board, int id); /* NULL if it was dropped */
+extern const Signal *board_signal(const Board *board, int id);       /* NULL if it was dropped */
+extern const Attribute *board_attribute(const Board *board, int id); /* likewise */
 
 /* Events before this are too old to count. */
 extern TimestampTz board_counts_from(const Board *board, TimestampTz now);

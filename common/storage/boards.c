@@ -8,6 +8,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/scoring/zone_data.h"
+#include "common/storage/attributes.h"
 #include "common/storage/boards.h"
 #include "common/storage/query.h"
 
@@ -108,6 +109,7 @@ board_load(int32 id)
 	};
 	board->owner = psprintf("%s.%s", database, board->name);
 	load_signals(board);
+	attributes_load(board);
 	return board;
 }
 

@@ -10,7 +10,7 @@
 /* A node whose chunks should be merged. */
 typedef struct UntidyNode
 {
-	int64 window_id;
+	int64 tree_id;
 	int32 node;
 	bool must_descend; /* its window is quiet and it has children, so it should be left empty */
 } UntidyNode;
@@ -18,7 +18,7 @@ typedef struct UntidyNode
 /* What makes a node untidy. In a quiet window, so does anything but a single chunk in a leaf. */
 typedef struct NodeLimits
 {
-	int32 bytes;          /* it holds more than this */
+	int32 bytes;          /* it holds more than this, and can have children */
 	int32 chunks;         /* it has this many chunks */
 	int64 quiet_sequence; /* a window is quiet if no later commit has changed it */
 } NodeLimits;
@@ -26,13 +26,10 @@ typedef struct NodeLimits
 /* Fills in the untidy nodes that are nearest the roots, in that order, and returns how many. */
 extern int nodes_find_untidy(int32 board_id, NodeLimits limits, UntidyNode *nodes, int capacity);
 
-/*
- * Deletes a node's oldest chunks, up to the one that passes max_bytes, and adds them to a table
- * made by totals_init. Returns whether there were any.
- */
-extern bool node_take_chunks(int64 window_id, int32 node, int32 max_bytes, ItemTable *totals);
+/* Deletes a node's oldest chunks, up to the one that passes max_bytes, and returns them. */
+extern Text *node_take_chunks(int64 tree_id, int32 node, int32 max_bytes, int *count);
 
-extern void node_add_chunk(int64 window_id, int32 node, Text chunk);
+extern void node_add_chunk(int64 tree_id, int32 node, Text chunk);
 
 /* Marks the quiet windows as settled, so that nodes_find_untidy skips them until they change. */
 extern void nodes_settle_windows(int32 board_id, int64 quiet_sequence);

@@ -71,6 +71,23 @@ tree_append(const Board *board, const Window *windows, int count, Text chunk, bo
 	pfree(DatumGetPointer(entries));
 }
 
+void
+tree_append_breakdown(const Board *board, const Window *windows, int count, Text breakdown)
+{
+	/* The first byte is the version. */
+	if (breakdown.length <= 1)
+		return;
+
+	Datum entries = bytes_to_datum(breakdown);
+
+	for (int i = 0; i < count; i++)
+		query_fresh("INSERT INTO ranking._chunk (window_id, node, entries) SELECT -id, $4, $5"
+		            "  FROM ranking._window WHERE board_id = $1 AND period = $2 AND start = $3",
+		            ARG_INT32(board->id), ARG_STRING(period_name(windows[i].period)),
+		            ARG_TIME(windows[i].start), ARG_INT32(TREE_ROOT), ARG(BYTEAOID, entries));
+	pfree(DatumGetPointer(entries));
+}
+
 /* Large chunks are fetched from TOAST one at a time, so memory holds only one. */
 static void
 visit_rows(Rows rows, ChunkVisitor visit, void *context)
@@ -99,6 +116,28 @@ tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
 		visit, context);
 }
 
+void
+audience_filter_visit(Text breakdown, void *context)
+{
+	const AudienceFilter *filter = context;
+	BreakdownReader reader = breakdown_open(breakdown);
+	BreakdownPart part;
+
+	while (breakdown_next(&reader, &part))
+		if (audience_matches(filter->audience, part.combination))
+			filter->visit(part.chunk, filter->context);
+}
+
+void
+tree_visit_audience(int64 window_id, const Audience *audience, ChunkVisitor visit, void *context)
+{
+	if (audience == NULL)
+		tree_visit_all(window_id, visit, context);
+	else
+		tree_visit_all(breakdown_tree(window_id), audience_filter_visit,
+		               &(AudienceFilter){audience, visit, context});
+}
+
 static void
 add_chunk(Text chunk, void *totals)
 {
@@ -109,6 +148,12 @@ void
 tree_totals(int64 window_id, ItemTable *totals)
 {
 	tree_visit_all(window_id, add_chunk, totals);
+}
+
+void
+tree_audience_totals(int64 window_id, const Audience *audience, ItemTable *totals)
+{
+	tree_visit_audience(window_id, audience, add_chunk, totals);
 }
 
 typedef struct ItemSearch
@@ -133,6 +178,12 @@ add_matches(Text chunk, void *context)
 void
 tree_item_totals(int64 window_id, Text item, ItemTable *totals)
 {
+	tree_audience_item_totals(window_id, NULL, item, totals);
+}
+
+void
+tree_audience_item_totals(int64 window_id, const Audience *audience, Text item, ItemTable *totals)
+{
 	ItemSearch search = {item, item_hash(item), totals};
 	Datum path[TREE_MAX_DEPTH + 1] = {Int32GetDatum(TREE_ROOT)};
 
@@ -140,11 +191,15 @@ tree_item_totals(int64 window_id, Text item, ItemTable *totals)
 		path[depth + 1] = Int32GetDatum(tree_child(DatumGetInt32(path[depth]), depth, search.hash));
 
 	ArrayType *nodes = construct_array(path, lengthof(path), INT4OID, 4, true, TYPALIGN_INT);
-
-	visit_rows(
+	Rows rows =
 		query_active("SELECT entries FROM ranking._chunk WHERE window_id = $1 AND node = ANY ($2)",
-	                 ARG_INT64(window_id), ARG(INT4ARRAYOID, PointerGetDatum(nodes))),
-		add_matches, &search);
+	                 ARG_INT64(audience ? breakdown_tree(window_id) : window_id),
+	                 ARG(INT4ARRAYOID, PointerGetDatum(nodes)));
+
+	if (audience == NULL)
+		visit_rows(rows, add_matches, &search);
+	else
+		visit_rows(rows, audience_filter_visit, &(AudienceFilter){audience, add_matches, &search});
 }
 
 List *

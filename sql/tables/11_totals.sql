@@ -13,6 +13,7 @@ CREATE TABLE ranking._window (
 ) WITH (fillfactor = 50);
 
 -- Packed totals. There is no foreign key, for speed: a trigger deletes them with their window.
+-- The window's totals by combination of attribute values are under the negative of its id.
 CREATE TABLE ranking._chunk (
     window_id bigint NOT NULL,
     node integer NOT NULL,

@@ -29,7 +29,7 @@ SELECT set_eq($$SELECT name FROM relations, pg_extension
               ARRAY['_claim', '_redis_key', '_item_copy'], 'all but the claims and a copy is dumped');
 SELECT set_eq($$SELECT name FROM relations JOIN pg_constraint ON conrelid = relations.oid
                 WHERE confrelid = 'ranking._board'::regclass$$,
-              ARRAY['_signal', '_backup', '_backup_state', '_list'],
+              ARRAY['_attribute', '_signal', '_backup', '_backup_state', '_list'],
               'counting checks no foreign key that an open drop_board would hold up');
 SELECT is_empty($$SELECT name FROM relations WHERE relkind = 'r'
                   AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = oid AND indisprimary)$$,
@@ -59,6 +59,7 @@ SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'
       baseline_rank_of,describe_item,parse,select live,select items,select hourly_top,select daily_top,
       select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
       select lists,
+      select attributes,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
               '{record,sync}'::text[], 'record');
@@ -66,6 +67,7 @@ SELECT set_eq($$SELECT pg_temp.rights('ranking_admin') EXCEPT SELECT pg_temp.rig
     '{create_board,alter_board,drop_board,pause,resume,set_signal,drop_signal,add_source,alter_source,
       drop_source,seek,replay,rebuild,retry_rejected,backup,schedule_backups,unschedule_backups,
       create_list,alter_list,drop_list,
+      add_attribute,drop_attribute,
       select rejected,insert items,update items,delete items,truncate items}'::text[], 'admin');
 SELECT is_empty($$SELECT name FROM functions JOIN pg_proc p USING (oid)
                   WHERE name ~ '^_' AND p.prosecdef AND has_function_privilege('ranking_admin', oid, 'EXECUTE')$$,

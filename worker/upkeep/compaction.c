@@ -58,42 +58,93 @@ compactor_note_append(Compactor *compactor, int64 bytes)
 }
 
 static void
-deal_to_children(const UntidyNode *task, const ItemTable *totals)
+empty_children(ByteBuffer children[TREE_FANOUT])
 {
-	int32 first_child = task->node * TREE_FANOUT + 1;
-	int depth = tree_depth(task->node);
-	ByteBuffer chunks[TREE_FANOUT] = {0};
-
-	for (uint32 i = 0; i < totals->count; i++)
-	{
-		ChunkEntry entry = totals_entry(totals, i);
-		ByteBuffer *chunk =
-			&chunks[tree_child(task->node, depth, item_hash(entry.item)) - first_child];
-
-		chunk->context = CurrentMemoryContext;
-		chunk_append(chunk, &entry);
-	}
 	for (int i = 0; i < TREE_FANOUT; i++)
-		if (chunks[i].data != NULL)
-			node_add_chunk(task->window_id, first_child + i, buffer_text(&chunks[i]));
+	{
+		children[i].context = CurrentMemoryContext;
+		children[i].length = 0;
+	}
 }
 
 static void
-compact(const UntidyNode *task)
+deal_chunk(int32 node, Text chunk, ByteBuffer children[TREE_FANOUT])
+{
+	int32 first_child = node * TREE_FANOUT + 1;
+	int depth = tree_depth(node);
+	ChunkReader reader = chunk_open(chunk);
+	ChunkEntry entry;
+
+	empty_children(children);
+	while (chunk_next(&reader, &entry))
+		chunk_append(&children[tree_child(node, depth, item_hash(entry.item)) - first_child],
+		             &entry);
+}
+
+static void
+deal_breakdown(int32 node, Text breakdown, ByteBuffer children[TREE_FANOUT])
+{
+	BreakdownReader reader = breakdown_open(breakdown);
+	ByteBuffer chunks[TREE_FANOUT] = {0};
+	BreakdownPart part;
+
+	empty_children(children);
+	while (breakdown_next(&reader, &part))
+	{
+		deal_chunk(node, part.chunk, chunks);
+		for (int i = 0; i < TREE_FANOUT; i++)
+			breakdown_append(&children[i],
+			                 (BreakdownPart){part.combination, buffer_text(&chunks[i])});
+	}
+}
+
+static void
+deal_to_children(const UntidyNode *task, Text merged)
+{
+	ByteBuffer children[TREE_FANOUT] = {0};
+
+	if (tree_holds_breakdowns(task->tree_id))
+		deal_breakdown(task->node, merged, children);
+	else
+		deal_chunk(task->node, merged, children);
+	for (int i = 0; i < TREE_FANOUT; i++)
+		if (children[i].length > 0)
+			node_add_chunk(task->tree_id, task->node * TREE_FANOUT + 1 + i,
+			               buffer_text(&children[i]));
+}
+
+static Text
+sum_chunks(const Text *chunks, int count)
 {
 	ItemTable totals;
 
 	totals_init(&totals);
-	if (!node_take_chunks(task->window_id, task->node, STEP_BYTES, &totals))
+	for (int i = 0; i < count; i++)
+		totals_add_chunk(&totals, chunks[i]);
+	return totals_pack(&totals);
+}
+
+/*
+ * One item with very many combinations can outgrow a step, and dealing can't divide it. So a node
+ * that can have no children is merged whole.
+ */
+static void
+compact(const UntidyNode *task)
+{
+	bool can_descend = tree_depth(task->node) < TREE_MAX_DEPTH;
+	int count;
+	Text *taken = node_take_chunks(task->tree_id, task->node,
+	                               can_descend ? STEP_BYTES : PG_INT32_MAX, &count);
+	Text merged = tree_holds_breakdowns(task->tree_id) ? breakdown_sum(taken, count)
+	                                                   : sum_chunks(taken, count);
+
+	/* The first byte is the version. */
+	if (merged.length <= 1)
 		return;
-
-	Text merged = totals_pack(&totals);
-
-	if ((merged.length > NODE_BYTES / 2 || task->must_descend) &&
-	    tree_depth(task->node) < TREE_MAX_DEPTH)
-		deal_to_children(task, &totals);
+	if (can_descend && (merged.length > NODE_BYTES / 2 || task->must_descend))
+		deal_to_children(task, merged);
 	else
-		node_add_chunk(task->window_id, task->node, merged);
+		node_add_chunk(task->tree_id, task->node, merged);
 }
 
 /* If there is nothing to do, the quiet windows are settled. */

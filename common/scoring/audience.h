@@ -1,0 +1,45 @@
+/*
+ * An audience is the events that have one of some values for each of some attributes. It is written
+ * as "age=20-24|25-29,country=KR", in UTF-8.
+ *
+ * Its canonical name has the attributes and the values in byte order, and percent-encodes exactly
+ * the control characters and "%,:=|{}". Redis keys and snapshots go by that name.
+ */
+#ifndef RANKING_AUDIENCE_H
+#define RANKING_AUDIENCE_H
+
+#include "lib/stringinfo.h"
+
+#include "common/scoring/combination.h"
+
+#define MAX_AUDIENCE_BYTES 16384
+
+typedef struct AudienceKey
+{
+	Attribute attribute;
+	int value_count;
+	Text *values; /* in byte order, with no repeats */
+} AudienceKey;
+
+typedef struct Audience
+{
+	const char *name; /* canonical */
+	int key_count;
+	AudienceKey keys[MAX_ATTRIBUTES]; /* in order of name */
+} Audience;
+
+/* Reads an audience into the current context. It raises an ERROR that names any mistake. */
+extern const Audience *audience_parse(const Board *board, Text written);
+
+/* Returns the events that are in both. NULL stands for all events. */
+extern const Audience *audience_intersect(const Audience *a, const Audience *b);
+
+extern bool audience_matches(const Audience *audience, Text combination);
+
+/* Appends a value as it is spelled in an audience's name. */
+extern void audience_append_value(StringInfo name, Text value);
+
+/* Raises an ERROR if the board has no such attribute. */
+extern const Attribute *attribute_named(const Board *board, Text name);
+
+#endif
