@@ -20,6 +20,9 @@ BEGIN
     WHEN 'check_signal' THEN
         PERFORM ranking._require_uncounted_signal(board, (given ->> 'signal')::integer,
                                                   given ->> 'changed');
+    WHEN 'restart_people' THEN
+        PERFORM ranking._restart_people(board, signals, causes)
+        FROM jsonb_to_record(given) step (signals smallint[], causes smallint[]);
     WHEN 'check_zone' THEN
         PERFORM ranking._require_uncounted_board(board, given ->> 'zone');
     WHEN 'check_keys' THEN

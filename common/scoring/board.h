@@ -15,7 +15,8 @@ typedef enum LineValue
 	VALUE_COUNT,
 	VALUE_QUANTITY,
 	VALUE_AMOUNT,
-	VALUE_LOG_AMOUNT
+	VALUE_LOG_AMOUNT,
+	VALUE_PEOPLE
 } LineValue;
 
 typedef struct Signal

@@ -48,7 +48,7 @@ load_signals(Board *board)
 {
 	Rows rows = query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
 	                         "       array_position(ranking._line_values(), value) - 1,"
-	                         "       (scale * 1000000)::bigint, reversal"
+	                         "       (scale * 1000000)::bigint, reversal, people, reverses::int"
 	                         "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
 	                         ARG_INT32(board->id));
 
@@ -62,6 +62,8 @@ load_signals(Board *board)
 			.value = rows_int32(rows, i, 3),
 			.scale = rows_int64(rows, i, 4),
 			.reversal = rows_bool(rows, i, 5),
+			.keeps_people = rows_bool(rows, i, 6),
+			.reverses = rows_int32(rows, i, 7),
 		};
 }
 

@@ -58,8 +58,9 @@ tree_append(const Board *board, const Window *windows, int count, Text chunk, bo
 	for (int i = 0; i < count; i++)
 		query_fresh(
 			"WITH stored AS ("
-			"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded)"
-			"    VALUES ($1, $2, $3, $4, $5, $6)"
+			"    INSERT INTO ranking._window AS w (board_id, period, start, day, revision, recorded,"
+			"                                      measured)"
+			"    VALUES ($1, $2, $3, $4, $5, $6, true)"
 			"    ON CONFLICT (board_id, period, start) DO UPDATE"
 			"    SET revision = $5, settled = false, recorded = w.recorded OR $6"
 			"    RETURNING id)"

@@ -1,6 +1,7 @@
 /* Plans scans of ranking._totals, so that a query reads only the windows and items it names. */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -155,6 +156,20 @@ add_paths(PlannerInfo *root, RelOptInfo *table, Oid relation)
 				bms_union(table->lateral_relids, bms_union(lfirst(window), lfirst(item))));
 }
 
+static int
+used_columns(const RelOptInfo *table, List *conditions)
+{
+	Bitmapset *used = NULL;
+	int columns = 0;
+
+	pull_varattnos((Node *) table->reltarget->exprs, table->relid, &used);
+	pull_varattnos((Node *) extract_actual_clauses(conditions, false), table->relid, &used);
+	for (int column = InvalidAttrNumber; column <= table->max_attr; column++)
+		if (bms_is_member(column - FirstLowInvalidHeapAttributeNumber, used))
+			columns |= column == InvalidAttrNumber ? ~0 : 1 << column; /* the whole row */
+	return columns;
+}
+
 static ForeignScan *
 make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path, List *targets,
           List *conditions, Plan *outer_plan)
@@ -176,7 +191,8 @@ make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path,
 
 	/* After a concurrent update the executor tests a saved row again, without running the scan. */
 	return make_foreignscan(targets, extract_actual_clauses(filters, false), table->relid, values,
-	                        NIL, NIL, applied, outer_plan);
+	                        list_make1_int(used_columns(table, conditions)), NIL, applied,
+	                        outer_plan);
 }
 
 PG_FUNCTION_INFO_V1(ranking_totals_handler);

@@ -15,6 +15,7 @@
 typedef struct TotalsScan
 {
 	List *values; /* an ExprState for each of the plan's fdw_exprs */
+	uint32 used_columns;
 	bool started;
 
 	/* What to read, known once the scan has started. */
@@ -37,6 +38,7 @@ totals_begin_scan(ForeignScanState *node, int flags)
 	ForeignScan *plan = castNode(ForeignScan, node->ss.ps.plan);
 
 	scan->values = ExecInitExprList(plan->fdw_exprs, &node->ss.ps);
+	scan->used_columns = linitial_int(plan->fdw_private);
 	scan->start_context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking lookups", ALLOCSET_DEFAULT_SIZES);
 	scan->window_context =
@@ -153,6 +155,33 @@ millionths_to_numeric(int128 value)
 	return DirectFunctionCall1(numeric_trim_scale, result);
 }
 
+static bool
+next_entry(TotalsScan *scan, ChunkEntry *entry)
+{
+	do
+	{
+		while (scan->rows_left == 0)
+		{
+			if (scan->windows_left == 0)
+				return false;
+			CHECK_FOR_INTERRUPTS();
+			read_next_window(scan);
+		}
+		*entry = totals_entry(&scan->totals, --scan->rows_left);
+	} while (total_is_zero(&entry->total));
+	return true;
+}
+
+/* Making a numeric is slow, so those that the query does not use are left NULL. */
+static void
+set_millionths(const TotalsScan *scan, TupleTableSlot *slot, TotalsColumn column, int128 value)
+{
+	if (scan->used_columns & 1U << column)
+		slot->tts_values[column - 1] = millionths_to_numeric(value);
+	else
+		slot->tts_isnull[column - 1] = true;
+}
+
 TupleTableSlot *
 totals_iterate(ForeignScanState *node)
 {
@@ -162,21 +191,24 @@ totals_iterate(ForeignScanState *node)
 
 	if (!scan->started)
 		start_scan(scan, node->ss.ps.ps_ExprContext);
-	while (scan->rows_left == 0)
-	{
-		if (scan->windows_left == 0)
-			return slot;
-		CHECK_FOR_INTERRUPTS();
-		read_next_window(scan);
-	}
+	if (!next_entry(scan, &entry))
+		return slot;
 
-	entry = totals_entry(&scan->totals, --scan->rows_left);
-	memset(slot->tts_isnull, false, TOTALS_TOTAL * sizeof(bool));
+	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts * sizeof(bool));
 	slot->tts_values[TOTALS_WINDOW_ID - 1] = Int64GetDatum(scan->window_id);
 	slot->tts_values[TOTALS_ITEM - 1] = text_to_datum(entry.item);
 	slot->tts_values[TOTALS_SIGNAL_ID - 1] = Int16GetDatum((int16) entry.signal);
 	slot->tts_values[TOTALS_LINES - 1] = Int64GetDatum(entry.total.lines);
-	slot->tts_values[TOTALS_TOTAL - 1] = millionths_to_numeric(entry.total.sum);
+	set_millionths(scan, slot, TOTALS_TOTAL, entry.total.sum);
+
+	/* The table has no further columns until the extension has been updated. */
+	if (slot->tts_tupleDescriptor->natts >= TOTALS_PEOPLE)
+	{
+		set_millionths(scan, slot, TOTALS_QUANTITY, entry.total.quantity);
+		set_millionths(scan, slot, TOTALS_AMOUNT, entry.total.amount);
+		slot->tts_values[TOTALS_UNPRICED - 1] = Int64GetDatum(entry.total.unpriced);
+		slot->tts_values[TOTALS_PEOPLE - 1] = Int64GetDatum(entry.total.people);
+	}
 	return ExecStoreVirtualTuple(slot);
 }
 

@@ -10,12 +10,17 @@ typedef enum TotalsColumn
 	TOTALS_ITEM,
 	TOTALS_SIGNAL_ID,
 	TOTALS_LINES,
-	TOTALS_TOTAL
+	TOTALS_TOTAL,
+	TOTALS_QUANTITY,
+	TOTALS_AMOUNT,
+	TOTALS_UNPRICED,
+	TOTALS_PEOPLE
 } TotalsColumn;
 
 /*
  * A plan's fdw_exprs are the values to look up: none, a window's id, or a window's id and then an
- * item or an array of items. The scan applies these conditions exactly.
+ * item or an array of items. The scan applies these conditions exactly. Its fdw_private is one
+ * integer, with a bit for each TotalsColumn that the query uses.
  */
 extern void totals_begin_scan(ForeignScanState *node, int flags);
 extern TupleTableSlot *totals_iterate(ForeignScanState *node);

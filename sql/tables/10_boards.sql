@@ -39,6 +39,9 @@ CREATE TABLE ranking._signal (
     -- Whether the last weight other than 0 was negative. Setting the weight to 0 therefore does not
     -- change how lines are totalled.
     reversal boolean NOT NULL,
+    people boolean NOT NULL DEFAULT false, -- it keeps that measure, as it must if that is its value
+    people_since timestamptz NOT NULL DEFAULT '-infinity', -- windows that begin earlier lack it
+    reverses smallint, -- the id of the signal that it is paired with
     PRIMARY KEY (board_id, id),
     UNIQUE (board_id, name)
 );

@@ -9,6 +9,7 @@ CREATE TABLE ranking._window (
     revision bigint NOT NULL, -- the sequence of the last commit that changed it
     settled boolean NOT NULL DEFAULT false, -- compaction has nothing left to do
     recorded boolean NOT NULL, -- it holds events from record(), which Kafka can't restore
+    measured boolean NOT NULL DEFAULT false, -- false if 0.1.0 counted in it, which kept no amounts
     UNIQUE (board_id, period, start)
 ) WITH (fillfactor = 50);
 

@@ -14,5 +14,9 @@ CREATE FOREIGN TABLE ranking._totals (
     item text NOT NULL,
     signal_id smallint NOT NULL,
     lines bigint NOT NULL,
-    total numeric NOT NULL
+    total numeric NOT NULL,
+    quantity numeric NOT NULL,
+    amount numeric NOT NULL,
+    unpriced bigint NOT NULL,
+    people bigint NOT NULL
 ) SERVER ranking_totals;

@@ -87,8 +87,7 @@ assert_chunk_holds(Text chunk, const ChunkEntry *entries, int count)
 		assert_true(chunk_next(&reader, &found));
 		assert_true(text_equal(found.item, entry->item));
 		assert_int_equal(found.signal, entry->signal);
-		assert_int_equal(found.total.lines, entry->total.lines);
-		assert_true(found.total.sum == entry->total.sum);
+		assert_memory_equal(&found.total, &entry->total, sizeof(Total));
 	}
 	assert_false(chunk_next(&reader, &found));
 }
@@ -105,26 +104,77 @@ chunk_of(const ChunkEntry *entries, int count)
 
 /* Stored databases hold these bytes, which were worked out by hand from the format. */
 static void
-chunks_keep_the_bytes_of_version_1(void **state)
+chunks_keep_the_bytes_of_version_2(void **state)
 {
-	const ChunkEntry entries[] = {{BYTES("mug"), 1, {(int128) 300 * MILLION, 300}},
-	                              {BYTES("x"), 64, {-65, 2}}};
+	const ChunkEntry entries[] = {
+		{BYTES("mug"), 1, plain_total(300)},
+		{BYTES("x"), 1, plain_total(-1)},
+		{BYTES("y"), 2, {.sum = -2 * MILLION, .people = -2}},
+		{BYTES("z"), 64, {.sum = MILLION, .lines = 1, .quantity = MILLION / 2, .amount = 30000}}};
+	Text bytes = BYTES("\x02"
+	                   "\x02mug\x02\xac\x02"
+	                   "\x00x\x03\x00\x01"
+	                   "\x00y\x05\x21\x00\x03"
+	                   "\x00z\x81\x01\x86\x02\x64\x06");
+
+	assert_true(text_equal(chunk_of(entries, 4), bytes));
+	assert_chunk_holds(bytes, entries, 4);
+}
+
+static void
+version_1_is_read_and_merged(void **state)
+{
+	ChunkEntry entries[] = {
+		{BYTES("mug"), 1, {.sum = (int128) 300 * MILLION, .lines = 300, .unpriced = 300}},
+		{BYTES("x"), 64, {.sum = -65, .lines = 2, .unpriced = 2}}};
+	ChunkEntry later = {BYTES("mug"), 1, plain_total(1)};
 	Text bytes = BYTES("\x01"
 	                   "\x02mug\x02\xac\x02"
 	                   "\x00x\x81\x01\x02\x81\x01");
+	ItemTable totals;
 
-	assert_true(text_equal(chunk_of(entries, 2), bytes));
 	assert_chunk_holds(bytes, entries, 2);
+	totals_init(&totals);
+	totals_add_chunk(&totals, bytes);
+	totals_add_chunk(&totals, chunk_of(&later, 1));
+	total_add(&entries[0].total, &later.total);
+	assert_chunk_holds(totals_pack(&totals), entries, 2);
+}
+
+static void
+a_total_of_zeros_is_left_out(void **state)
+{
+	assert_chunk_holds(chunk_of(&(ChunkEntry){BYTES("mug"), 1}, 1), NULL, 0);
+}
+
+/* Each field is often one that the format can leave out or shorten. */
+static int64
+any_count(int64 lines)
+{
+	return random_bits(1) ? lines : random_bits(1) ? 0 : any_int64();
+}
+
+static int128
+any_millionths(int64 count)
+{
+	if (random_bits(1))
+		return (int128) any_count(count) * MILLION;
+	return random_bits(1) ? random_between(-999, 999) * 10000 : any_int128();
 }
 
 static ChunkEntry
 any_entry(void)
 {
-	int64 lines = (int64) random_bits((int) random_between(0, 63));
+	Total total = {.lines = random_bits(1) ? random_between(-200, 200) : any_int64()};
 
+	total.unpriced = any_count(total.lines);
+	total.people = any_count(total.lines);
+	total.sum = any_millionths(random_bits(1) ? total.lines : total.people);
+	total.quantity = any_millionths(total.lines);
+	total.amount = any_millionths(0);
+	total.lines += total_is_zero(&total);
 	return (ChunkEntry){any_bytes(random_bits(2) ? (int) random_between(1, 20) : MAX_ITEM_BYTES),
-	                    random_between(1, PG_INT16_MAX),
-	                    {random_bits(1) ? (int128) lines * MILLION : any_int128(), lines}};
+	                    random_between(1, PG_INT16_MAX), total};
 }
 
 static void
@@ -150,7 +200,7 @@ a_chunk_that_ends_within_an_entry_raises(void **state)
 		assert_raises(chunk_next(&reader, &entry), "stored totals are damaged");
 	}
 	assert_raises(chunk_open(BYTES("")), "damaged");
-	assert_raises(chunk_open(BYTES("\x02")), "unknown format version 2");
+	assert_raises(chunk_open(BYTES("\x03")), "unknown format version 3");
 }
 
 static OutcomeCounts
@@ -264,7 +314,9 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_come_back_and_take_a_byte_for_seven_bits),
 		cmocka_unit_test(a_number_without_an_end_is_damage),
-		cmocka_unit_test(chunks_keep_the_bytes_of_version_1),
+		cmocka_unit_test(chunks_keep_the_bytes_of_version_2),
+		cmocka_unit_test(version_1_is_read_and_merged),
+		cmocka_unit_test(a_total_of_zeros_is_left_out),
 		cmocka_unit_test(chunks_come_back),
 		cmocka_unit_test(a_chunk_that_ends_within_an_entry_raises),
 		cmocka_unit_test(batches_come_back),

@@ -39,7 +39,9 @@ stage_event(Staging *staging, Tally *tally, Model *model)
 	int id = (int) random_between(0, IDS - 1);
 	int hour = (int) random_between(0, random_bits(1) ? HOURS - 1 : FIRST_HOURLY + 1);
 	bool has_id = random_bits(1);
-	Line line = {{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, random_between(-9, 9) * MILLION};
+	int64 value = (random_bits(1) ? 1 : random_between(-9, 9)) * MILLION;
+	Line line = {
+		{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, value, value, 7, random_bits(2) == 0};
 	Event event = {.id = {has_id ? (const char *) &id : NULL, sizeof(id)},
 	               .signal = &signals[id / ITEMS % 2],
 	               .at =
@@ -61,6 +63,9 @@ stage_event(Staging *staging, Tally *tally, Model *model)
 
 	total->sum += line.value;
 	total->lines++;
+	total->quantity += line.units;
+	total->amount += line.has_amount ? line.amount : 0;
+	total->unpriced += !line.has_amount;
 	model->seen[id] |= has_id;
 	model->new_ids += has_id;
 	model->outcomes.counted++;
@@ -81,6 +86,9 @@ subtract_window(Model *model, const WindowCounts *counts)
 
 		total->sum -= entry.total.sum;
 		total->lines -= entry.total.lines;
+		total->quantity -= entry.total.quantity;
+		total->amount -= entry.total.amount;
+		total->unpriced -= entry.total.unpriced;
 	}
 	model->new_ids -= counts->ids.length / FINGERPRINT_BYTES;
 	heap_free((char *) counts->chunk.data);
@@ -101,7 +109,7 @@ take_and_check(Staging *staging, Tally *tally, Model *model)
 		subtract_window(model, lfirst(cell));
 	assert_int_equal(model->new_ids, 0);
 	for (Size i = 0; i < sizeof(model->totals) / sizeof(Total); i++)
-		assert_true(totals[i].sum == 0 && totals[i].lines == 0);
+		assert_true(total_is_zero(&totals[i]));
 }
 
 static void

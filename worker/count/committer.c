@@ -100,7 +100,8 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 	int64 began_ms = clock_ms();
 	int64 bytes = 0;
 
-	committer->sequence += batch->outcomes.counted > 0 || options.takes_item_changes;
+	committer->sequence +=
+		batch->outcomes.counted > 0 || batch->windows != NIL || options.takes_item_changes;
 	batch->sequence = committer->sequence;
 	batch->counted_at = clock_now();
 	mark_new_signals(committer, counts->signals);

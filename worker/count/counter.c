@@ -8,7 +8,6 @@
 #include "common/base/clock.h"
 #include "worker/count/counter.h"
 #include "worker/count/rejects.h"
-#include "worker/count/staging.h"
 
 #define MAX_REJECTED_BYTES (16 * 1024 * 1024)
 #define REASON_BYTES 512
@@ -213,6 +212,14 @@ counter_count(Counter *counter, const Message *messages, const Origin *origins, 
 			reject_for_dropped_source(counter, &messages[i], &origins[i]);
 			latest[i] = DT_NOBEGIN;
 		}
+}
+
+void
+counter_adjust(Counter *counter, const Adjustment *adjustment)
+{
+	if (adjustment->at >= counter->ages.oldest && adjustment->line_count > 0)
+		staging_adjust(&counter->staging, adjustment,
+		               tally_bucket(&counter->tally, adjustment->at));
 }
 
 CounterLoad

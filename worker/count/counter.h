@@ -7,7 +7,7 @@
 
 #include "common/decode/decoder.h"
 #include "worker/count/counts.h"
-#include "worker/count/id_set.h"
+#include "worker/count/staging.h"
 #include "worker/worker.h"
 
 typedef struct Counter Counter;
@@ -28,6 +28,12 @@ extern void counter_free(Counter *counter);
 extern CountLimits count_limits_now(const Worker *worker);
 extern void counter_set_limits(Counter *counter, CountLimits limits);
 extern void counter_take(Counter *counter, Counts *counts); /* empties it into counts */
+
+/*
+ * Counts lines or takes them back, in every window of their time, unless that is too old to count.
+ * It adds to no count of events. Call counter_take in the same transaction.
+ */
+extern void counter_adjust(Counter *counter, const Adjustment *adjustment);
 
 /* Frees the tables that it has kept for the next batch, unless that has begun. */
 extern void counter_shrink(Counter *counter);

@@ -4,16 +4,17 @@
 #include "worker/count/staging.h"
 
 #define STAGED_LINES 512
+#define PLAIN_LINE PG_UINT32_MAX
 
 typedef struct StagedLine
 {
-	int128 value;
 	uint64 hash;
-	ItemTable *totals;
+	ItemTable *table; /* one of its bucket's two */
 	uint32 likely_entry;
 	uint32 item_offset; /* in the staging's items */
 	uint16 item_length;
-	uint16 signal;
+	uint16 tag;
+	uint32 total; /* its place among the staging's totals, or PLAIN_LINE */
 } StagedLine;
 
 typedef struct StagedEvent
@@ -39,25 +40,52 @@ staging_free(Staging *staging)
 {
 	heap_free(staging->events);
 	heap_free(staging->lines);
+	heap_free(staging->totals);
 	heap_free(staging->checks);
 	heap_free(staging->items.data);
 	heap_free(staging->used_signals);
 }
 
+static inline Total
+line_total(const Signal *signal, const Line *line, bool is_partial, bool is_person)
+{
+	is_person &= signal->keeps_people && !is_partial && line->units > 0;
+	return (Total){.sum = signal->value == VALUE_PEOPLE ? is_person * MILLION : line->value,
+	               .lines = !is_partial,
+	               .quantity = line->units,
+	               .amount = line->has_amount ? line->amount : 0,
+	               .unpriced = !is_partial && !line->has_amount,
+	               .people = is_person};
+}
+
+static inline bool
+is_plain(const Line *line)
+{
+	return line->units == MILLION && !line->has_amount && line->value == MILLION;
+}
+
 /* Returns the item's hash. */
 static inline uint64
-stage_line(Staging *staging, const Line *line, ItemTable *totals, uint16 signal)
+stage_line(Staging *staging, const Line *line, Bucket *bucket, const Signal *signal)
 {
-	uint64 hash = item_hash(line->item);
+	StagedLine *staged = &staging->lines[staging->line_count++];
 
-	staging->lines[staging->line_count++] = (StagedLine){.value = line->value,
-	                                                     .hash = hash,
-	                                                     .totals = totals,
-	                                                     .item_offset = staging->items.length,
-	                                                     .item_length = line->item.length,
-	                                                     .signal = signal};
+	*staged = (StagedLine){.hash = item_hash(line->item),
+	                       .table = &bucket->plain_lines,
+	                       .item_offset = staging->items.length,
+	                       .item_length = line->item.length,
+	                       .tag = signal - staging->board->signals,
+	                       .total = PLAIN_LINE};
 	buffer_add(&staging->items, line->item.data, line->item.length);
-	return hash;
+	if (!is_plain(line))
+	{
+		array_reserve(HEAP, staging->totals, staging->total_capacity, staging->total_count + 1);
+		staged->table = &bucket->totals;
+		staged->tag = signal->id;
+		staged->total = staging->total_count++;
+		staging->totals[staged->total] = line_total(signal, line, false, true);
+	}
+	return staged->hash;
 }
 
 void
@@ -77,7 +105,7 @@ staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 	                  .has_id = event->id.data != NULL,
 	                  .recorded = recorded};
 	for (int i = 0; i < event->line_count; i++)
-		item_hashes += stage_line(staging, &event->lines[i], &bucket->totals, signal->id);
+		item_hashes += stage_line(staging, &event->lines[i], bucket, signal);
 	if (event->id.data == NULL)
 		return;
 
@@ -96,14 +124,22 @@ staging_end_message(Staging *staging)
 }
 
 static inline void
+count_line(Staging *staging, const StagedLine *line)
+{
+	Text item = {staging->items.data + line->item_offset, line->item_length};
+	void *value = items_value(line->table, items_enter(line->table, item, line->tag, line->hash));
+
+	if (line->total == PLAIN_LINE)
+		*(int64 *) value += 1;
+	else
+		total_add(value, &staging->totals[line->total]);
+}
+
+static inline void
 count_event(Staging *staging, const StagedEvent *event, const StagedLine *lines)
 {
 	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
-	{
-		Text item = {staging->items.data + line->item_offset, line->item_length};
-
-		totals_add(line->totals, &(ChunkEntry){item, line->signal, {line->value, 1}}, line->hash);
-	}
+		count_line(staging, line);
 	event->bucket->recorded |= event->recorded;
 	staging->used_signals[event->signal_index] = true;
 	staging->counted++;
@@ -116,14 +152,13 @@ staging_flush(Staging *staging)
 	const IdCheck *check = staging->checks;
 
 	for (uint32 i = 0; i < staging->line_count; i++)
-		items_prefetch_slot(lines[i].totals, lines[i].signal, lines[i].hash);
+		items_prefetch_slot(lines[i].table, lines[i].tag, lines[i].hash);
 	for (uint32 i = 0; i < staging->line_count; i++)
-		lines[i].likely_entry =
-			items_prefetch_entry(lines[i].totals, lines[i].signal, lines[i].hash);
+		lines[i].likely_entry = items_prefetch_entry(lines[i].table, lines[i].tag, lines[i].hash);
 	if (staging->check_count > 0)
 		id_set_check(staging->ids, staging->checks, staging->check_count);
 	for (uint32 i = 0; i < staging->line_count; i++)
-		items_prefetch_text(lines[i].totals, lines[i].likely_entry);
+		items_prefetch_text(lines[i].table, lines[i].likely_entry);
 
 	for (uint32 i = 0; i < staging->event_count; i++)
 	{
@@ -139,6 +174,34 @@ staging_flush(Staging *staging)
 		lines += event->line_count;
 	}
 	staging->event_count = staging->line_count = staging->check_count = staging->items.length = 0;
+	staging->total_count = 0;
+}
+
+static Total
+negated(Total total)
+{
+	return (Total){-total.sum,    -total.lines,    -total.quantity,
+	               -total.amount, -total.unpriced, -total.people};
+}
+
+void
+staging_adjust(Staging *staging, const Adjustment *adjustment, Bucket *bucket)
+{
+	const Signal *signal = adjustment->signal;
+
+	for (int i = 0; i < adjustment->line_count; i++)
+	{
+		const Line *line = &adjustment->lines[i];
+		Total total =
+			line_total(signal, line, adjustment->partial != NULL && adjustment->partial[i],
+		               adjustment->no_person == NULL || !adjustment->no_person[i]);
+		ChunkEntry entry = {line->item, signal->id,
+		                    adjustment->takes_back ? negated(total) : total};
+
+		totals_add(&bucket->totals, &entry, item_hash(line->item));
+	}
+	bucket->recorded |= adjustment->recorded;
+	staging->used_signals[signal - staging->board->signals] = true;
 }
 
 OutcomeCounts

@@ -12,8 +12,29 @@
 #include "nodes/bitmapset.h"
 
 #include "common/decode/event.h"
+#include "common/scoring/user.h"
 #include "worker/count/id_set.h"
 #include "worker/count/tally.h"
+
+/* Lines that are counted or taken back with no check of an id, as when an order changes. */
+typedef struct Adjustment
+{
+	const Signal *signal;
+	TimestampTz at;
+	const Line *lines;
+	int line_count;
+
+	/*
+	 * For each line, whether it only adds to the sum, quantity and amount, and so is neither a line
+	 * nor a person. NULL if none is like that.
+	 */
+	const bool *partial;
+	const bool *no_person; /* likewise, for lines that count in everything but people */
+	uint64 user;           /* from user_hash */
+	Text combination;      /* of attributes */
+	bool takes_back;       /* it undoes the counting of these same lines */
+	bool recorded;         /* Kafka can't restore it */
+} Adjustment;
 
 typedef struct Staging
 {
@@ -27,6 +48,9 @@ typedef struct Staging
 	struct StagedLine *lines;
 	uint32 line_count;
 	uint32 line_capacity;
+	Total *totals; /* of the lines that are not plain */
+	uint32 total_count;
+	uint32 total_capacity;
 	IdCheck *checks; /* of the events that have an id */
 	uint32 check_count;
 	uint32 check_capacity;
@@ -47,6 +71,8 @@ extern void staging_end_message(Staging *staging);
 
 /* Between messages: finishes with the events that are staged. */
 extern void staging_flush(Staging *staging);
+
+extern void staging_adjust(Staging *staging, const Adjustment *adjustment, Bucket *bucket);
 
 /* On the main thread: returns the counted events and the duplicates, and adds the signals' ids. */
 extern OutcomeCounts staging_take(Staging *staging, Bitmapset **signals);

@@ -24,6 +24,7 @@ add_bucket(Tally *tally, TimestampTz at)
 		bucket->span.end = Min(bucket->span.end, tally->minutes_from);
 	if (unit == PERIOD_DAY)
 		bucket->span.end = Min(bucket->span.end, tally->hourly_from);
+	items_init_in(&bucket->plain_lines, HEAP, sizeof(int64));
 	items_init_in(&bucket->totals, HEAP, sizeof(Total));
 	array_reserve(HEAP, tally->buckets, tally->capacity, tally->count + 1);
 	tally->buckets[tally->count++] = bucket;
@@ -61,9 +62,29 @@ tally_is_full(const Tally *tally, Size max_bytes)
 	{
 		const Bucket *bucket = tally->buckets[i];
 
-		bytes += items_bytes(&bucket->totals) + bucket->chunk.length + bucket->ids.length;
+		bytes += items_bytes(&bucket->plain_lines) + items_bytes(&bucket->totals);
+		bytes += bucket->chunk.length + bucket->ids.length;
 	}
 	return tally->count >= MAX_BUCKETS || bytes >= max_bytes;
+}
+
+/* The table's tags are places among the board's signals. */
+static void
+pack_plain_lines(const Board *board, const ItemTable *lines, ByteBuffer *chunk)
+{
+	for (uint32 i = 0; i < lines->count; i++)
+	{
+		const Signal *signal = &board->signals[items_key(lines, i)->tag];
+		Total total = signal_plain_total(signal, *(int64 *) items_value(lines, i));
+
+		chunk_append(chunk, &(ChunkEntry){items_text(lines, i), signal->id, total});
+	}
+}
+
+static bool
+is_well_used(const ItemTable *table)
+{
+	return table->count > table->capacity / 8;
 }
 
 void
@@ -73,10 +94,14 @@ tally_pack(Tally *tally)
 	{
 		Bucket *bucket = tally->buckets[i];
 
-		if (bucket->totals.count == 0)
+		if (bucket->plain_lines.count + bucket->totals.count == 0)
 			continue;
-		bucket->was_filled |= bucket->totals.count > bucket->totals.capacity / 8;
+		bucket->was_filled |= is_well_used(bucket->plain_lines.capacity > bucket->totals.capacity
+		                                       ? &bucket->plain_lines
+		                                       : &bucket->totals);
+		pack_plain_lines(tally->board, &bucket->plain_lines, &bucket->chunk);
 		totals_append(&bucket->totals, &bucket->chunk);
+		items_clear(&bucket->plain_lines);
 		items_clear(&bucket->totals);
 	}
 }
@@ -84,6 +109,7 @@ tally_pack(Tally *tally)
 static void
 free_bucket(Bucket *bucket)
 {
+	items_free(&bucket->plain_lines);
 	items_free(&bucket->totals);
 	heap_free(bucket->chunk.data);
 	heap_free(bucket->ids.data);
@@ -100,7 +126,8 @@ take_counts(Bucket *bucket)
 	                         .recorded = bucket->recorded,
 	                         .chunk = buffer_text(&bucket->chunk),
 	                         .ids = buffer_text(&bucket->ids)};
-	*bucket = (Bucket){.span = bucket->span, .totals = bucket->totals};
+	*bucket = (Bucket){
+		.span = bucket->span, .plain_lines = bucket->plain_lines, .totals = bucket->totals};
 	return counts;
 }
 

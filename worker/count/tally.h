@@ -12,6 +12,9 @@
 typedef struct Bucket
 {
 	Window span; /* five minutes, an hour or a day; it ends where a shorter unit takes over */
+
+	/* Most lines are plain, and only their number is kept, as an int64. The others have a Total. */
+	ItemTable plain_lines;
 	ItemTable totals;
 	ByteBuffer chunk; /* the totals that have been packed already */
 	ByteBuffer ids;
@@ -32,6 +35,16 @@ typedef struct Tally
 } Tally;
 
 extern void tally_set_units(Tally *tally, TimestampTz hourly_from, TimestampTz minutes_from);
+/* The total of so many of a signal's lines, each of which is one unit with no price. */
+static inline Total
+signal_plain_total(const Signal *signal, int64 lines)
+{
+	Total total = plain_total(lines);
+
+	total.people = signal->keeps_people ? lines : 0;
+	return total;
+}
+
 extern Bucket *tally_find_bucket(Tally *tally, TimestampTz at);
 
 /* The bucket for an event's time, which lasts until the next tally_take. */
