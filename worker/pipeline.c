@@ -9,6 +9,7 @@
 
 #include "common/base/heap.h"
 #include "worker/consume/consumer.h"
+#include "worker/count/combination_limit.h"
 #include "worker/count/committer.h"
 #include "worker/count/feeds.h"
 #include "worker/count/inbox.h"
@@ -43,6 +44,7 @@ typedef struct Pipeline
 	Consumer *consumer;
 	Inbox *inbox;
 	Feeds feeds;
+	CombinationLimit *combinations;
 	Committer *committer;
 	Catalog *catalog;
 	Scoreboard *scoreboard;
@@ -78,6 +80,7 @@ create_stages(Pipeline *pipeline)
 	pipeline->scoreboard = scoreboard_create(worker, pipeline->catalog);
 	transaction_begin(worker);
 	pipeline->committer = committer_create(worker);
+	pipeline->combinations = combination_limit_create(worker);
 	pipeline->publisher = publisher_create(worker, pipeline->catalog, pipeline->scoreboard);
 
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -151,6 +154,7 @@ report(Pipeline *pipeline)
 		work[WORK_REDIS] = (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
 
 	memory_check(pipeline->worker, &pipeline->memory);
+	combination_limit_report(pipeline->combinations);
 	id_log_expect(pipeline->ids, status->read_messages, status->progress.lag,
 	              pipeline->memory.allowed);
 	slot_report(pipeline->worker->slot, can_count(pipeline) ? work : NULL);
@@ -211,6 +215,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 
 	/* A load ends by choosing leaders from the stored totals. */
 	options.must_apply |= scoreboard_is_loading(pipeline->scoreboard);
+	combination_limit_apply(pipeline->combinations, &counts.batch);
 
 	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
 

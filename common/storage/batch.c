@@ -65,6 +65,7 @@ pack_window(ByteBuffer *buffer, const WindowCounts *counts, TimestampTz now)
 	buffer_add_number(buffer, counts->recorded);
 	pack_text(buffer, counts->chunk);
 	pack_text(buffer, counts->ids);
+	pack_text(buffer, counts->breakdown);
 }
 
 static WindowCounts *
@@ -80,6 +81,7 @@ unpack_window(Unpacker *from, TimestampTz now)
 	counts->recorded = unpack_number(from) != 0;
 	counts->chunk = unpack_text(from);
 	counts->ids = unpack_text(from);
+	counts->breakdown = unpack_text(from);
 	return counts;
 }
 

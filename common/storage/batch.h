@@ -17,7 +17,8 @@ typedef struct WindowCounts
 	TimestampTz start;
 	bool recorded; /* some of them came from record() */
 	Text chunk;
-	Text ids; /* an array of fingerprints, not aligned */
+	Text ids;       /* an array of fingerprints, not aligned */
+	Text breakdown; /* the same totals by combination; empty on a board with no attributes */
 } WindowCounts;
 
 /* A record by which a partition's log can be recognised. */

@@ -33,6 +33,12 @@ take_journal(const Board *board, Batch *sum)
 	return rows.count > 0;
 }
 
+static int
+bytes_of(const WindowCounts *counts)
+{
+	return counts->chunk.length + counts->breakdown.length;
+}
+
 static int64
 store_counts(const Board *board, const Batch *batch, const WindowCounts *counts)
 {
@@ -40,8 +46,9 @@ store_counts(const Board *board, const Batch *batch, const WindowCounts *counts)
 	int count = batch_windows(board, counts, windows);
 
 	tree_append(board, windows, count, counts->chunk, counts->recorded, batch->sequence);
+	tree_append_breakdown(board, windows, count, counts->breakdown);
 	event_ids_save(board, counts->ids, windows[0].start, batch->counted_at);
-	return (int64) count * counts->chunk.length;
+	return (int64) count * bytes_of(counts);
 }
 
 /* Puts the small counts of each window next to each other. */
@@ -55,7 +62,7 @@ compare_counts(const ListCell *first, const ListCell *second)
 		return a->start < b->start ? -1 : 1;
 	if (a->unit != b->unit)
 		return a->unit - b->unit;
-	return a->chunk.length - b->chunk.length;
+	return bytes_of(a) - bytes_of(b);
 }
 
 /* The end of the run of small counts, all of one window, that begins at first. */
@@ -70,7 +77,7 @@ end_of_run(const List *windows, int first)
 		const WindowCounts *next = list_nth(windows, end);
 
 		if (next->start != head->start || next->unit != head->unit ||
-		    next->chunk.length >= SMALL_CHUNK_BYTES)
+		    bytes_of(next) >= SMALL_CHUNK_BYTES)
 			break;
 	}
 	return end;
@@ -85,6 +92,9 @@ sum_counts(const List *windows, int first, int end)
 
 	if (end - first == 1)
 		return sum;
+
+	Text *breakdowns = palloc((end - first) * sizeof(Text));
+
 	totals_init(&totals);
 	for (int i = first; i < end; i++)
 	{
@@ -92,9 +102,11 @@ sum_counts(const List *windows, int first, int end)
 
 		totals_add_chunk(&totals, counts->chunk);
 		buffer_add(&ids, counts->ids.data, counts->ids.length);
+		breakdowns[i - first] = counts->breakdown;
 		sum.recorded |= counts->recorded;
 	}
 	sum.chunk = totals_pack(&totals);
+	sum.breakdown = breakdown_sum(breakdowns, end - first);
 	sum.ids = buffer_text(&ids);
 	items_free(&totals);
 	return sum;

@@ -31,6 +31,7 @@ typedef enum Trouble
 	TROUBLE_KEYS,      /* another writer owns the board's keys in Redis */
 	TROUBLE_REDIS,     /* Redis is unreachable, or refuses writes */
 	TROUBLE_SOURCE,    /* a source's recent events are rejected or ignored */
+	TROUBLE_AUDIENCES, /* a day has too many combinations of attribute values */
 	TROUBLE_GAP,       /* Kafka deleted records before they were read */
 	TROUBLE_HISTORY    /* history could not be written */
 } Trouble;

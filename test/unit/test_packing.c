@@ -224,9 +224,12 @@ any_batch(void)
 	{
 		WindowCounts *counts = palloc(sizeof(WindowCounts));
 
-		*counts = (WindowCounts){random_bits(1) ? PERIOD_HOUR : PERIOD_DAY, any_time(),
-		                         random_bits(1), any_bytes((int) random_bits(8)),
-		                         any_bytes((int) random_bits(2) * FINGERPRINT_BYTES)};
+		*counts = (WindowCounts){random_bits(1) ? PERIOD_HOUR : PERIOD_DAY,
+		                         any_time(),
+		                         random_bits(1),
+		                         any_bytes((int) random_bits(8)),
+		                         any_bytes((int) random_bits(2) * FINGERPRINT_BYTES),
+		                         any_bytes((int) random_bits(8))};
 		batch.windows = lappend(batch.windows, counts);
 	}
 	while (random_bits(1))
@@ -262,6 +265,7 @@ assert_same_batch(const Batch *a, const Batch *b)
 
 		assert_true(x->unit == y->unit && x->start == y->start && x->recorded == y->recorded);
 		assert_true(text_equal(x->chunk, y->chunk) && text_equal(x->ids, y->ids));
+		assert_true(text_equal(x->breakdown, y->breakdown));
 	}
 	for (int i = 0; i < list_length(a->positions); i++)
 		assert_memory_equal(list_nth(a->positions, i), list_nth(b->positions, i),

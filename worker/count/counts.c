@@ -13,6 +13,7 @@ counts_free(Counts *counts)
 	{
 		heap_free((char *) ((WindowCounts *) lfirst(cell))->chunk.data);
 		heap_free((char *) ((WindowCounts *) lfirst(cell))->ids.data);
+		heap_free((char *) ((WindowCounts *) lfirst(cell))->breakdown.data);
 	}
 	foreach (cell, counts->rejected)
 		heap_free(lfirst(cell));

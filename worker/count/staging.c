@@ -1,6 +1,7 @@
 /* Stages events, and counts them some hundreds at a time. */
 #include "postgres.h"
 
+#include "common/scoring/combination.h"
 #include "worker/count/staging.h"
 
 #define STAGED_LINES 512
@@ -21,6 +22,8 @@ typedef struct StagedEvent
 {
 	Bucket *bucket;
 	uint32 line_count;
+	uint32 combination_offset; /* in the staging's items */
+	uint16 combination_length;
 	uint16 signal_index;
 	bool has_id;
 	bool recorded;
@@ -88,6 +91,16 @@ stage_line(Staging *staging, const Line *line, Bucket *bucket, const Signal *sig
 	return staged->hash;
 }
 
+static void
+stage_combination(Staging *staging, StagedEvent *staged, const Event *event)
+{
+	char *end = buffer_reserve(&staging->items, MAX_COMBINATION_BYTES);
+
+	staged->combination_offset = staging->items.length;
+	staged->combination_length = combination_pack(staging->board, event->attributes, end).length;
+	staging->items.length += staged->combination_length;
+}
+
 void
 staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 {
@@ -104,6 +117,8 @@ staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 	                  .signal_index = signal - staging->board->signals,
 	                  .has_id = event->id.data != NULL,
 	                  .recorded = recorded};
+	if (event->attributes != NULL)
+		stage_combination(staging, &staging->events[staging->event_count - 1], event);
 	for (int i = 0; i < event->line_count; i++)
 		item_hashes += stage_line(staging, &event->lines[i], bucket, signal);
 	if (event->id.data == NULL)
@@ -135,11 +150,37 @@ count_line(Staging *staging, const StagedLine *line)
 		total_add(value, &staging->totals[line->total]);
 }
 
+static inline Text
+staged_combination(const Staging *staging, const StagedEvent *event)
+{
+	return (Text){staging->items.data + event->combination_offset, event->combination_length};
+}
+
+static void
+count_by_combination(Staging *staging, const StagedEvent *event, const StagedLine *lines)
+{
+	const Signal *signal = &staging->board->signals[event->signal_index];
+	BreakdownTally *tally = &event->bucket->by_combination;
+	uint32 combination = breakdown_tally_number(tally, staged_combination(staging, event));
+
+	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
+	{
+		ChunkEntry entry = {{staging->items.data + line->item_offset, line->item_length},
+		                    signal->id,
+		                    line->total == PLAIN_LINE ? signal_plain_total(signal, 1)
+		                                              : staging->totals[line->total]};
+
+		breakdown_tally_add(tally, combination, &entry);
+	}
+}
+
 static inline void
 count_event(Staging *staging, const StagedEvent *event, const StagedLine *lines)
 {
 	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
 		count_line(staging, line);
+	if (event->combination_length > 0)
+		count_by_combination(staging, event, lines);
 	event->bucket->recorded |= event->recorded;
 	staging->used_signals[event->signal_index] = true;
 	staging->counted++;
@@ -199,6 +240,10 @@ staging_adjust(Staging *staging, const Adjustment *adjustment, Bucket *bucket)
 		                    adjustment->takes_back ? negated(total) : total};
 
 		totals_add(&bucket->totals, &entry, item_hash(line->item));
+		if (adjustment->combination.length > 0)
+			breakdown_tally_add(
+				&bucket->by_combination,
+				breakdown_tally_number(&bucket->by_combination, adjustment->combination), &entry);
 	}
 	bucket->recorded |= adjustment->recorded;
 	staging->used_signals[signal - staging->board->signals] = true;

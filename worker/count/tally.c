@@ -64,6 +64,7 @@ tally_is_full(const Tally *tally, Size max_bytes)
 
 		bytes += items_bytes(&bucket->plain_lines) + items_bytes(&bucket->totals);
 		bytes += bucket->chunk.length + bucket->ids.length;
+		bytes += breakdown_tally_bytes(&bucket->by_combination) + bucket->breakdown.length;
 	}
 	return tally->count >= MAX_BUCKETS || bytes >= max_bytes;
 }
@@ -94,6 +95,7 @@ tally_pack(Tally *tally)
 	{
 		Bucket *bucket = tally->buckets[i];
 
+		breakdown_tally_pack(&bucket->by_combination, &bucket->breakdown);
 		if (bucket->plain_lines.count + bucket->totals.count == 0)
 			continue;
 		bucket->was_filled |= is_well_used(bucket->plain_lines.capacity > bucket->totals.capacity
@@ -112,6 +114,8 @@ free_bucket(Bucket *bucket)
 	items_free(&bucket->plain_lines);
 	items_free(&bucket->totals);
 	heap_free(bucket->chunk.data);
+	breakdown_tally_free(&bucket->by_combination);
+	heap_free(bucket->breakdown.data);
 	heap_free(bucket->ids.data);
 	heap_free(bucket);
 }
@@ -125,7 +129,8 @@ take_counts(Bucket *bucket)
 	                         .start = bucket->span.start,
 	                         .recorded = bucket->recorded,
 	                         .chunk = buffer_text(&bucket->chunk),
-	                         .ids = buffer_text(&bucket->ids)};
+	                         .ids = buffer_text(&bucket->ids),
+	                         .breakdown = buffer_text(&bucket->breakdown)};
 	*bucket = (Bucket){
 		.span = bucket->span, .plain_lines = bucket->plain_lines, .totals = bucket->totals};
 	return counts;

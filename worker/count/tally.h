@@ -2,7 +2,7 @@
 #ifndef RANKING_TALLY_H
 #define RANKING_TALLY_H
 
-#include "common/scoring/chunk.h"
+#include "common/scoring/breakdown.h"
 #include "common/storage/batch.h"
 
 /* Recent buckets are cached by time, since finding a time's window is slow. */
@@ -17,6 +17,8 @@ typedef struct Bucket
 	ItemTable plain_lines;
 	ItemTable totals;
 	ByteBuffer chunk; /* the totals that have been packed already */
+	BreakdownTally by_combination;
+	ByteBuffer breakdown; /* what has been packed of that */
 	ByteBuffer ids;
 	bool recorded;
 	bool was_filled; /* its table has been put to good use since the last commit */
