@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from harness import Oracle, windows
+from harness.scoring import ListOracle
 
 MONDAY = datetime(2026, 3, 9, 12, tzinfo=UTC)
 TUESDAY, WEDNESDAY = MONDAY + timedelta(days=1), MONDAY + timedelta(days=2)
@@ -35,6 +36,25 @@ def test_carry_top_segments_and_hiding():
     oracle.set_item("C", segments=["shoes"])
     assert oracle.ranking("day", MONDAY) == [(1, "A", 1.0), (2, "C", 0.7)]
     assert oracle.ranking("day", MONDAY, "shoes") == [(1, "C", 0.7)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "period", "scores"),
+    [
+        ({"weights": {"order.quantity": 2}}, "7d", {"C": 2}),
+        ({"minimum": 0.9}, "7d", {"A": 1, "B": 1}),
+        ({"half_life": timedelta(hours=12)}, "2d", {"A": 0.25, "B": 0.25, "C": 0.275}),
+        ({"weights": {"view": 1}, "rising": 2, "prior": 4}, "1d", {"C": 0.5}),
+        ({"weights": {"order": 1}, "per": {"view": 1}, "prior": 2}, "7d", {"C": 0.333333}),
+        ({"group_by": "brand", "carry": 0}, "2d", {"Acme": 1.8}),
+    ],
+)
+def test_lists(settings, period, scores):
+    oracle = worked_example()
+    for item in "AC":
+        oracle.set_item(item, groups={"brand": "Acme"}, hidden=item == "A")
+    actual = ListOracle(oracle, **settings).scores(period, TUESDAY)
+    assert {item: float(score) for item, score in actual.items()} == scores
 
 
 def test_outcomes():

@@ -4,6 +4,7 @@ from .board import Board, unique_name
 from .database import Clock, Database, Settings
 from .exact import assert_every_reader, assert_exact
 from .kafka import Kafka
+from .lists import List
 from .oracle import PERIODS, Oracle
 from .servers import ROOT, Server, Stack, free_port
 from .simulator import simulate
@@ -16,6 +17,7 @@ __all__ = [
     "Clock",
     "Database",
     "Kafka",
+    "List",
     "Oracle",
     "Server",
     "Settings",

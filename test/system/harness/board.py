@@ -6,6 +6,8 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+from psycopg.types.json import Jsonb
+
 from . import windows
 from .oracle import Oracle
 from .waiting import wait_until
@@ -21,7 +23,59 @@ def stamp_of(key):
     return f"{{{key}}}:stamp"
 
 
-class Board:
+class Ranking:
+    """What a board and a list have in common. Each has db, redis, name, options and oracle."""
+
+    def call(self, function, *positional, **named):
+        """The rows of ranking.function(this name, ...)."""
+        return self.db.call(function, self.name, *positional, **named)
+
+    def view(self, relation):
+        """Its rows in one of the extension's views or tables."""
+        return self.db.rows(f"SELECT * FROM ranking.{relation} WHERE board = %s", self.name)
+
+    @property
+    def periods(self):
+        periods = self.options.get("periods", ["hour", "day"])
+        return periods.strip("{}").split(",") if isinstance(periods, str) else list(periods)
+
+    def set_item(self, item, name=None, segments=(), hidden=False, groups=None):
+        """Without `groups`, the item keeps those that it has."""
+        row = {"name": name, "segments": list(segments), "hidden": hidden}
+        if groups is not None:
+            row["groups"] = Jsonb(groups)
+        self.db.execute(
+            f"""INSERT INTO ranking.items (board, item, {", ".join(row)})
+                VALUES (%s, %s{", %s" * len(row)}) ON CONFLICT (board, item) DO UPDATE
+                SET {", ".join(f"{column} = excluded.{column}" for column in row)}""",
+            *(self.name, item, *row.values()),
+        )
+        self.oracle.set_item(item, name, segments, hidden, groups)
+
+    def sync(self, timeout="120 s"):
+        self.call("sync", timeout=timeout)
+
+    def top(self, period="day", **named):
+        return self.call("top", period, **named)
+
+    @property
+    def key_prefix(self):
+        return self.options.get("key_prefix", f"ranking:{self.name}")
+
+    def key(self, period="day", at=None, segment=None):
+        """A set's Redis key, for the default day_format and a segment that needs no escaping."""
+        prefix = self.key_prefix
+        if segment is not None:
+            prefix = f"{self.options.get('segment_prefix', prefix)}:{segment}"
+        return f"{prefix}:{windows.label(period, at or self.db.now(), self.oracle.zone)}"
+
+    def in_redis(self, period="day", at=None, segment=None):
+        """The (item, score) pairs that an application would read."""
+        pairs = self.redis.zrevrange(self.key(period, at, segment), 0, -1, withscores=True)
+        return [tuple(pair) for pair in pairs]
+
+
+class Board(Ranking):
     def __init__(self, db, kafka, redis, timezone="UTC", name=None, **options):
         """Calls create_board, with `options` as its named arguments."""
         self.db, self.kafka, self.redis = db, kafka, redis
@@ -30,14 +84,6 @@ class Board:
         self.topics = []
         self.oracle = Oracle(timezone, **{k: options[k] for k in SCORING_OPTIONS if k in options})
         self.call("create_board", timezone, **options)
-
-    def call(self, function, *positional, **named):
-        """The rows of ranking.function(this board, ...)."""
-        return self.db.call(function, self.name, *positional, **named)
-
-    def view(self, relation):
-        """This board's rows in one of the extension's views or tables."""
-        return self.db.rows(f"SELECT * FROM ranking.{relation} WHERE board = %s", self.name)
 
     def add_topic(self, partitions=3, config=None, **source):
         """Makes a topic and adds it as a source. `source` may give mapping and start."""
@@ -50,11 +96,6 @@ class Board:
     @property
     def topic(self):
         return self.topics[0]
-
-    @property
-    def periods(self):
-        periods = self.options.get("periods", ["hour", "day"])
-        return periods.strip("{}").split(",") if isinstance(periods, str) else list(periods)
 
     def produce(self, messages, topic=None, timestamp=None, **record):
         """Produces any messages, stamped by the extension's clock. The oracle is not told."""
@@ -76,21 +117,6 @@ class Board:
     def set_signal(self, name, weight, **valuation):
         self.call("set_signal", name, weight, **valuation)
         self.oracle.set_signal(name, weight, **valuation)
-
-    def set_item(self, item, name=None, segments=(), hidden=False):
-        self.db.execute(
-            """INSERT INTO ranking.items (board, item, name, segments, hidden)
-               VALUES (%s, %s, %s, %s, %s) ON CONFLICT (board, item) DO UPDATE
-               SET name = excluded.name, segments = excluded.segments, hidden = excluded.hidden""",
-            *(self.name, item, name, list(segments), hidden),
-        )
-        self.oracle.set_item(item, name, segments, hidden)
-
-    def sync(self, timeout="120 s"):
-        self.call("sync", timeout=timeout)
-
-    def top(self, period="day", **named):
-        return self.call("top", period, **named)
 
     def status(self):
         (status,) = self.view("status")
@@ -121,22 +147,6 @@ class Board:
         old = self.worker_pid()
         os.kill(old, signal.SIGTERM)
         wait_until(lambda: self.worker_pid() != old, "a new worker")
-
-    @property
-    def key_prefix(self):
-        return self.options.get("key_prefix", f"ranking:{self.name}")
-
-    def key(self, period="day", at=None, segment=None):
-        """A set's Redis key, for the default day_format and a segment that needs no escaping."""
-        prefix = self.key_prefix
-        if segment is not None:
-            prefix = f"{self.options.get('segment_prefix', prefix)}:{segment}"
-        return f"{prefix}:{windows.label(period, at or self.db.now(), self.oracle.zone)}"
-
-    def in_redis(self, period="day", at=None, segment=None):
-        """The (item, score) pairs that an application would read."""
-        pairs = self.redis.zrevrange(self.key(period, at, segment), 0, -1, withscores=True)
-        return [tuple(pair) for pair in pairs]
 
     def drop(self):
         if self.view("boards"):

@@ -1,11 +1,11 @@
-"""Holding a board's Redis sets, readers and baseline against the oracle."""
+"""Holding the Redis sets, readers and baseline of a board or a list against the oracle."""
 
 import re
 from itertools import zip_longest
 from math import isclose
 
 from . import windows
-from .oracle import Row, round6
+from .scoring import Row, round6
 
 UNRANKED = "no such item"
 
@@ -104,10 +104,15 @@ class Window:
             parts = self.board.call("explain_score", row.item, period=self.period, at=self.at)
             what = f"explain_score of {row.item!r} in {self}: {parts}"
             assert round6(sum(part.points for part in parts)) == scores[row.item], what
-            signals = {
-                p.signal: (p.lines, p.total) for p in parts if p.signal != "carry" and p.lines
-            }
-            assert signals == {s: t for (item, s), t in totals.items() if item == row.item}, what
+            shown = {p.signal: (p.lines, p.total) for p in parts if p.lines}
+            expected = {}
+            for setting, prefix in (("weights", ""), ("per", "per ")):
+                if setting == "weights" or setting in self.oracle.settings:
+                    for signal, measure in self.oracle.weights(setting):
+                        name = prefix + signal + ("" if measure == "total" else f".{measure}")
+                        if (each := totals.get((row.item, signal))) and each.lines:
+                            expected[name] = (each.lines, getattr(each, measure))
+            assert shown == expected, what
 
     def check_live_table(self):
         actual = self.board.db.rows(
@@ -131,7 +136,11 @@ def check_windows(board, oracle, periods, at, segments, check):
                     check(window, window.is_live(now))
             return
         except AssertionError:
-            if windows.hour_of(board.db.now(), oracle.zone) == windows.hour_of(now, oracle.zone):
+            later = board.db.now()
+            if all(
+                windows.parts(period, later, oracle.zone) == windows.parts(period, now, oracle.zone)
+                for period in ("hour", *(periods or board.periods))
+            ):
                 raise
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from . import windows
-from .oracle import ranked
+from .scoring import ranked
 from .waiting import wait_until
 
 

@@ -1,6 +1,8 @@
 """What the rankings must be, worked out exactly and with no code in common with the extension.
 
 It reads events of the default format, as dicts. It knows no clock, so it applies no age limits.
+This file turns messages into counted events. measures.py makes lines and measures of those, and
+scoring.py makes scores.
 """
 
 import decimal
@@ -10,15 +12,13 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from . import windows
-
-decimal.DefaultContext.prec = decimal.getcontext().prec = 80
+from .measures import Entry, Event, Measures, add_up, audience_measures_of, lines_of
+from .scoring import ListOracle, round6
 
 PERIODS = ("hour", "day", "week", "month", "24h", "7d", "30d")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-CARRY_DEPTH = 6
 VALUE_LIMIT = 10**12
 
-Row = namedtuple("Row", "rank item score")
 Signal = namedtuple("Signal", "weight value scale")
 
 # The weights of a like and of an order, and how an order's lines are valued.
@@ -43,10 +43,6 @@ def number(value):
     return result
 
 
-def round6(value):
-    return value.quantize(Decimal("0.000001"), decimal.ROUND_HALF_UP)
-
-
 def sign(value):
     return Decimal((value > 0) - (value < 0))
 
@@ -64,58 +60,52 @@ def item_of(line):
     return item
 
 
-def line_value(signal, line):
-    quantity = number(first(line, "quantity", default=1))
-    if signal.weight < 0:
-        quantity = abs(quantity)
-    if abs(quantity) > VALUE_LIMIT:
-        raise Rejected
-    if signal.value == "count":
-        return sign(quantity)
+def amount_of(line, quantity):
+    """None if the line has no price that can be read."""
+    try:
+        amount = number(first(line, "price")) * quantity
+    except Rejected:
+        return None
+    return amount if abs(amount) <= VALUE_LIMIT else None
+
+
+def line_value(signal, quantity, amount):
     if signal.value == "quantity":
         return round6(quantity)
-    amount = number(first(line, "price")) * quantity
-    if signal.weight < 0:
-        amount = abs(amount)
-    if abs(amount) > VALUE_LIMIT:
+    if signal.value not in ("amount", "log_amount"):
+        return sign(quantity)
+    if amount is None:
         raise Rejected
     if signal.value == "amount":
         return round6(amount)
     return round6(sign(amount) * max(Decimal(1), signal.scale * abs(amount)).log10())
 
 
-def add_up(totals, more):
-    for key, (lines, total) in more:
-        old_lines, old_total = totals.get(key, (0, 0))
-        totals[key] = (old_lines + lines, old_total + total)
+def entry_of(signal, line):
+    quantity = number(first(line, "quantity", default=1))
+    if abs(quantity) > VALUE_LIMIT:
+        raise Rejected
+    amount = amount_of(line, quantity)
+    if signal.weight < 0:
+        quantity, amount = abs(quantity), amount and abs(amount)
+    value = line_value(signal, quantity, amount)
+    return Entry(item_of(line), value, round6(quantity), amount and round6(amount))
 
 
-def in_order(values):
-    """Items by value, then by their bytes, both descending."""
-    return sorted(values, key=lambda item: (values[item], item.encode()), reverse=True)
+class Oracle(ListOracle):
+    """A board's counts, and its own rankings."""
 
-
-def ranked(scores):
-    """The rows of a ranking, from each item's score as a float."""
-    rows = []
-    for place, item in enumerate(in_order(scores), 1):
-        tied = rows and rows[-1].score == scores[item]
-        rows.append(Row(rows[-1].rank if tied else place, item, scores[item]))
-    return rows
-
-
-class Oracle:
     def __init__(self, timezone="UTC", preset="counts", carry="0.1", carry_top=None):
-        self.zone = ZoneInfo(timezone)
+        super().__init__(self)
+        self.timezone = timezone
         self.carry = carry
         self.carry_top = carry_top
         self.signals = {}
-        self.names = {}
-        self.segments = {}
-        self.hidden = set()
+        self.events = []
         self.outcomes = Counter()
         self._seen = set()
-        self._totals = defaultdict(dict)  # hour or day -> (item, signal) -> (lines, total)
+        self._bulk = defaultdict(dict)  # what add_totals was given, by step
+        self.forget_results()
 
         like, order, value, scale = PRESETS[preset]
         self.set_signal("view", "0.1")
@@ -124,16 +114,20 @@ class Oracle:
         self.set_signal("order", order, value, scale)
         self.set_signal("cancel", f"-{order}", value, scale)
 
+    @property
+    def zone(self):
+        return ZoneInfo(self.timezone)
+
+    def forget_results(self):
+        """Whatever changes the events or the signals calls this."""
+        self._lines, self._measures = None, {}
+
     def set_signal(self, signal, weight, value=None, scale=None):
         old = self.signals.get(signal, Signal(0, "count", 1))
         self.signals[signal] = Signal(
             number(weight), value or old.value, number(scale or old.scale)
         )
-
-    def set_item(self, item, name=None, segments=(), hidden=False):
-        self.names[item] = name
-        self.segments[item] = set(segments)
-        (self.hidden.add if hidden else self.hidden.discard)(item)
+        self.forget_results()
 
     def add(self, event, timestamp=None):
         """Takes one message's event, whose Kafka record has this timestamp. Returns its outcome."""
@@ -152,23 +146,23 @@ class Oracle:
         if signal not in self.signals:
             return "ignored"
         at = self._time(first(event, "at", "occurred_at", "occurredAt", "timestamp"), timestamp)
-        lines = [
-            (item_of(line), line_value(self.signals[signal], line))
-            for line in first(event, "items", default=[event])
-        ]
+        lines = first(event, "items", default=[event])
+        entries = [entry_of(self.signals[signal], line) for line in lines]
         if (event_id := first(event, "event_id", "eventId")) is not None:
-            identity = (str(event_id), signal, *(item for item, _ in lines))
+            identity = (str(event_id), signal, *(entry.item for entry in entries))
             if identity in self._seen:
                 return "duplicate"
             self._seen.add(identity)
-        self.add_totals(at, (((item, signal), (1, value)) for item, value in lines))
+        self.events.append(Event(signal, at, entries, event))
+        self.forget_results()
         return "counted"
 
     def add_totals(self, at, totals):
         """Counts ((item, signal), (lines, total)) pairs that are known to hold no duplicates."""
-        totals = list(totals)
-        for part in (windows.hour_of(at, self.zone), windows.day_of(at, self.zone)):
-            add_up(self._totals[part], totals)
+        totals = [(key, Measures(*total)) for key, total in totals]
+        for step in windows.steps_of(at, self.zone):
+            add_up(self._bulk[step], totals)
+        self.forget_results()
 
     def _time(self, at, timestamp):
         if at is None:
@@ -182,41 +176,19 @@ class Oracle:
             raise Rejected from None
         return at if at.tzinfo else at.replace(tzinfo=self.zone)
 
-    def totals(self, period, at):
-        """{(item, signal): (lines, total)} in the window that holds `at`."""
-        totals = {}
-        for part in windows.parts(period, at, self.zone):
-            add_up(totals, self._totals[part].items())
-        return totals
+    def lines(self, step):
+        """The lines that count in five minutes, an hour or a day."""
+        if self._lines is None:
+            self._lines, zone = defaultdict(list), self.zone
+            for line in lines_of(self.events, self.signals):
+                for each in windows.steps_of(line.at, zone):
+                    self._lines[each].append(line)
+        return self._lines.get(step, [])
 
-    def own(self, period, at):
-        points = defaultdict(Decimal)
-        for (item, signal), (_, total) in self.totals(period, at).items():
-            points[item] += self.signals[signal].weight * total
-        return dict(points)
-
-    def scores(self, period, at):
-        """Each ranked item's exact score, hidden ones included."""
-        own = self.own(period, at)
-        scores = defaultdict(Decimal, own)
-        for k in range(1, CARRY_DEPTH + 1) if period in ("hour", "day") else ():
-            at = windows.step_back(period, at, self.zone)
-            earlier = self.own(period, at)
-            factor = round6(number(self.carry) ** k)
-            for item in in_order(earlier)[: self.carry_top]:
-                scores[item] += factor * earlier[item]
-        return {item: round6(s) for item, s in scores.items() if item in own or round6(s)}
-
-    def ranking(self, period, at, segment=None):
-        """Every (rank, item, score) that the readers must give, in order."""
-        return ranked(
-            {
-                item: float(score)
-                for item, score in self.scores(period, at).items()
-                if item not in self.hidden
-                and (segment is None or segment in self.segments.get(item, ()))
-            }
-        )
-
-    def all_segments(self):
-        return sorted(set().union(*self.segments.values()))
+    def measures(self, step, audience=None):
+        """{(item, signal): Measures} in five minutes, an hour or a day."""
+        if (step, audience) not in self._measures:
+            measures = audience_measures_of(self.lines(step), self.signals, audience)
+            add_up(measures, self._bulk.get(step, {}).items())
+            self._measures[step, audience] = measures
+        return self._measures[step, audience]
