@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
 
+#include "common/base/decimal.h"
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/storage/boards.h"
@@ -28,6 +29,12 @@ enum
 	COLUMN_ITEM,
 	COLUMN_PRICE,
 	COLUMN_QUANTITY,
+	COLUMN_AMOUNT,
+	COLUMN_ORDER,
+	COLUMN_ROW,
+	COLUMN_VERSION,
+	COLUMN_ATTRIBUTES,
+	COLUMN_SKIPPED_LINES,
 	COLUMN_COUNT
 };
 
@@ -110,17 +117,56 @@ set_text(Row *row, int column, Text value)
 }
 
 static void
+push_string(JsonbParseState **state, JsonbIteratorToken token, char *string)
+{
+	pushJsonbValue(state, token,
+	               &(JsonbValue){.type = jbvString, .val.string = {(int) strlen(string), string}});
+}
+
+static Datum
+numeric_of(Text number)
+{
+	return DirectFunctionCall3(numeric_in, CStringGetDatum(pnstrdup(number.data, number.length)),
+	                           ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+}
+
+static void
 set_number(Row *row, int column, Text value)
 {
 	row->nulls[column] = true;
 	if (value.data != NULL)
-		set(row, column,
-		    DirectFunctionCall3(numeric_in, CStringGetDatum(pnstrdup(value.data, value.length)),
-		                        ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+		set(row, column, numeric_of(value));
+}
+
+static Datum
+numeric_of_millionths(int128 millionths)
+{
+	uint128 size = millionths < 0 ? -(uint128) millionths : (uint128) millionths;
+	char *digits = psprintf("%s%llu%019llue-6", millionths < 0 ? "-" : "",
+	                        (unsigned long long) (size / power_of_ten(19)),
+	                        (unsigned long long) (size % power_of_ten(19)));
+
+	return DirectFunctionCall1(numeric_trim_scale, numeric_of(text_of(digits)));
+}
+
+static Datum
+attributes_object(const Board *board, const Text *values)
+{
+	JsonbParseState *state = NULL;
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (int i = 0; i < board->attribute_count; i++)
+	{
+		if (values[i].data == NULL)
+			continue;
+		push_string(&state, WJB_KEY, pstrdup(board->attributes[i].name));
+		push_string(&state, WJB_VALUE, readable(values[i], values[i].length));
+	}
+	return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }
 
 static Row
-event_row(const Event *event)
+event_row(const Board *board, const Event *event)
 {
 	static const char *const outcomes[] = {[OUTCOME_COUNTED] = "counted",
 	                                       [OUTCOME_IGNORED] = "ignored",
@@ -140,13 +186,20 @@ event_row(const Event *event)
 		set(&row, COLUMN_AT, TimestampTzGetDatum(event->at));
 	set_text(&row, COLUMN_ID, event->id);
 	set_text(&row, COLUMN_USER, event->user);
+	set_text(&row, COLUMN_ORDER, event->order);
+	set_text(&row, COLUMN_ROW, event->row);
+	if (event->has_version)
+		set(&row, COLUMN_VERSION, numeric_of_millionths(event->version));
+	if (event->attributes != NULL)
+		set(&row, COLUMN_ATTRIBUTES, attributes_object(board, event->attributes));
+	set(&row, COLUMN_SKIPPED_LINES, Int32GetDatum(event->skipped_lines));
 	return row;
 }
 
 static void
-return_event(ReturnSetInfo *result, const Event *event)
+return_event(ReturnSetInfo *result, const Board *board, const Event *event)
 {
-	Row row = event_row(event);
+	Row row = event_row(board, event);
 
 	for (int i = 0; i < Max(event->line_count, 1); i++)
 	{
@@ -156,6 +209,8 @@ return_event(ReturnSetInfo *result, const Event *event)
 			set(&row, COLUMN_ITEM, text_to_datum(event->lines[i].item));
 			set_number(&row, COLUMN_PRICE, event->lines[i].price);
 			set_number(&row, COLUMN_QUANTITY, event->lines[i].quantity);
+			set(&row, COLUMN_AMOUNT, numeric_of_millionths(event->lines[i].amount));
+			row.nulls[COLUMN_AMOUNT] = !event->lines[i].has_amount;
 		}
 		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 	}
@@ -165,8 +220,8 @@ return_event(ReturnSetInfo *result, const Event *event)
 Datum
 ranking_parse(PG_FUNCTION_ARGS)
 {
-	Decoder *decoder = decoder_create_checked(board_argument(fcinfo),
-	                                          PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
+	const Board *board = board_argument(fcinfo);
+	Decoder *decoder = decoder_create_checked(board, PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
 	Headers headers = PG_ARGISNULL(4) ? (Headers){0} : headers_from(PG_GETARG_JSONB_P(4));
 	Message message = {.get_headers = get_headers, .context = &headers};
 	Event *events;
@@ -180,7 +235,7 @@ ranking_parse(PG_FUNCTION_ARGS)
 	int count = decoder_decode(decoder, &message, &events);
 
 	for (int i = 0; i < count; i++)
-		return_event((ReturnSetInfo *) fcinfo->resultinfo, &events[i]);
+		return_event((ReturnSetInfo *) fcinfo->resultinfo, board, &events[i]);
 	return (Datum) 0;
 }
 

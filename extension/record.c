@@ -63,26 +63,33 @@ recorder_for(const Board *board)
 	return recorder;
 }
 
-/* Returns the time that the worker must give the event, or DT_NOBEGIN if it has its own. */
+/* Returns the time that the worker must give the events, or DT_NOBEGIN if all have their own. */
 static TimestampTz
 check_event(Recorder *recorder, Text json)
 {
 	TimestampTz now = clock_now();
 	TimestampTz default_time = DT_NOBEGIN;
-	Event *event;
+	Event *events;
 
 	if (now / USECS_PER_SEC != recorder->limits.now / USECS_PER_SEC)
 		recorder->limits.oldest = board_counts_from(recorder->board, now);
 	recorder->limits.now = now;
-	decoder_decode(recorder->decoder, &(Message){.payload = json}, &event);
-	if (!event->has_time)
-		default_time = GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
-	event_settle_time(recorder->decoder, event, default_time, &recorder->limits);
-	if (event->outcome == OUTCOME_REJECTED)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("event is rejected: %s", event->reason),
-		        errhint("An event looks like {\"type\": \"view\", \"item\": \"4107\"}. "
-		                "Try it with ranking.parse."));
+
+	int count = decoder_decode(recorder->decoder, &(Message){.payload = json}, &events);
+
+	for (int i = 0; i < count; i++)
+		if (!events[i].has_time)
+			default_time =
+				GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
+	for (Event *event = events; event < events + count; event++)
+	{
+		event_settle_time(recorder->decoder, event, default_time, &recorder->limits);
+		if (event->outcome == OUTCOME_REJECTED)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			        errmsg("event is rejected: %s", event->reason),
+			        errhint("An event looks like {\"type\": \"view\", \"item\": \"4107\"}. "
+			                "Try it with ranking.parse."));
+	}
 	return default_time;
 }
 

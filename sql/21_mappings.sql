@@ -2,11 +2,20 @@
 CREATE FUNCTION ranking.parse(board text, message text, mapping jsonb DEFAULT '{}',
                               key text DEFAULT NULL, headers jsonb DEFAULT '{}')
     RETURNS TABLE (outcome text, reason text, id text, signal text, at timestamptz, user_id text,
-                   item text, price numeric, quantity numeric)
+                   item text, price numeric, quantity numeric, amount numeric, order_id text,
+                   row_id text, version numeric, attributes jsonb, skipped_lines integer)
     AS 'MODULE_PATHNAME', 'ranking_parse' LANGUAGE c STABLE ROWS 1;
 
 COMMENT ON FUNCTION ranking.parse IS
     'Shows how a message would be read, a row a line, without counting it';
+
+CREATE FUNCTION ranking._parse_v1(board text, message text, mapping jsonb DEFAULT '{}',
+                                  key text DEFAULT NULL, headers jsonb DEFAULT '{}')
+    RETURNS TABLE (outcome text, reason text, id text, signal text, at timestamptz, user_id text,
+                   item text, price numeric, quantity numeric)
+    AS 'MODULE_PATHNAME', 'ranking_parse' LANGUAGE c STABLE ROWS 1;
+
+COMMENT ON FUNCTION ranking._parse_v1 IS 'What a view on parse calls, if it was created under 0.1.0';
 
 -- Raises an error if the mapping is malformed, or names a signal that the board lacks.
 CREATE FUNCTION ranking._check_mapping(board text, mapping jsonb) RETURNS void

@@ -28,6 +28,8 @@ WHERE p.pronamespace = 'ranking'::pg_catalog.regnamespace AND p.proname !~ '^_'
   AND p.proname NOT IN ('grant_access', 'revoke_access')
 UNION ALL
 SELECT 'read', 'EXECUTE ON FUNCTION ranking._try_lock_items' -- for describe_item
+UNION ALL
+SELECT 'read', 'EXECUTE ON FUNCTION ranking._parse_v1'
 UNION
 -- A view reads tables with its owner's rights, but calls functions with its user's.
 SELECT 'read', pg_catalog.format('EXECUTE ON FUNCTION ranking.%I', p.proname)

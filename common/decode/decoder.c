@@ -1,52 +1,53 @@
-/* Turns a message into events and lines. Functions that return a string return NULL or a reason. */
+/* Finds the events in a message. events.c then reads each of them. */
 #include "postgres.h"
 
 #include "common/decode/decoder.h"
-#include "common/decode/document.h"
 #include "common/decode/encoding.h"
-#include "common/decode/field.h"
-#include "common/decode/line_value.h"
-#include "common/decode/times.h"
+#include "common/decode/events.h"
 #include "common/scoring/zone_data.h"
 
-/*
- * A value at a $ path serves every event and line, so a message could cost its size ten thousand
- * times over. A message that reads each value only once stays far below this limit.
- */
-#define MAX_BYTES_READ (INT64CONST(16) * MAX_MESSAGE_BYTES)
+#define NO_EVENTS "the array of events is empty"
 
 struct Decoder
 {
 	Mapping mapping;
-	bool reads_user;
 	MemoryContextCallback at_deletion;
-
-	/* These belong to the message in hand. */
-	Scratch scratch;
-	int lines;
-	int64 bytes_read;
-
-	DocumentReader reader;
+	bool always_indirect;
+	FieldReader reader;
 };
+
+/* The events that have been read from a payload that holds several messages. */
+typedef struct EventList
+{
+	Event *events;
+	int count;
+	int capacity;
+	const Value *first_row; /* of the whole payload, which has the record's key and headers */
+} EventList;
 
 static void
 free_decoder(void *argument)
 {
 	Decoder *decoder = argument;
 
-	document_reader_free(&decoder->reader);
-	scratch_free(&decoder->scratch);
+	document_reader_free(&decoder->reader.documents);
+	scratch_free(&decoder->reader.scratch);
 }
 
 static Decoder *
-compile_decoder(const Board *board, Jsonb *mapping)
+compile_decoder(const Board *board, Jsonb *source, bool dry_run)
 {
 	Decoder *decoder = palloc0(sizeof(Decoder));
+	Mapping *mapping = &decoder->mapping;
+	FieldReader *reader = &decoder->reader;
 
 	encoding_prepare();
-	mapping_compile(&decoder->mapping, board, mapping);
-	decoder->reads_user = decoder->mapping.fields[FIELD_USER].written;
-	decoder->reader.walk.scratch = &decoder->scratch;
+	mapping_compile(mapping, board, source, dry_run);
+	connect_compile(&reader->connect, mapping->layout.trees[SCOPE_MESSAGE]);
+	reader->nulls = mapping->nulls;
+	reader->indirect = decoder->always_indirect =
+		mapping->nulls.count > 0 || mapping->layout.combines;
+	reader->documents.walk.scratch = &reader->scratch;
 	decoder->at_deletion = (MemoryContextCallback){.func = free_decoder, .arg = decoder};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &decoder->at_deletion);
 	return decoder;
@@ -60,33 +61,31 @@ decoder_create(const Board *board, Jsonb *mapping)
 
 	/* On its first use simdjson picks the processor's instructions, for all threads. */
 	json_is_utf8("", 0);
-	return compile_decoder(board, mapping);
+	return compile_decoder(board, mapping, false);
 }
 
 Decoder *
 decoder_create_checked(const Board *board, Jsonb *mapping)
 {
-	Decoder *decoder = compile_decoder(board, mapping);
+	Decoder *decoder = compile_decoder(board, mapping, true);
 
 	if (decoder->mapping.unknown_signal != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("the mapping names signal \"%s\", which board \"%s\" does not have",
 		               decoder->mapping.unknown_signal, board->name),
 		        errhint("See ranking.signals, or add it with ranking.set_signal."));
-	decoder->reads_user = true;
-	for (FieldId id = 0; id < FIELD_COUNT; id++)
-		decoder->mapping.fields[id].quoted = true;
+	if (decoder->mapping.unknown_attribute != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("the mapping names attribute \"%s\", which board \"%s\" does not have",
+		               decoder->mapping.unknown_attribute, board->name),
+		        errhint("Add it with ranking.add_attribute."));
 	return decoder;
 }
 
-static void
-take_absences(const Field *field, AbsenceCallback callback, void *context)
+bool
+decoder_reads_rows(const Decoder *decoder)
 {
-	for (int i = 0; field->written && i < field->count; i++)
-	{
-		callback(context, field->paths[i].spelling, field->paths[i].absences);
-		field->paths[i].absences = 0;
-	}
+	return mapping_has(&decoder->mapping, FIELD_ROW);
 }
 
 void
@@ -94,261 +93,71 @@ decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context)
 {
 	ListCell *cell;
 
-	for (FieldId id = 0; id < FIELD_COUNT; id++)
-		take_absences(&decoder->mapping.fields[id], callback, context);
-	foreach (cell, decoder->mapping.conditions)
-		take_absences(&((Condition *) lfirst(cell))->field, callback, context);
-}
-
-static pg_attribute_always_inline Found
-look_up(Decoder *decoder, const Field *field, bool in_items)
-{
-	Found found = field_find(field, in_items);
-
-	if (found.value != NULL)
-		decoder->bytes_read += found.value->length;
-	return found;
-}
-
-static pg_attribute_always_inline Found
-look_up_field(Decoder *decoder, FieldId id, bool in_items)
-{
-	return look_up(decoder, &decoder->mapping.fields[id], in_items);
-}
-
-static inline void
-take_row(Decoder *decoder, Scope scope, const Value *row)
-{
-	PathTree *tree = decoder->mapping.trees[scope];
-
-	memcpy(tree->row, row, tree->slot_count * sizeof(Value));
-}
-
-static inline bool
-is_past_limits(const Decoder *decoder)
-{
-	return decoder->lines > MAX_MESSAGE_LINES || decoder->bytes_read > MAX_BYTES_READ;
-}
-
-static pg_attribute_always_inline const char *
-read_item(Decoder *decoder, bool in_items, Text *item)
-{
-	Found found = look_up_field(decoder, FIELD_ITEM, in_items);
-	const char *fault;
-
-	if (found.value == NULL)
-		return reason_missing(&decoder->scratch, found.field);
-	if (found.value->kind == KIND_BOOLEAN)
-		return reason_about(&decoder->scratch, found, "is not a string or number");
-	if ((fault = found_as_text(&decoder->scratch, found, item)) != NULL)
-		return fault;
-	fault = item->length > MAX_ITEM_BYTES ? "is longer than the limit of 256 bytes"
-	                                      : encoding_objection(*item);
-	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
-}
-
-static pg_attribute_always_inline const char *
-read_line(Decoder *decoder, const Signal *signal, bool in_items, Line *line)
-{
-	Text item;
-	const char *reason = read_item(decoder, in_items, &item);
-	Found priced = look_up_field(decoder, FIELD_PRICE, in_items);
-	Found counted = look_up_field(decoder, FIELD_QUANTITY, in_items);
-	Decimal price, quantity = DECIMAL_ONE;
-	int64 value = MILLION;
-
-	if (reason == NULL && priced.value != NULL)
-		reason = found_as_number(&decoder->scratch, priced, &price);
-	else if (reason == NULL && signal_needs_price(signal))
-		reason = reason_missing(&decoder->scratch, priced.field);
-	if (reason == NULL && counted.value != NULL)
-		reason = found_as_number(&decoder->scratch, counted, &quantity);
-	if (reason != NULL)
-		return reason;
-	if (priced.value != NULL || counted.value != NULL)
-		reason = line_value(signal, priced.value != NULL ? &price : NULL, &quantity, &value);
-	line->item = item;
-	line->value = value;
-	line->price = priced.value != NULL ? price.text : (Text){0};
-	line->quantity = counted.value != NULL ? quantity.text : text_of("1");
-	return reason;
-}
-
-static pg_noinline const char *
-read_items(Decoder *decoder, const Value *items, Event *event)
-{
-	decoder->lines += (int) items->length - 1;
-	if (is_past_limits(decoder))
-		return NULL;
-	event->lines = scratch_alloc(&decoder->scratch, items->length * sizeof(Line));
-	for (const Value *row = items->row; row != NULL && !is_past_limits(decoder);
-	     row = row[NEXT_ROW_SLOT].row)
+	foreach (cell, decoder->mapping.layout.written_paths)
 	{
-		take_row(decoder, SCOPE_LINE, row);
+		Path *path = lfirst(cell);
 
-		const char *reason =
-			read_line(decoder, event->signal, true, &event->lines[event->line_count++]);
-
-		if (reason != NULL)
-			return reason_printf(&decoder->scratch, "line %d: %s", event->line_count, reason);
+		callback(context, path->spelling, path->absences);
+		path->absences = 0;
 	}
-	return NULL;
-}
-
-static inline const char *
-read_lines(Decoder *decoder, Event *event)
-{
-	Found found = look_up_field(decoder, FIELD_ITEMS, false);
-
-	if (found.value != NULL)
-	{
-		const Value *items = found.path->elements;
-
-		if (items->kind != KIND_ARRAY)
-			return reason_about(&decoder->scratch, found, "is not an array");
-		if (items->length > 0)
-			return read_items(decoder, items, event);
-	}
-	event->lines = scratch_alloc(&decoder->scratch, sizeof(Line));
-	event->line_count = 1;
-	return read_line(decoder, event->signal, false, event->lines);
-}
-
-static inline const char *
-read_time(Decoder *decoder, Event *event)
-{
-	Found found = look_up_field(decoder, FIELD_AT, false);
-
-	if (found.value == NULL)
-		return NULL;
-
-	const char *fault =
-		time_read(found.value, found.path->elements, decoder->mapping.zone, &event->at);
-
-	event->has_time = fault == NULL;
-	return fault != NULL ? reason_about(&decoder->scratch, found, fault) : NULL;
-}
-
-static pg_attribute_always_inline const char *
-read_optional_text(Decoder *decoder, FieldId id, Text *text)
-{
-	Found found = look_up_field(decoder, id, false);
-
-	return found.value != NULL ? found_as_text(&decoder->scratch, found, text) : NULL;
-}
-
-static inline const char *
-ignore(Event *event, const char *reason)
-{
-	event->outcome = OUTCOME_IGNORED;
-	return reason;
-}
-
-static pg_noinline const char *
-check_conditions(Decoder *decoder, bool has_event, Event *event)
-{
-	const char *unreadable = NULL;
-	ListCell *cell;
-
-	foreach (cell, decoder->mapping.conditions)
-	{
-		Condition *condition = lfirst(cell);
-		Text text = {0};
-
-		if (!has_event && condition->field.paths->from_event)
-			continue;
-
-		Found found = look_up(decoder, &condition->field, false);
-		const char *reason =
-			found.value != NULL ? found_as_text(&decoder->scratch, found, &text) : NULL;
-
-		if (reason != NULL && value_is_faulty(found.value))
-			unreadable = reason;
-		else if (reason != NULL || text.length != condition->value.length ||
-		         (text.length > 0 && !text_equal(text, condition->value)))
-			return ignore(event, condition->reason);
-	}
-	return unreadable;
-}
-
-/* What is not meant for the board is ignored before anything else in it can be found wrong. */
-static inline const char *
-read_signal(Decoder *decoder, Event *event)
-{
-	const Mapping *mapping = &decoder->mapping;
-	const char *unreadable = NULL;
-	const char *excluded = NULL;
-	Text type = mapping->fixed_type.name;
-
-	if (type.data == NULL)
-		unreadable = read_optional_text(decoder, FIELD_TYPE, &type);
-	event->type = type;
-	if (mapping->conditions != NIL)
-		excluded = check_conditions(decoder, true, event);
-	if (event->outcome == OUTCOME_IGNORED)
-		return excluded;
-	if (event->type.data == NULL)
-		return unreadable != NULL ? unreadable
-		                          : reason_missing(&decoder->scratch, &mapping->fields[FIELD_TYPE]);
-	event->signal = mapping->fixed_type.name.data != NULL
-	                    ? mapping->fixed_type.signal
-	                    : type_table_signal(&mapping->types, type);
-	return event->signal != NULL ? excluded : ignore(event, "type is not a signal of the board");
-}
-
-/* Reads the event whose row is in hand. */
-static void
-read_event(Decoder *decoder, Event *event)
-{
-	/* This is not const, or compilers would clear the event with a much slower instruction. */
-	static Event blank = {.outcome = OUTCOME_COUNTED};
-	const char *reason;
-
-	*event = blank;
-	if ((reason = read_signal(decoder, event)) == NULL &&
-	    (reason = read_optional_text(decoder, FIELD_ID, &event->id)) == NULL &&
-	    (reason = read_time(decoder, event)) == NULL &&
-	    (reason = read_lines(decoder, event)) == NULL)
-	{
-		/* No score depends on the user, so one that is unreadable is merely absent. */
-		if (decoder->reads_user)
-			read_optional_text(decoder, FIELD_USER, &event->user);
-		return;
-	}
-	if (event->outcome == OUTCOME_COUNTED)
-		event->outcome = OUTCOME_REJECTED;
-	event->reason = reason;
-	event->line_count = 0;
 }
 
 /* A message that gives no events stands as one. */
 static int
 whole_message(Decoder *decoder, Event **events, Outcome outcome, const char *reason)
 {
-	*events = scratch_alloc(&decoder->scratch, sizeof(Event));
+	*events = scratch_alloc(&decoder->reader.scratch, sizeof(Event));
 	**events = (Event){.outcome = outcome, .reason = reason, .whole_message = true};
+	return 1;
+}
+
+static pg_attribute_always_inline int
+read_one_event(Decoder *decoder, Event **events)
+{
+	*events = scratch_alloc(&decoder->reader.scratch, sizeof(Event));
+	event_read(&decoder->reader, &decoder->mapping, *events);
+	return 1;
+}
+
+/* Producers that batch their events often send a lone one bare. */
+static int
+read_lone_event(Decoder *decoder, const char *no_array, Event **events)
+{
+	FieldReader *reader = &decoder->reader;
+	PathTree *const *trees = decoder->mapping.layout.trees;
+	Text object = value_as_object(reader, &trees[SCOPE_MESSAGE]->row[ROOT_SLOT]);
+
+	if (object.data == NULL)
+		return whole_message(decoder, events, OUTCOME_REJECTED, no_array);
+	document_walk(&reader->documents, object, trees[SCOPE_EVENT]);
+	read_one_event(decoder, events);
+	if ((*events)->outcome != OUTCOME_REJECTED)
+		return 1;
+	(*events)->whole_message = true;
+	(*events)->reason =
+		reason_printf(&reader->scratch, "%s; read as one event, %s", no_array, (*events)->reason);
 	return 1;
 }
 
 static int
 without_events(Decoder *decoder, const Field *field, Event **events)
 {
-	Event event = {.outcome = OUTCOME_REJECTED};
-	const char *reason = check_conditions(decoder, false, &event);
+	bool excluded = false;
+	const char *reason;
 
-	if (reason != NULL)
-		return whole_message(decoder, events, event.outcome, reason);
-	for (int i = 0; i < field->count; i++)
-		if (field->paths[i].elements->kind == KIND_ARRAY)
-			return whole_message(decoder, events, OUTCOME_IGNORED, "the array of events is empty");
-	return whole_message(decoder, events, OUTCOME_REJECTED,
-	                     reason_missing(&decoder->scratch, field));
+	if (!field_has_array(field))
+		return read_lone_event(decoder, reason_missing(&decoder->reader.scratch, field), events);
+	reason =
+		conditions_check(&decoder->reader, decoder->mapping.conditions, SUBJECT_MESSAGE, &excluded);
+	return whole_message(decoder, events, OUTCOME_IGNORED, excluded ? reason : NO_EVENTS);
 }
 
 static pg_noinline int
 read_events(Decoder *decoder, Event **events)
 {
-	Found found = look_up_field(decoder, FIELD_EVENTS, false);
+	FieldReader *reader = &decoder->reader;
+	PathTree *const *trees = decoder->mapping.layout.trees;
+	Found found = look_up(reader, &decoder->mapping.fields[FIELD_EVENTS], false);
 	int count = 0;
 
 	if (found.value == NULL)
@@ -357,34 +166,141 @@ read_events(Decoder *decoder, Event **events)
 	const Value *array = found.path->elements;
 
 	if (array->kind != KIND_ARRAY)
-		return whole_message(decoder, events, OUTCOME_REJECTED,
-		                     reason_about(&decoder->scratch, found, "is not an array"));
+	{
+		const char *reason = reason_about(&reader->scratch, found, "is not an array");
+
+		return found.value == &trees[SCOPE_MESSAGE]->row[ROOT_SLOT]
+		           ? read_lone_event(decoder, reason, events)
+		           : whole_message(decoder, events, OUTCOME_REJECTED, reason);
+	}
 	if (array->length == 0)
 		return without_events(decoder, found.field, events);
-	decoder->lines = (int) array->length;
+	reader->lines += (int) array->length - 1;
 	*events =
-		scratch_alloc(&decoder->scratch, Min(decoder->lines, MAX_MESSAGE_LINES) * sizeof(Event));
-	for (const Value *row = array->row; row != NULL && !is_past_limits(decoder);
+		scratch_alloc(&reader->scratch, Min(array->length, MAX_MESSAGE_LINES) * sizeof(Event));
+	for (const Value *row = array->row; row != NULL && !is_past_limits(reader);
 	     row = row[NEXT_ROW_SLOT].row)
 	{
-		take_row(decoder, SCOPE_EVENT, row);
-		read_event(decoder, &(*events)[count++]);
+		path_tree_take_row(trees[SCOPE_EVENT], row);
+		event_read(reader, &decoder->mapping, &(*events)[count++]);
 	}
 	return count;
+}
+
+static pg_noinline void
+take_schema(Decoder *decoder)
+{
+	FieldReader *reader = &decoder->reader;
+
+	connect_read_schema(&reader->connect, &reader->scratch);
+	reader->indirect = decoder->always_indirect || reader->connect.decimal_count > 0;
+}
+
+/* Reads the events of the message whose row is in hand. */
+static pg_attribute_always_inline int
+read_message(Decoder *decoder, Event **events)
+{
+	if (unlikely(decoder->reader.connect.schema_fields != NULL))
+		take_schema(decoder);
+	if (mapping_has(&decoder->mapping, FIELD_EVENTS))
+		return read_events(decoder, events);
+	return read_one_event(decoder, events);
+}
+
+static void
+add_events(Scratch *scratch, EventList *list, const Event *events, int count)
+{
+	if (list->count + count > list->capacity)
+	{
+		Event *old = list->events;
+
+		list->capacity = 2 * (list->count + count);
+		list->events = memcpy(scratch_alloc(scratch, list->capacity * sizeof(Event)), old,
+		                      list->count * sizeof(Event));
+	}
+	for (int i = 0; i < count; i++)
+	{
+		list->events[list->count] = events[i];
+		list->events[list->count++].whole_message = false;
+	}
+}
+
+static void
+take_batch_row(const Layout *layout, const Value *row, const Value *first_row)
+{
+	PathTree *tree = layout->trees[SCOPE_MESSAGE];
+	ListCell *cell;
+
+	path_tree_take_row(tree, row);
+	foreach (cell, layout->attachments)
+	{
+		const Step *step = ((Attachment *) lfirst(cell))->step;
+
+		tree->row[step->slot] = first_row[step->slot];
+		for (const Loop *loop = step->loops; loop != NULL; loop = loop->next)
+			tree->row[loop->slot] = first_row[loop->slot];
+	}
+}
+
+/* Reads each row of a loop as a message, which may itself be an array of them. */
+static void
+add_batch(Decoder *decoder, const Value *batch, int depth, EventList *list)
+{
+	FieldReader *reader = &decoder->reader;
+	int number = 1;
+
+	reader->lines += Max((int) batch->length - 1, 0);
+	for (const Value *row = batch->row; row != NULL && !is_past_limits(reader);
+	     row = row[NEXT_ROW_SLOT].row, number++)
+	{
+		const Value *inner = &row[decoder->mapping.batch_slot];
+		Event *events = NULL;
+		int count = 0;
+
+		if (row[ROOT_SLOT].kind == KIND_BAD_DOCUMENT)
+			count =
+				whole_message(decoder, &events, OUTCOME_REJECTED,
+			                  reason_printf(&reader->scratch,
+			                                "value %d of the message is not valid JSON", number));
+		else if (inner->kind == KIND_ARRAY && depth < JSON_MAX_DEPTH)
+			add_batch(decoder, inner, depth + 1, list);
+		else
+		{
+			take_batch_row(&decoder->mapping.layout, row, list->first_row);
+			count = read_message(decoder, &events);
+		}
+		add_events(&reader->scratch, list, events, count);
+	}
+}
+
+static pg_noinline int
+read_batch(Decoder *decoder, Event **events)
+{
+	Scratch *scratch = &decoder->reader.scratch;
+	const PathTree *tree = decoder->mapping.layout.trees[SCOPE_MESSAGE];
+	Size bytes = tree->slot_count * sizeof(Value);
+	const Value *first_row = memcpy(scratch_alloc(scratch, bytes), tree->row, bytes);
+	const Value *batch = &first_row[decoder->mapping.batch_slot];
+	int capacity = Min((int) batch->length, MAX_MESSAGE_LINES) + 1;
+	EventList list = {scratch_alloc(scratch, capacity * sizeof(Event)), 0, capacity, first_row};
+
+	add_batch(decoder, batch, 0, &list);
+	*events = list.events;
+	return list.count > 0 ? list.count : whole_message(decoder, events, OUTCOME_IGNORED, NO_EVENTS);
 }
 
 /* Of several headers with one name the last counts, as in Kafka's own client. */
 static pg_noinline void
 attach_key_and_headers(Decoder *decoder, const Message *message)
 {
-	const Mapping *mapping = &decoder->mapping;
+	const Layout *layout = &decoder->mapping.layout;
 	const Header *headers = NULL;
-	int count = mapping->reads_headers && message->get_headers != NULL
+	int count = layout->reads_headers && message->get_headers != NULL
 	                ? message->get_headers(message->context, &headers)
 	                : 0;
 	ListCell *cell;
 
-	foreach (cell, mapping->attachments)
+	foreach (cell, layout->attachments)
 	{
 		Attachment *attachment = lfirst(cell);
 		Text text = attachment->name.data == NULL ? message->key : (Text){0};
@@ -392,62 +308,61 @@ attach_key_and_headers(Decoder *decoder, const Message *message)
 		for (int i = 0; attachment->name.data != NULL && i < count; i++)
 			if (text_equal(attachment->name, headers[i].name))
 				text = headers[i].value;
-		document_attach(&decoder->reader, attachment->step, mapping->trees[SCOPE_MESSAGE]->row,
-		                text);
+		document_attach(&decoder->reader.documents, attachment->step,
+		                layout->trees[SCOPE_MESSAGE]->row, text);
 	}
 }
 
-/* Reads the events of the message whose row is in hand. */
-static pg_attribute_always_inline int
-read_message(Decoder *decoder, Event **events)
+static pg_noinline int
+read_tombstone(Decoder *decoder, const Message *message, Event **events)
 {
-	const char *too_many = "the message has more than the limit of 10,000 lines";
-	int count = 1;
-
-	if (decoder->reader.walk.row_bytes_left < 0)
-		return whole_message(decoder, events, OUTCOME_REJECTED, too_many);
-	decoder->lines = 1;
-	decoder->bytes_read = 0;
-	if (decoder->mapping.fields[FIELD_EVENTS].written)
-		count = read_events(decoder, events);
-	else
-	{
-		*events = scratch_alloc(&decoder->scratch, sizeof(Event));
-		read_event(decoder, *events);
-	}
-	if (!is_past_limits(decoder))
-		return count;
-	return whole_message(decoder, events, OUTCOME_REJECTED,
-	                     decoder->lines > MAX_MESSAGE_LINES
-	                         ? too_many
-	                         : "the message shares too large a value among too many lines");
+	whole_message(decoder, events, OUTCOME_IGNORED, "the record is a tombstone");
+	(*events)->tombstone = true;
+	if (decoder_reads_rows(decoder) && message->key.length > 0)
+		(*events)->row = message->key;
+	return 1;
 }
 
 /* The messages from this one up to end are those that will be decoded next. */
 static pg_attribute_always_inline int
 decode(Decoder *decoder, const Message *message, const Message *end, Event **events)
 {
-	scratch_reset(&decoder->scratch);
-	if (message->payload.data == NULL)
-		return whole_message(decoder, events, OUTCOME_IGNORED, "the record is a tombstone");
+	const Mapping *mapping = &decoder->mapping;
+	FieldReader *reader = &decoder->reader;
+	PathTree *tree = mapping->layout.trees[SCOPE_MESSAGE];
 
-	const char *reason =
-		document_read(&decoder->reader, message, end, decoder->mapping.trees[SCOPE_MESSAGE]);
+	scratch_reset(&reader->scratch);
+	if (message->payload.data == NULL)
+		return read_tombstone(decoder, message, events);
+
+	const char *reason = document_read(&reader->documents, message, end, tree, mapping->batch_slot);
 
 	if (reason != NULL)
 		return whole_message(decoder, events, OUTCOME_REJECTED, reason);
-	if (decoder->mapping.attachments != NIL)
+	if (mapping->layout.attachments != NIL)
 		attach_key_and_headers(decoder, message);
-	if (unlikely(decoder->reader.walk.unfinished != NULL))
-		document_finish(&decoder->reader);
-	return read_message(decoder, events);
+	if (unlikely(reader->documents.walk.unfinished != NULL))
+		document_finish(&reader->documents);
+	reader->lines = 1;
+	reader->bytes_read = 0;
+
+	int count = likely(tree->row[mapping->batch_slot].kind != KIND_ARRAY)
+	                ? read_message(decoder, events)
+	                : read_batch(decoder, events);
+
+	if (likely(!is_past_limits(reader) && reader->documents.walk.row_bytes_left >= 0))
+		return count;
+	return whole_message(decoder, events, OUTCOME_REJECTED,
+	                     reader->bytes_read > MAX_BYTES_READ
+	                         ? "the message shares too large a value among too many lines"
+	                         : "the message has more than the limit of 10,000 lines");
 }
 
 static void
 forget_messages(Decoder *decoder)
 {
-	document_reader_reset(&decoder->reader);
-	scratch_reset(&decoder->scratch);
+	document_reader_reset(&decoder->reader.documents);
+	scratch_reset(&decoder->reader.scratch);
 }
 
 void
@@ -483,10 +398,10 @@ reject_time(Decoder *decoder, Event *event, const char *fault)
 	if (IS_VALID_TIMESTAMP(event->at))
 	{
 		time_write(time, event->at);
-		event->reason = reason_printf(&decoder->scratch, "time %s %s", time, fault);
+		event->reason = reason_printf(&decoder->reader.scratch, "time %s %s", time, fault);
 	}
 	else
-		event->reason = reason_printf(&decoder->scratch, "time %s", fault);
+		event->reason = reason_printf(&decoder->reader.scratch, "time %s", fault);
 }
 
 void

@@ -23,10 +23,13 @@ extern Decoder *decoder_create(const Board *board, Jsonb *mapping);
 
 /*
  * For a caller's own messages, on the main thread. It is also an ERROR if the mapping names a
- * signal that the board lacks, and reasons quote the value at fault, which the worker's must not:
- * all readers see those.
+ * signal or attribute that the board lacks. Reasons quote the value at fault, which the worker's
+ * must not: all readers see those.
  */
 extern Decoder *decoder_create_checked(const Board *board, Jsonb *mapping);
+
+/* Whether the mapping has "row", so that its events are versions of rows. */
+extern bool decoder_reads_rows(const Decoder *decoder);
 
 /*
  * Reports how often each path that the user wrote has been absent since the last such call. No

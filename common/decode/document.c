@@ -11,6 +11,8 @@
 #include "common/base/decimal.h"
 #include "common/base/thread.h"
 #include "common/decode/document.h"
+#include "common/decode/json_text.h"
+#include "common/decode/number.h"
 
 /* A group and its index should stay in the processor's first cache. */
 #define GROUP_BYTES (12 * 1024)
@@ -154,14 +156,18 @@ start_group(DocumentReader *reader, const Message *message, const Message *end)
 	reader->group_failed = start_messages(reader, texts, count) != JSON_VALID;
 }
 
+static inline Value *
+clear_row(DocumentReader *reader, PathTree *tree)
+{
+	reader->walk.unfinished = NULL;
+	reader->walk.row_bytes_left = MAX_ROW_BYTES;
+	return memset(tree->row, 0, tree->slot_count * sizeof(Value));
+}
+
 static inline JsonStatus
 walk_message(DocumentReader *reader, PathTree *tree)
 {
-	Value *row = memset(tree->row, 0, tree->slot_count * sizeof(Value));
-
-	reader->walk.unfinished = NULL;
-	reader->walk.row_bytes_left = MAX_ROW_BYTES;
-
+	Value *row = clear_row(reader, tree);
 	JsonStatus status = json_walk_next(reader->parser, *reader->following++, &reader->walk,
 	                                   &tree->root, row, &row[ROOT_SLOT]);
 
@@ -170,8 +176,79 @@ walk_message(DocumentReader *reader, PathTree *tree)
 	return status;
 }
 
+static bool
+walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value *root)
+{
+	const char *starts[2];
+
+	return json.length <= 2 * MAX_MESSAGE_BYTES &&
+	       start_parser(&reader->string_parser, reader->walk.scratch, &json, 1, starts) ==
+	           JSON_VALID &&
+	       json_walk_next(reader->string_parser, starts[1], &reader->walk, step, row, root) ==
+	           JSON_VALID;
+}
+
+/* Does for one more text what a loop does for an element. link is where its row will hang. */
+static void
+add_row(DocumentReader *reader, Text json, const PathTree *tree, Value *loop, Value **link)
+{
+	Size bytes = tree->slot_count * sizeof(Value);
+	Unfinished *before = reader->walk.unfinished;
+
+	if (++loop->length > JSON_MAX_ROWS || (reader->walk.row_bytes_left -= (int64) bytes) < 0)
+		return;
+
+	Value *row = memset(scratch_alloc(reader->walk.scratch, bytes), 0, bytes);
+
+	(*link)->row = row;
+	*link = &row[NEXT_ROW_SLOT];
+	if (walk_text(reader, json, &tree->root, row, &row[ROOT_SLOT]))
+		json_note_unfinished(&reader->walk, &tree->root, row);
+	else
+	{
+		reader->walk.unfinished = before;
+		row[ROOT_SLOT] = (Value){.kind = KIND_BAD_DOCUMENT};
+	}
+}
+
+static Text
+take_line(Text *rest)
+{
+	Text line = {rest->data, 0};
+
+	while (line.length < rest->length && line.data[line.length] != '\n' &&
+	       line.data[line.length] != '\r')
+		line.length++;
+	*rest = text_after(*rest, Min(line.length + 1, rest->length));
+	return text_trim(without_mark(line));
+}
+
+/*
+ * Reads several values, one a line. The first must be whole, since an inner line of one value that
+ * was cut short can be valid by itself.
+ */
+static bool
+read_lines(DocumentReader *reader, Text json, PathTree *tree, int batch_slot)
+{
+	Text rest = text_trim(json);
+	Text line = take_line(&rest);
+	Value *loop = &clear_row(reader, tree)[batch_slot];
+	Value *link = loop;
+
+	if (rest.length == 0)
+		return false;
+	loop->kind = KIND_ARRAY;
+	add_row(reader, line, tree, loop, &link);
+	if (loop->row[ROOT_SLOT].kind == KIND_BAD_DOCUMENT)
+		return false;
+	while (rest.length > 0 && loop->length <= JSON_MAX_ROWS)
+		if ((line = take_line(&rest)).length > 0)
+			add_row(reader, line, tree, loop, &link);
+	return true;
+}
+
 static pg_noinline const char *
-read_alone(DocumentReader *reader, Text payload, PathTree *tree)
+read_alone(DocumentReader *reader, Text payload, PathTree *tree, int batch_slot)
 {
 	Text json = json_of(payload);
 	JsonStatus status = start_messages(reader, &json, 1);
@@ -179,7 +256,9 @@ read_alone(DocumentReader *reader, Text payload, PathTree *tree)
 	reader->group_failed = true;
 	if (status == JSON_VALID)
 		status = walk_message(reader, tree);
-	return status == JSON_VALID ? NULL : diagnose(payload, status);
+	if (status == JSON_VALID || read_lines(reader, json, tree, batch_slot))
+		return NULL;
+	return diagnose(payload, status);
 }
 
 /*
@@ -193,7 +272,8 @@ prefetch_payload(const Message *message)
 }
 
 const char *
-document_read(DocumentReader *reader, const Message *message, const Message *end, PathTree *tree)
+document_read(DocumentReader *reader, const Message *message, const Message *end, PathTree *tree,
+              int batch_slot)
 {
 	Assert(message->payload.data != NULL && message < end);
 	if (unlikely(message->payload.length > MAX_MESSAGE_BYTES))
@@ -204,7 +284,7 @@ document_read(DocumentReader *reader, const Message *message, const Message *end
 		prefetch_payload(reader->upcoming++);
 	if (likely(!reader->group_failed && walk_message(reader, tree) == JSON_VALID))
 		return NULL;
-	return read_alone(reader, message->payload, tree);
+	return read_alone(reader, message->payload, tree, batch_slot);
 }
 
 void
@@ -237,40 +317,37 @@ set_below(const Step *parent, Value *row, ValueKind kind)
 		}
 }
 
-static bool
-walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value *root)
-{
-	const char *starts[2];
-
-	return json.length <= MAX_MESSAGE_BYTES &&
-	       start_parser(&reader->string_parser, reader->walk.scratch, &json, 1, starts) ==
-	           JSON_VALID &&
-	       json_walk_next(reader->string_parser, starts[1], &reader->walk, step, row, root) ==
-	           JSON_VALID;
-}
-
 /*
- * A string that begins like an object but is not valid JSON is a fault. Otherwise its fields would
- * seem merely absent.
+ * Returns the value that a string holds as JSON, or a string if it holds none. One that begins like
+ * an object but is not valid JSON is a fault. Otherwise its fields would seem merely absent.
  */
-static void
-walk_string(DocumentReader *reader, const Step *step, Value *row)
+static Value
+walk_string(DocumentReader *reader, Value value, const Step *step, Value *row)
 {
-	Value value = row[step->slot];
-
-	for (int i = 0; i < MAX_ENCODINGS && value.kind == KIND_STRING; i++)
+	for (int i = 0; i < MAX_ENCODINGS; i++)
 	{
-		Text json = text_trim(without_mark((Text){value.text, (int) value.length}));
+		/* Half a surrogate pair is handed on as an escape, to harm only the string that it is in.
+		 */
+		if (value.kind == KIND_BAD_ESCAPE &&
+		    (!walk_text(reader, json_quote_surrogates(reader->walk.scratch, value_text(&value)),
+		                step, row, &value) ||
+		     value.kind == KIND_BAD_ESCAPE))
+			set_below(step, row, KIND_BAD_ESCAPE);
+		if (value.kind != KIND_STRING)
+			break;
+
+		Text json = text_trim(without_mark(value_text(&value)));
 		bool is_object = starts_with(json, "{");
 
 		if (!is_object && !starts_with(json, "[") && !starts_with(json, "\""))
-			return;
+			break;
 		if (!walk_text(reader, json, step, row, &value))
 		{
 			set_below(step, row, is_object ? KIND_BAD_DOCUMENT : KIND_MISSING);
-			return;
+			return (Value){.kind = KIND_BAD_DOCUMENT};
 		}
 	}
+	return value;
 }
 
 void
@@ -282,11 +359,49 @@ document_finish(DocumentReader *reader)
 		ValueKind kind = next.row[next.step->slot].kind;
 
 		reader->walk.unfinished = next.next;
-		if (kind == KIND_STRING)
-			walk_string(reader, next.step, next.row);
+		if (kind == KIND_STRING || kind == KIND_BAD_ESCAPE)
+			walk_string(reader, next.row[next.step->slot], next.step, next.row);
 		else if (kind >= KIND_BAD_TOKEN)
 			set_below(next.step, next.row, kind);
 	}
+}
+
+Text
+document_object(DocumentReader *reader, const Value *value)
+{
+	Value inner = walk_string(reader, *value, &(Step){0}, NULL);
+
+	return inner.kind == KIND_OBJECT ? json_container(inner.text) : (Text){0};
+}
+
+void
+document_walk(DocumentReader *reader, Text object, PathTree *tree)
+{
+	Value *row = memset(tree->row, 0, tree->slot_count * sizeof(Value));
+
+	walk_text(reader, object, &tree->root, row, &row[ROOT_SLOT]);
+	document_finish(reader);
+}
+
+Value
+document_loop(DocumentReader *reader, Text object, const PathTree *tree)
+{
+	Value loop = {.kind = KIND_ARRAY};
+	Value *link = &loop;
+	bool all_objects = true;
+
+	for (const char *at = json_next_value(object.data + 1); at != NULL;)
+	{
+		if (!(all_objects = *at == '{'))
+			break;
+
+		Text value = json_container(at);
+
+		add_row(reader, value, tree, &loop, &link);
+		at = json_next_value(value.data + value.length);
+	}
+	document_finish(reader);
+	return all_objects ? loop : (Value){0};
 }
 
 void

@@ -19,7 +19,8 @@ typedef struct Line
 	int64 units;  /* the quantity and the amount, in millionths; never negative in a reversal */
 	int64 amount;
 	bool has_amount;
-	Text price; /* these two as they were written */
+	bool has_quantity; /* if not, it is one unit */
+	Text price;        /* these two as they were written */
 	Text quantity;
 } Line;
 
@@ -27,16 +28,29 @@ typedef struct Event
 {
 	Outcome outcome;
 	bool whole_message; /* the message gave no events, and this stands for all that it has */
+	bool tombstone;     /* its row, if the mapping has rows, is the record's key */
+	bool has_time;
+	bool has_version;
 	const char *reason; /* why it was rejected or ignored, in the database's encoding */
 	Text type;          /* as the producer wrote it */
-	Text id;
+	Text id;            /* absent in a version of a row */
 	Text user;
+	Text order;             /* read only for a signal that reverses another, or is reversed */
 	const Text *attributes; /* one for each of the board's, or NULL if it has none */
 	const Signal *signal;
-	bool has_time;
 	TimestampTz at;
-	int line_count;
+
+	/* An event that is ignored has these too, since it ends what its row counted. */
+	Text row;
+	int128 version; /* a number in millionths, or a time in microseconds since 1970 */
+
 	Line *lines;
+	int line_count;
+	uint16 skipped_lines;
+
+	/* Only a reversal that names its order may have these set, or be counted with no lines. */
+	bool whole_order; /* it has neither items nor an item */
+	bool needs_order; /* it has no lines, or lacks a price that its signal needs */
 } Event;
 
 #endif

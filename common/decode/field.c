@@ -1,102 +1,143 @@
-/* Reads a field's value as text or as a number, and words the reasons for rejection. */
+/* Compiles the paths of a field, and adds their steps to the mapping's trees. */
 #include "postgres.h"
 
-#include "common/decode/encoding.h"
+#include "lib/stringinfo.h"
+
 #include "common/decode/field.h"
+#include "common/decode/path.h"
 
-#define QUOTED_BYTES 60
+#define MAX_PARTS 8
+#define HEADER_PREFIX "header:"
 
-const char *
-reason_printf(Scratch *scratch, const char *format, ...)
+#define PATH_HINT                                                                                  \
+	"A path is $.a.b[0], @.a, header:name or key. Quote a name with dots or spaces: $.\"a.b\"."
+#define LIST_HINT                                                                                  \
+	"Give a path, or a list of paths of which the first that is present counts. "                  \
+	"For id, row, order and item, {\"all\": [paths]} takes the values together."
+
+static Step *
+add_attachment(Layout *layout, Text name)
 {
-	va_list arguments;
+	Attachment *attachment = palloc(sizeof(Attachment));
+	Step *step = path_tree_add_detached(layout->trees[SCOPE_MESSAGE]);
 
-	va_start(arguments, format);
-
-	Size size = vsnprintf(NULL, 0, format, arguments) + 1;
-
-	va_end(arguments);
-
-	char *reason = scratch_alloc(scratch, size);
-
-	va_start(arguments, format);
-	vsnprintf(reason, size, format, arguments);
-	va_end(arguments);
-	return reason;
+	*attachment = (Attachment){name, step};
+	layout->attachments = lappend(layout->attachments, attachment);
+	layout->reads_headers |= name.data != NULL;
+	return step;
 }
 
-const char *
-reason_missing(Scratch *scratch, const Field *field)
+static Path
+compile_path(Layout *layout, const FieldKey *key, const char *spelling)
 {
-	const char *start = reason_printf(scratch, "%s is missing: nothing at ", field->name);
-	Size size = strlen(start);
+	Text whole = in_utf8(spelling);
+	Text steps = {whole.data + 1, whole.length - 1};
+	Path path = {.spelling = spelling, .from_event = spelling[0] == '@'};
+	bool in_event = path.from_event && key->elements != SCOPE_EVENT; /* for events, @ is $ */
+	PathTree *tree = layout->trees[in_event ? SCOPE_EVENT : SCOPE_MESSAGE];
+	PathTree *line = layout->trees[SCOPE_LINE];
+	int prefix = sizeof(HEADER_PREFIX) - 1;
+	Step *step = NULL;
 
-	for (int i = 0; i < field->count; i++)
-		size += strlen(field->paths[i].spelling) + strlen(", ");
-
-	char *reason = scratch_alloc(scratch, size);
-	char *end = stpcpy(reason, start);
-
-	for (int i = 0; i < field->count; i++)
-		end = stpcpy(stpcpy(end, i > 0 ? ", " : ""), field->paths[i].spelling);
-	return reason;
+	if (spelling[0] == '$' || spelling[0] == '@')
+		step = path_tree_add(tree, steps);
+	else if (strcmp(spelling, "key") == 0)
+		step = add_attachment(layout, (Text){0});
+	else if (strncmp(spelling, HEADER_PREFIX, prefix) == 0 && whole.length > prefix)
+		step = add_attachment(layout, text_of(whole.data + prefix));
+	if (step == NULL)
+		refuse(PATH_HINT, "malformed path \"%s\" for \"%s\" of a mapping", spelling, key->name);
+	path.last_name = (Text){step->name, (int) step->name_length};
+	path.values[0] = path.values[1] = &tree->row[step->slot];
+	if (key->of_line && path.from_event)
+		path.values[1] = &line->row[path_tree_add(line, steps)->slot];
+	if (key->elements != SCOPE_MESSAGE)
+		path.elements = &tree->row[path_tree_add_loop(tree, step, layout->trees[key->elements])];
+	return path;
 }
 
-static const char *
-quotation(Scratch *scratch, const Value *value)
+static Path
+compile_combination(Layout *layout, const FieldKey *key, const Member *all)
 {
-	char text[READABLE_SIZE(QUOTED_BYTES)];
+	List *parts = members_of_list(all, MAX_PARTS, LIST_HINT);
+	Path path = {.parts = palloc(list_length(parts) * sizeof(Field))};
+	FieldKey part_key = {.name = key->name, .of_line = key->of_line};
+	StringInfoData spelling;
+	ListCell *cell;
 
-	if (value->kind == KIND_ARRAY || value->kind == KIND_OBJECT || value_is_faulty(value))
-		return "";
-	write_readable(text, value_text(value), QUOTED_BYTES);
-	return reason_printf(scratch, value->kind == KIND_STRING ? ": \"%s\"" : ": %s", text);
-}
-
-const char *
-reason_about(Scratch *scratch, Found found, const char *fault)
-{
-	static const char *const faults[] = {
-		[KIND_BAD_TOKEN] = "is not valid JSON",
-		[KIND_BAD_ESCAPE] = "has an invalid escape, or half of a Unicode surrogate pair",
-		[KIND_BAD_DOCUMENT] = "is in a string that is not valid JSON, or is nested too deeply",
-		[KIND_REPEATED_KEY] = "is ambiguous: a key is repeated with different values",
-	};
-
-	return reason_printf(scratch, "%s (%s) %s%s", found.field->name, found.path->spelling,
-	                     value_is_faulty(found.value) ? faults[found.value->kind] : fault,
-	                     found.field->quoted ? quotation(scratch, found.value) : "");
-}
-
-const char *
-reason_not_number(Scratch *scratch, Found found)
-{
-	if (found.value->kind == KIND_STRING)
-		return reason_about(scratch, found, "is not a plain decimal number");
-	return reason_about(scratch, found,
-	                    found.value->kind <= KIND_NUMBER ? "is out of range" : "is not a number");
-}
-
-const char *
-found_as_other_text(Scratch *scratch, Found found, Text *text)
-{
-	Decimal number;
-
-	if (found.value->kind == KIND_BOOLEAN)
+	initStringInfo(&spelling);
+	foreach (cell, parts)
 	{
-		*text = value_text(found.value);
-		return NULL;
+		Field *part = &path.parts[path.part_count++];
+
+		*part = field_compile(layout, &part_key, lfirst(cell));
+		appendStringInfo(&spelling, "%s%s", part == path.parts ? "all of " : " and ",
+		                 part->paths->spelling);
 	}
-	if (found.value->kind != KIND_NUMBER)
-		return reason_about(scratch, found,
-		                    found.value->kind == KIND_ARRAY
-		                        ? "is an array, not a string or number"
-		                        : "is an object, not a string or number");
+	path.spelling = spelling.data;
+	layout->combines = true;
+	return path;
+}
 
-	const char *reason = found_as_number(scratch, found, &number);
+static Field
+empty_field(const Layout *layout, const FieldKey *key, int most_paths)
+{
+	return (Field){.name = key->name,
+	               .paths = palloc(most_paths * sizeof(Path)),
+	               .quoted = layout->quoted,
+	               .numeric = key->numeric};
+}
 
-	if (reason == NULL)
-		*text = decimal_plain(&number,
-		                      scratch_alloc(scratch, decimal_plain_size(&number) + VALUE_PADDING));
-	return reason;
+static Field
+default_field(Layout *layout, const FieldKey *key)
+{
+	Field field = empty_field(layout, key, lengthof(key->default_paths));
+
+	for (; key->default_paths[field.count] != NULL; field.count++)
+		field.paths[field.count] = compile_path(layout, key, key->default_paths[field.count]);
+	return field;
+}
+
+static Field
+written_field(Layout *layout, const FieldKey *key, const Member *member)
+{
+	List *choices = members_of_list(member, MAX_PATHS, LIST_HINT);
+	Field field = empty_field(layout, key, list_length(choices));
+	ListCell *cell;
+
+	field.written = true;
+	foreach (cell, choices)
+	{
+		const Member *all = key->may_combine ? member_wrapped_in(lfirst(cell), "all") : NULL;
+		Path *path = &field.paths[field.count++];
+
+		if (all != NULL)
+			*path = compile_combination(layout, key, all);
+		else
+		{
+			*path = compile_path(layout, key, member_string(lfirst(cell), LIST_HINT));
+			layout->written_paths = lappend(layout->written_paths, path);
+		}
+	}
+	return field;
+}
+
+Field
+field_compile(Layout *layout, const FieldKey *key, const Member *member)
+{
+	Field field = member != NULL ? written_field(layout, key, member) : default_field(layout, key);
+
+	if (field.count > 0)
+		field.paths[field.count - 1].is_last = true;
+	return field;
+}
+
+Field
+field_compile_path(Layout *layout, const FieldKey *key, const char *spelling)
+{
+	Member member = {key->name, {.type = jbvString}};
+
+	member.value.val.string.val = unconstify(char *, spelling);
+	member.value.val.string.len = (int) strlen(spelling);
+	return field_compile(layout, key, &member);
 }

@@ -1,10 +1,47 @@
-/* Looks up one field of an event, and words the reason if it can't be used. */
+/* The fields of a mapping, compiled: the paths at which each may be found. */
 #ifndef RANKING_FIELD_H
 #define RANKING_FIELD_H
 
-#include "common/decode/mapping.h"
-#include "common/decode/number.h"
-#include "common/decode/scratch.h"
+#include "common/decode/member.h"
+#include "common/decode/steps.h"
+
+#define MAX_PATHS 32
+
+/* What a tree of paths is applied to. */
+typedef enum Scope
+{
+	SCOPE_MESSAGE,
+	SCOPE_EVENT, /* this shares the message's tree, unless there is an array of events */
+	SCOPE_LINE,
+	SCOPE_TIME_PART /* an element of a time that is written as an array */
+} Scope;
+
+#define SCOPE_COUNT (SCOPE_TIME_PART + 1)
+
+/* A path points into the rows that the trees have in hand. */
+typedef struct Path
+{
+	const Value *values[2]; /* the second is for an element of items, and the first for all else */
+	const Value *elements;  /* if the field may be an array, the result of the loop over it */
+	bool is_last;           /* of its field */
+	bool from_event;        /* it begins with @ */
+	int part_count;
+	struct Field *parts; /* those of {"all": [...]}, which has no values of its own */
+	int64 absences;
+	const char *spelling; /* in the database's encoding */
+	Text last_name;       /* absent unless its last step is a member of an object */
+} Path;
+
+/* The first path that is present gives the value. */
+typedef struct Field
+{
+	const char *name;
+	Path *paths;
+	int count;    /* 0 if the field is not read */
+	bool written; /* the user gave its paths */
+	bool quoted;  /* reasons show its value */
+	bool numeric; /* zero is a value, even if it is among the mapping's nulls */
+} Field;
 
 /* A field as one event or line has it. */
 typedef struct Found
@@ -14,60 +51,47 @@ typedef struct Found
 	const Path *path;
 } Found;
 
+/* A header or, if it has no name, the record's key. */
+typedef struct Attachment
+{
+	Text name;
+	const Step *step;
+} Attachment;
+
+/* All that the paths of one mapping lead to. */
+typedef struct Layout
+{
+	PathTree *trees[SCOPE_COUNT];
+	List *attachments;
+	List *written_paths;
+	bool reads_headers;
+	bool combines; /* some path has parts */
+	bool quoted;
+} Layout;
+
+/* How a key of a mapping is read. */
+typedef struct FieldKey
+{
+	const char *name;
+	const char *default_paths[5];
+	bool of_line; /* @ is the line, if the event has items */
+	bool numeric;
+	bool may_combine;
+	Scope elements; /* the scope of an array's elements; left out if the field is never an array */
+} FieldKey;
+
+/* Compiles the member's paths, or the key's defaults if it is NULL, in the current context. */
+extern Field field_compile(Layout *layout, const FieldKey *key, const Member *member);
+extern Field field_compile_path(Layout *layout, const FieldKey *key, const char *spelling);
+
+/* Whether a path of a field that may be an array has found one, even if it is empty. */
 static inline bool
-value_is_faulty(const Value *value)
+field_has_array(const Field *field)
 {
-	return value->kind >= KIND_BAD_TOKEN;
-}
-
-static pg_attribute_always_inline Found
-field_find(const Field *field, bool in_items)
-{
-	for (Path *path = field->paths;; path++)
-	{
-		const Value *value = path->values[in_items];
-
-		if (likely(value->kind > KIND_EMPTY))
-			return (Found){value, field, path};
-		path->absences++;
-		if (path->is_last)
-			return (Found){NULL, field, NULL};
-	}
-}
-
-/* These return a reason, in the database's encoding. */
-extern const char *reason_printf(Scratch *scratch, const char *format, ...)
-	pg_attribute_printf(2, 3) pg_attribute_cold;
-extern const char *reason_missing(Scratch *scratch, const Field *field) pg_attribute_cold;
-extern const char *reason_about(Scratch *scratch, Found found, const char *fault) pg_attribute_cold;
-extern const char *reason_not_number(Scratch *scratch, Found found) pg_attribute_cold;
-
-/* These read a value that is present, and return NULL or a reason. */
-extern const char *found_as_other_text(Scratch *scratch, Found found, Text *text);
-
-static pg_attribute_always_inline const char *
-found_as_number(Scratch *scratch, Found found, Decimal *number)
-{
-	if (likely(found.value->kind <= KIND_NUMBER && value_as_decimal(found.value, number)))
-		return NULL;
-	return reason_not_number(scratch, found);
-}
-
-/* Gives a string as it is, a number in its plainest spelling, or a boolean. The text is padded. */
-static inline const char *
-found_as_text(Scratch *scratch, Found found, Text *text)
-{
-	if (unlikely(found.value->kind != KIND_STRING && found.value->kind != KIND_INTEGER))
-	{
-		/* With this copy, the caller's text can stay in registers. */
-		Text other = {0};
-		const char *reason = found_as_other_text(scratch, found, &other);
-
-		*text = other;
-		return reason;
-	}
-	*text = value_text(found.value);
-	return NULL;
+	for (int i = 0; i < field->count; i++)
+		if (field->paths[i].elements->kind == KIND_ARRAY)
+			return true;
+	return false;
 }
 
 #endif

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "common/decode/json.h"
+#include "common/decode/json_tokens.h"
 
 using namespace simdjson;
 
@@ -24,67 +25,6 @@ namespace
 {
 
 constexpr size_t KEPT_CAPACITY = 1 << 18;
-
-inline bool
-is_space(char c)
-{
-	return static_cast<unsigned char>(c) <= ' ' &&
-	       (c == ' ' || c == '\n' || c == '\r' || c == '\t');
-}
-
-inline bool
-skip_digits(const char *&at)
-{
-	const char *start = at;
-
-	for (int count = 8; count == 8; at += count)
-		count = leading_digits(word_at(at));
-	return at != start;
-}
-
-/* simdjson would refuse numbers that fit no machine type, so the grammar is checked here. */
-simdjson_inline ValueKind
-number_kind(std::string_view token)
-{
-	const char *at = token.data() + (token[0] == '-');
-	const char *end = token.data() + token.size();
-
-	if (*at == '0')
-		at++;
-	else if (!skip_digits(at))
-		return KIND_BAD_TOKEN;
-	if (at == end)
-		return token == "-0" ? KIND_NUMBER : KIND_INTEGER;
-	if (*at == '.' && !skip_digits(++at))
-		return KIND_BAD_TOKEN;
-	if (*at == 'e' || *at == 'E')
-	{
-		at += at[1] == '+' || at[1] == '-' ? 2 : 1;
-		if (!skip_digits(at))
-			return KIND_BAD_TOKEN;
-	}
-	return at == end ? KIND_NUMBER : KIND_BAD_TOKEN;
-}
-
-inline ValueKind
-word_kind(std::string_view token)
-{
-	if (token == "true" || token == "false")
-		return KIND_BOOLEAN;
-	return token == "null" ? KIND_EMPTY : KIND_BAD_TOKEN;
-}
-
-inline bool
-opens_container(char c)
-{
-	return c == '{' || c == '[';
-}
-
-inline bool
-may_begin_json(char c)
-{
-	return opens_container(c) || c == '"' || c == '\xef' || static_cast<unsigned char>(c) <= ' ';
-}
 
 /*
  * Moves past a scalar. Left to itself, the iterator would take a string before a colon for a key,
@@ -96,32 +36,6 @@ pass_scalar(ondemand::value &value, char first)
 	if (simdjson_likely(first == '"'))
 		return value.get_raw_json_string().error() == SUCCESS;
 	return first != ',' && first != ':' && first != '}' && first != ']';
-}
-
-/* Whether two arrays or objects are written alike but for spaces. The first is the earlier. */
-bool
-containers_equal(const char *first, const char *second, const char *end)
-{
-	bool in_string = false;
-	bool escaped = false;
-	int depth = 0;
-
-	do
-	{
-		while (!in_string && first < end && is_space(*first))
-			first++;
-		while (!in_string && second < end && is_space(*second))
-			second++;
-		if (first == end || second == end || *first != *second)
-			return false;
-		in_string ^= *first == '"' && !escaped;
-		escaped = *first == '\\' && !escaped;
-		if (!in_string)
-			depth += opens_container(*first) - (*first == '}' || *first == ']');
-		first++;
-		second++;
-	} while (depth > 0);
-	return true;
 }
 
 } // namespace

@@ -15,6 +15,7 @@
 #define LIMIT INT64CONST(1000000000000)
 #define MAX_POWER 38
 #define DECIMALS 6
+#define MILLIONTHS_SIZE 32
 
 /* In millionths, a double's logarithm is off by some 1e-8 at most. */
 #define LOG_DOUBT 1e-6
@@ -61,27 +62,59 @@ logarithm(const Decimal *a, const Decimal *b, int64 scale)
 	return llround(result);
 }
 
-const char *
-line_value(const Signal *signal, const Decimal *price, const Decimal *quantity, int64 *value)
+static inline int64
+with_sign(const Signal *signal, int64 size, bool negative)
 {
+	return negative && !signal->reversal ? -size : size;
+}
+
+const char *
+line_measure(const Signal *signal, const Decimal *quantity, const Decimal *money, bool is_total,
+             Line *line)
+{
+	const Decimal *factor = is_total ? &one : quantity;
 	int64 units = product(quantity, &one);
-	int64 amount = price != NULL ? product(price, quantity) : 0;
-	bool negative = quantity->negative;
+	int64 amount = money != NULL ? product(money, factor) : 0;
+	bool negative = money != NULL && money->negative != factor->negative;
 
 	if (units < 0)
 		return "quantity is past the limit of 10^12";
 	if (amount < 0)
-		return "price times quantity is past the limit of 10^12";
-	if (signal->value == VALUE_COUNT)
-		*value = quantity->coefficient != 0 ? MILLION : 0;
-	else if (signal->value == VALUE_QUANTITY || price == NULL)
-		*value = units;
+		return is_total ? "amount is past the limit of 10^12"
+		                : "price times quantity is past the limit of 10^12";
+	line->units = with_sign(signal, units, quantity->negative);
+	line->amount = with_sign(signal, amount, negative);
+	line->has_amount = money != NULL;
+	if (signal->value == VALUE_QUANTITY)
+		line->value = line->units;
+	else if (!signal_needs_price(signal))
+		line->value =
+			with_sign(signal, quantity->coefficient != 0 ? MILLION : 0, quantity->negative);
+	else if (signal->value == VALUE_AMOUNT || money == NULL)
+		line->value = line->amount;
 	else
-	{
-		*value = signal->value == VALUE_AMOUNT ? amount : logarithm(price, quantity, signal->scale);
-		negative ^= price->negative;
-	}
-	if (negative && !signal->reversal)
-		*value = -*value;
+		line->value = with_sign(signal, logarithm(money, factor, signal->scale), negative);
 	return NULL;
+}
+
+static Decimal
+decimal_of_millionths(int64 millionths, char *text)
+{
+	Decimal number;
+
+	decimal_read((Text){text, snprintf(text, MILLIONTHS_SIZE, INT64_FORMAT "e-6", millionths)},
+	             &number);
+	return number;
+}
+
+int64
+line_value_of(const Signal *signal, int64 units, int64 amount)
+{
+	char texts[2][MILLIONTHS_SIZE];
+	Decimal quantity = decimal_of_millionths(units, texts[0]);
+	Decimal total = decimal_of_millionths(amount, texts[1]);
+	Line line = {0};
+
+	line_measure(signal, &quantity, &total, true, &line);
+	return (int64) line.value;
 }

@@ -2,102 +2,41 @@
  * Checks a mapping and compiles it. The default format is the mapping with no keys.
  *
  * To add a key whose value is a path, add a FieldId and its row in field_keys, and read the field
- * in decoder.c. To add any other key, add a row to option_keys.
+ * in events.c or lines.c. To add any other key, add a row to option_keys.
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-#include "utils/builtins.h"
-
-#include "common/base/decimal.h"
 #include "common/decode/mapping.h"
+#include "common/decode/path.h"
 #include "common/scoring/zone_data.h"
 
-#define MAX_PATHS 32
 #define MAX_TYPES 1000
-#define HEADER_PREFIX "header:"
-
-#define refuse(hint, ...)                                                                          \
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg(__VA_ARGS__),                  \
-	        errhint("%s", hint))
-
-#define PATH_HINT                                                                                  \
-	"A path is $.a.b[0], @.a, header:name or key. Quote a name with dots or spaces: $.\"a.b\"."
-
-typedef struct FieldKey
-{
-	const char *name;
-	const char *default_paths[5];
-	bool of_line;   /* @ is the line, if the event has items */
-	Scope elements; /* the scope of an array's elements; left out if the field is never an array */
-} FieldKey;
 
 static const FieldKey field_keys[FIELD_COUNT] = {
 	[FIELD_EVENTS] = {"events", {NULL}, .elements = SCOPE_EVENT},
-	[FIELD_ID] = {"id", {"@.event_id", "@.eventId"}},
+	[FIELD_ID] = {"id", {"@.event_id", "@.eventId"}, .may_combine = true},
 	[FIELD_TYPE] = {"type", {"@.type", "@.event_type", "@.eventType"}},
 	[FIELD_AT] = {"at",
                   {"@.at", "@.occurred_at", "@.occurredAt", "@.timestamp"},
                   .elements = SCOPE_TIME_PART},
-	[FIELD_USER] = {"user", {"@.user", "@.user_id", "@.userId"}},
 	[FIELD_ITEMS] = {"items", {"@.items"}, .elements = SCOPE_LINE},
-	[FIELD_ITEM] = {"item", {"@.item", "@.product_id", "@.productId"}, .of_line = true},
-	[FIELD_PRICE] = {"price", {"@.price"}, .of_line = true},
-	[FIELD_QUANTITY] = {"quantity", {"@.quantity"}, .of_line = true},
+	[FIELD_ITEM] = {"item",
+                    {"@.item", "@.product_id", "@.productId"},
+                    .of_line = true,
+                    .may_combine = true},
+	[FIELD_PRICE] = {"price", {"@.price"}, .of_line = true, .numeric = true},
+	[FIELD_QUANTITY] = {"quantity", {"@.quantity"}, .of_line = true, .numeric = true},
+	[FIELD_AMOUNT] = {"amount", {NULL}, .of_line = true, .numeric = true},
+	[FIELD_ROW] = {"row", {NULL}, .may_combine = true},
+	[FIELD_VERSION] = {"version", {NULL}, .numeric = true, .elements = SCOPE_TIME_PART},
+	[FIELD_ORDER] = {"order", {"@.order_id", "@.orderId"}, .may_combine = true},
+	[FIELD_USER] = {"user", {"@.user", "@.user_id", "@.userId"}},
 };
 
-typedef struct Member
-{
-	char *key; /* NULL in an array */
-	JsonbValue value;
-} Member;
-
-static List *
-members_of(JsonbContainer *container)
-{
-	JsonbIterator *iterator = JsonbIteratorInit(container);
-	JsonbIteratorToken token;
-	Member next = {0};
-	List *members = NIL;
-
-	while ((token = JsonbIteratorNext(&iterator, &next.value, true)) != WJB_DONE)
-	{
-		if (token == WJB_KEY)
-			next.key = pnstrdup(next.value.val.string.val, next.value.val.string.len);
-		else if (token == WJB_VALUE || token == WJB_ELEM)
-			members = lappend(members, memcpy(palloc(sizeof(Member)), &next, sizeof(Member)));
-	}
-	return members;
-}
-
-static List *
-members_of_object(const Member *member, int limit, const char *hint)
-{
-	if (member->value.type != jbvBinary || !JsonContainerIsObject(member->value.val.binary.data))
-		refuse(hint, "\"%s\" of a mapping must be an object", member->key);
-	if (JsonContainerSize(member->value.val.binary.data) > (uint32) limit)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("\"%s\" of a mapping can have at most %d entries", member->key, limit));
-	return members_of(member->value.val.binary.data);
-}
-
-static char *
-string_of(const JsonbValue *value, const char *key, const char *hint)
-{
-	if (value->type != jbvString)
-		refuse(hint, "\"%s\" of a mapping has a value that is not a string", key);
-	return pnstrdup(value->val.string.val, value->val.string.len);
-}
-
-static Text
-in_utf8(const char *string)
-{
-	return text_of(pg_server_to_any(string, (int) strlen(string), PG_UTF8));
-}
-
 static const Signal *
-signal_named(Mapping *mapping, const Board *board, const char *name)
+signal_named(Mapping *mapping, const char *name)
 {
+	const Board *board = mapping->board;
 	Text wanted = text_trim(text_of(name));
 
 	for (int i = 0; i < board->signal_count; i++)
@@ -115,18 +54,18 @@ signal_named(Mapping *mapping, const Board *board, const char *name)
 }
 
 static void
-compile_types(Mapping *mapping, const Board *board, const Member *types)
+compile_types(Mapping *mapping, const Member *types)
 {
 	const char *hint = "It maps your types to signals: {\"PRODUCT_VIEWED\": \"view\"}.";
 	List *entries = members_of_object(types, MAX_TYPES, hint);
 	ListCell *cell;
 
-	mapping->types = type_table_create(list_length(entries) + board->signal_count);
+	mapping->types = type_table_create(list_length(entries) + mapping->board->signal_count);
 	foreach (cell, entries)
 	{
 		Member *entry = lfirst(cell);
 		const Signal *signal =
-			signal_named(mapping, board, string_of(&entry->value, "types", hint));
+			signal_named(mapping, member_string(&(Member){"types", entry->value}, hint));
 
 		if (type_table_add(&mapping->types, in_utf8(entry->key), signal)->signal != signal)
 			refuse("Types match ignoring case and surrounding spaces.",
@@ -135,146 +74,75 @@ compile_types(Mapping *mapping, const Board *board, const Member *types)
 }
 
 static void
-compile_signal(Mapping *mapping, const Board *board, const Member *member)
+compile_signal(Mapping *mapping, const Member *member)
 {
-	char *name = string_of(&member->value, "signal", "It names the signal of every event.");
+	char *name = member_string(member, "It names the signal of every event.");
 	TypeTable alone = type_table_create(1);
 
-	mapping->fixed_type =
-		*type_table_add(&alone, in_utf8(name), signal_named(mapping, board, name));
-}
-
-static Step *
-add_attachment(Mapping *mapping, Text name)
-{
-	Attachment *attachment = palloc(sizeof(Attachment));
-	Step *step = path_tree_add_detached(mapping->trees[SCOPE_MESSAGE]);
-
-	*attachment = (Attachment){name, step};
-	mapping->attachments = lappend(mapping->attachments, attachment);
-	mapping->reads_headers |= name.data != NULL;
-	return step;
-}
-
-static Path
-compile_path(Mapping *mapping, const char *spelling, const FieldKey *key, bool is_last)
-{
-	Text whole = in_utf8(spelling);
-	Text steps = {whole.data + 1, whole.length - 1};
-	Path path = {.spelling = spelling, .is_last = is_last, .from_event = spelling[0] == '@'};
-	bool in_event = path.from_event && key->elements != SCOPE_EVENT; /* for events, @ is $ */
-	PathTree *tree = mapping->trees[in_event ? SCOPE_EVENT : SCOPE_MESSAGE];
-	PathTree *line = mapping->trees[SCOPE_LINE];
-	int prefix = sizeof(HEADER_PREFIX) - 1;
-	Step *step = NULL;
-
-	if (spelling[0] == '$' || spelling[0] == '@')
-		step = path_tree_add(tree, steps);
-	else if (strcmp(spelling, "key") == 0)
-		step = add_attachment(mapping, (Text){0});
-	else if (strncmp(spelling, HEADER_PREFIX, prefix) == 0 && whole.length > prefix)
-		step = add_attachment(mapping, text_of(whole.data + prefix));
-	if (step == NULL)
-		refuse(PATH_HINT, "malformed path \"%s\" for \"%s\" of a mapping", spelling, key->name);
-	path.values[0] = path.values[1] = &tree->row[step->slot];
-	if (key->of_line && path.from_event)
-		path.values[1] = &line->row[path_tree_add(line, steps)->slot];
-	if (key->elements != SCOPE_MESSAGE)
-		path.elements = &tree->row[path_tree_add_loop(tree, step, mapping->trees[key->elements])];
-	return path;
-}
-
-static List *
-spellings_of(const Member *member)
-{
-	const char *hint = "Give a path, or a list of paths of which the first that is present counts.";
-	List *spellings = NIL;
-	ListCell *cell;
-
-	if (member->value.type != jbvBinary || !JsonContainerIsArray(member->value.val.binary.data))
-		return list_make1(string_of(&member->value, member->key, hint));
-
-	uint32 count = JsonContainerSize(member->value.val.binary.data);
-
-	if (count == 0 || count > MAX_PATHS)
-		refuse(hint, "\"%s\" of a mapping must have from 1 to %d paths", member->key, MAX_PATHS);
-	foreach (cell, members_of(member->value.val.binary.data))
-		spellings =
-			lappend(spellings, string_of(&((Member *) lfirst(cell))->value, member->key, hint));
-	return spellings;
+	mapping->fixed_type = *type_table_add(&alone, in_utf8(name), signal_named(mapping, name));
 }
 
 static void
-compile_field(Mapping *mapping, FieldId id, const Member *member)
-{
-	const FieldKey *key = &field_keys[id];
-	Field *field = &mapping->fields[id];
-	List *spellings = member != NULL ? spellings_of(member) : NIL;
-	ListCell *cell;
-
-	for (int i = 0; member == NULL && key->default_paths[i] != NULL; i++)
-		spellings = lappend(spellings, unconstify(char *, key->default_paths[i]));
-	*field = (Field){.name = key->name,
-	                 .paths = palloc(list_length(spellings) * sizeof(Path)),
-	                 .written = member != NULL};
-	foreach (cell, spellings)
-		field->paths[field->count++] =
-			compile_path(mapping, lfirst(cell), key, cell == list_last_cell(spellings));
-}
-
-static Text
-wanted_value(const Member *entry, const char *hint)
-{
-	if (entry->value.type == jbvNumeric)
-		return text_of(numeric_normalize(entry->value.val.numeric));
-	if (entry->value.type == jbvBool)
-		return text_of(entry->value.val.boolean ? "true" : "false");
-	if (entry->value.type == jbvBinary)
-		refuse(hint, "\"where\" of a mapping compares %s with an array or object", entry->key);
-	if (entry->value.type == jbvNull || entry->value.val.string.len == 0)
-		return (Text){0};
-	return in_utf8(string_of(&entry->value, "where", hint));
-}
-
-static void
-compile_conditions(Mapping *mapping, const Board *board, const Member *where)
-{
-	const char *hint = "It maps paths to the values they must have: {\"$.target\": \"PRODUCT\"}.";
-	ListCell *cell;
-
-	foreach (cell, members_of_object(where, MAX_PATHS, hint))
-	{
-		Member *entry = lfirst(cell);
-		Condition *condition = palloc(sizeof(Condition));
-		Path *path = palloc(sizeof(Path));
-
-		*path = compile_path(mapping, entry->key, &(FieldKey){.name = "where"}, true);
-		*condition = (Condition){.field = {"where", path, 1, true},
-		                         .value = wanted_value(entry, hint),
-		                         .reason = psprintf("where: %s does not match", entry->key)};
-		mapping->conditions = lappend(mapping->conditions, condition);
-	}
-}
-
-static void
-compile_zone(Mapping *mapping, const Board *board, const Member *member)
+compile_zone(Mapping *mapping, const Member *member)
 {
 	const char *hint = "Use an IANA name, such as Asia/Seoul or UTC.";
-	char *name = string_of(&member->value, "timezone", hint);
+	char *name = member_string(member, hint);
 
 	mapping->zone = iana_zone(text_of(name));
 	if (mapping->zone == NULL)
 		refuse(hint, "unknown time zone \"%s\" in a mapping", name);
 }
 
+static void
+compile_nulls(Mapping *mapping, const Member *member)
+{
+	mapping->nulls =
+		value_list_compile(member, "It lists values that mean absent: [\"(not set)\"].");
+}
+
+static void
+compile_where(Mapping *mapping, const Member *member)
+{
+	mapping->conditions = conditions_compile(&mapping->layout, member, false, &mapping->nulls);
+}
+
+static void
+compile_line_where(Mapping *mapping, const Member *member)
+{
+	mapping->line_conditions = conditions_compile(&mapping->layout, member, true, &mapping->nulls);
+}
+
+static void
+compile_attributes(Mapping *mapping, const Member *attributes)
+{
+	const char *hint = "It maps the board's attributes to paths: {\"country\": \"$.geo.country\"}.";
+	const Board *board = mapping->board;
+	ListCell *cell;
+
+	foreach (cell, members_of_object(attributes, MAX_PATHS, hint))
+	{
+		const Member *entry = lfirst(cell);
+		int i = 0;
+
+		while (i < board->attribute_count && strcmp(board->attributes[i].name, entry->key) != 0)
+			i++;
+		if (i == board->attribute_count)
+			mapping->unknown_attribute = entry->key;
+		else if (entry->value.type != jbvNull)
+			mapping->attributes[i] =
+				field_compile(&mapping->layout, &(FieldKey){.name = entry->key}, entry);
+	}
+}
+
+/* These are compiled in this order. */
 static const struct
 {
 	const char *name;
-	void (*compile)(Mapping *mapping, const Board *board, const Member *member);
+	void (*compile)(Mapping *mapping, const Member *member);
 } option_keys[] = {
-	{"types", compile_types},
-	{"signal", compile_signal},
-	{"where", compile_conditions},
+	{"attributes", compile_attributes}, {"types", compile_types},
+	{"signal", compile_signal},         {"nulls", compile_nulls},
+	{"where", compile_where},           {"line_where", compile_line_where},
 	{"timezone", compile_zone},
 };
 
@@ -293,15 +161,63 @@ refuse_key(const char *key)
 
 /* These come after the user's types, which can therefore take a signal's own name for another. */
 static void
-add_signal_names(Mapping *mapping, const Board *board)
+add_signal_names(Mapping *mapping)
 {
+	const Board *board = mapping->board;
+
 	if (mapping->types.entries == NULL)
 		mapping->types = type_table_create(board->signal_count);
 	for (int i = 0; i < board->signal_count; i++)
 		type_table_add(&mapping->types, in_utf8(board->signals[i].name), &board->signals[i]);
 }
 
-/* Takes a member out of the list. One whose value is null is as good as left out. */
+static void
+add_default_attributes(Mapping *mapping)
+{
+	for (int i = 0; i < mapping->board->attribute_count; i++)
+	{
+		const char *name = mapping->board->attributes[i].name;
+
+		if (mapping->attributes[i].count == 0)
+			mapping->attributes[i] = field_compile(
+				&mapping->layout, &(FieldKey){name, {psprintf("@.\"%s\"", name)}}, NULL);
+	}
+}
+
+/* Notes which signals tie to orders or keep people, and returns whether any are paired. */
+static bool
+note_signals(Mapping *mapping)
+{
+	const Board *board = mapping->board;
+	bool any_paired = false;
+
+	mapping->reads_order = palloc0(board->signal_count);
+	mapping->reads_every_user |= board->blocks_users;
+	for (int i = 0; i < board->signal_count; i++)
+	{
+		mapping->reads_every_user |= board->signals[i].keeps_people;
+		for (int j = 0; j < board->signal_count && board->signals[i].reverses != 0; j++)
+			if (board->signals[j].id == board->signals[i].reverses)
+				any_paired = mapping->reads_order[i] = mapping->reads_order[j] = true;
+	}
+	return any_paired;
+}
+
+static void
+note_further_fields(Mapping *mapping)
+{
+	const Board *board = mapping->board;
+
+	mapping->reads_every_user |= mapping_has(mapping, FIELD_ROW);
+	mapping->reads_more = palloc(board->signal_count);
+	for (int i = 0; i < board->signal_count; i++)
+	{
+		mapping->reads_order[i] &= mapping_has(mapping, FIELD_ORDER);
+		mapping->reads_more[i] =
+			mapping->reads_order[i] || mapping->reads_every_user || board->attribute_count > 0;
+	}
+}
+
 static Member *
 take_member(List **members, const char *key)
 {
@@ -314,38 +230,80 @@ take_member(List **members, const char *key)
 		if (strcmp(member->key, key) == 0)
 		{
 			*members = list_delete_cell(*members, cell);
-			return member->value.type != jbvNull ? member : NULL;
+			return member;
 		}
 	}
 	return NULL;
 }
 
+static bool
+is_null(const Member *member)
+{
+	return member != NULL && member->value.type == jbvNull;
+}
+
+/* A key whose value is null is as good as left out, except that it turns order off. */
+static void
+compile_fields(Mapping *mapping, List **members, bool dry_run)
+{
+	Layout *layout = &mapping->layout;
+	bool any_paired = note_signals(mapping);
+
+	for (FieldId id = 0; id < FIELD_COUNT; id++)
+	{
+		Member *member = take_member(members, field_keys[id].name);
+		bool needed = true;
+
+		if (id == FIELD_ORDER)
+			needed = !is_null(member) && (any_paired || dry_run);
+		else if (id == FIELD_USER)
+			needed = mapping->reads_every_user || mapping_has(mapping, FIELD_ROW) ||
+			         mapping_has(mapping, FIELD_ORDER);
+		if (needed)
+			mapping->fields[id] =
+				field_compile(layout, &field_keys[id], is_null(member) ? NULL : member);
+		if (id == FIELD_EVENTS && !mapping_has(mapping, id))
+			layout->trees[SCOPE_EVENT] = layout->trees[SCOPE_MESSAGE];
+	}
+	if (mapping_has(mapping, FIELD_VERSION) && !mapping_has(mapping, FIELD_ROW))
+		refuse("Give \"row\" too: the path of what the messages are versions of.",
+		       "\"version\" of a mapping means nothing without \"row\"");
+	note_further_fields(mapping);
+}
+
+/* Each element of an array at the root is a message, unless the mapping reads that array itself. */
+static int
+add_batch_slot(PathTree *tree)
+{
+	if (tree->root.loops != NULL || tree->root.elements != NULL)
+		return path_tree_add_detached(tree)->slot;
+	return path_tree_add_loop(tree, &tree->root, tree);
+}
+
 void
-mapping_compile(Mapping *mapping, const Board *board, Jsonb *source)
+mapping_compile(Mapping *mapping, const Board *board, Jsonb *source, bool dry_run)
 {
 	if (source != NULL && !JB_ROOT_IS_OBJECT(source))
 		refuse("For example: {\"item\": \"$.payload.sku\"}.", "a mapping must be a JSON object");
 
-	List *members = source != NULL ? members_of(&source->root) : NIL;
-	Member *events = take_member(&members, field_keys[FIELD_EVENTS].name);
+	List *members = source != NULL ? members_of(&source->root, NULL) : NIL;
 
-	*mapping = (Mapping){.zone = board->zone};
+	*mapping = (Mapping){
+		.board = board, .layout.quoted = dry_run, .reads_every_user = dry_run, .zone = board->zone};
 	for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
-		mapping->trees[scope] = path_tree_create((FIELD_COUNT + 1) * MAX_PATHS);
-
-	compile_field(mapping, FIELD_EVENTS, events);
-	if (events == NULL)
-		mapping->trees[SCOPE_EVENT] = mapping->trees[SCOPE_MESSAGE];
-	for (FieldId id = FIELD_EVENTS + 1; id < FIELD_COUNT; id++)
-		compile_field(mapping, id, take_member(&members, field_keys[id].name));
+		mapping->layout.trees[scope] =
+			path_tree_create(scope == SCOPE_TIME_PART ? SMALL_TREE_STEPS : MAX_STEPS);
+	compile_fields(mapping, &members, dry_run);
 	for (Size i = 0; i < lengthof(option_keys); i++)
 	{
 		Member *member = take_member(&members, option_keys[i].name);
 
-		if (member != NULL)
-			option_keys[i].compile(mapping, board, member);
+		if (member != NULL && !is_null(member))
+			option_keys[i].compile(mapping, member);
 	}
 	if (members != NIL)
 		refuse_key(((Member *) linitial(members))->key);
-	add_signal_names(mapping, board);
+	add_signal_names(mapping);
+	add_default_attributes(mapping);
+	mapping->batch_slot = add_batch_slot(mapping->layout.trees[SCOPE_MESSAGE]);
 }

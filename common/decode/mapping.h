@@ -2,10 +2,8 @@
 #ifndef RANKING_MAPPING_H
 #define RANKING_MAPPING_H
 
-#include "nodes/pg_list.h"
-#include "utils/jsonb.h"
-
-#include "common/decode/path.h"
+#include "common/decode/condition.h"
+#include "common/decode/times.h"
 #include "common/decode/types.h"
 
 /* The keys of a mapping whose values are paths. mapping.c says how to add one. */
@@ -15,75 +13,52 @@ typedef enum FieldId
 	FIELD_ID,
 	FIELD_TYPE,
 	FIELD_AT,
-	FIELD_USER,
 	FIELD_ITEMS,
 	FIELD_ITEM,
 	FIELD_PRICE,
-	FIELD_QUANTITY
+	FIELD_QUANTITY,
+	FIELD_AMOUNT,
+	FIELD_ROW,
+	FIELD_VERSION,
+	FIELD_ORDER,
+	FIELD_USER /* whether this is needed depends on the fields before it */
 } FieldId;
 
-#define FIELD_COUNT (FIELD_QUANTITY + 1)
-
-/* What a tree of paths is applied to. */
-typedef enum Scope
-{
-	SCOPE_MESSAGE,
-	SCOPE_EVENT, /* this shares the message's tree, unless there is an array of events */
-	SCOPE_LINE,
-	SCOPE_TIME_PART /* an element of a time that is written as an array */
-} Scope;
-
-#define SCOPE_COUNT (SCOPE_TIME_PART + 1)
-
-/* A path points into the rows that the trees have in hand. */
-typedef struct Path
-{
-	const Value *values[2]; /* the second is for an element of items, and the first for all else */
-	const Value *elements;  /* if the field may be an array, the result of the loop over it */
-	bool is_last;           /* of its field */
-	bool from_event;        /* it begins with @ */
-	int64 absences;
-	const char *spelling; /* in the database's encoding */
-} Path;
-
-/* The first path that is present gives the value. */
-typedef struct Field
-{
-	const char *name;
-	Path *paths;
-	int count;
-	bool written; /* the user gave its paths */
-	bool quoted;  /* reasons show its value */
-} Field;
-
-/* A header or, if it has no name, the record's key. */
-typedef struct Attachment
-{
-	Text name;
-	const Step *step;
-} Attachment;
-
-typedef struct Condition
-{
-	Field field;
-	Text value; /* absent if the path must be */
-	const char *reason;
-} Condition;
+#define FIELD_COUNT (FIELD_USER + 1)
 
 typedef struct Mapping
 {
-	Field fields[FIELD_COUNT];
-	PathTree *trees[SCOPE_COUNT];
-	List *attachments;
-	bool reads_headers;
+	const Board *board;
+	Layout layout;
+	Field fields[FIELD_COUNT]; /* one that the board does not need has no paths */
+	Field attributes[MAX_ATTRIBUTES];
+	bool reads_every_user; /* and not only those of orders and rows */
+	bool *reads_order;     /* for each of the board's signals */
+	bool *reads_more; /* for each signal: whether an event needs its user, order or attributes */
+	int batch_slot;   /* in the message's row: the loop over a root that is many messages */
+
 	List *conditions;
+	List *line_conditions;
+	ValueList nulls;
 	TypeTable types;
 	TypeName fixed_type; /* the type of every event, unless its name is absent */
 	const Zone *zone;
-	const char *unknown_signal; /* one that the mapping names and the board lacks */
+
+	/* The mapping names these, and the board lacks them. */
+	const char *unknown_signal;
+	const char *unknown_attribute;
 } Mapping;
 
-/* In a transaction, in the current context; an ERROR if it is malformed. source may be NULL. */
-extern void mapping_compile(Mapping *mapping, const Board *board, Jsonb *source);
+/*
+ * In a transaction, in the current context; an ERROR if it is malformed. source may be NULL. For a
+ * dry run every path is compiled, needed or not, and reasons quote values.
+ */
+extern void mapping_compile(Mapping *mapping, const Board *board, Jsonb *source, bool dry_run);
+
+static inline bool
+mapping_has(const Mapping *mapping, FieldId id)
+{
+	return mapping->fields[id].count > 0;
+}
 
 #endif

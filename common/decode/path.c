@@ -6,19 +6,28 @@
 #include "common/base/decimal.h"
 #include "common/decode/path.h"
 
-#define MAX_STEPS 256
 #define MAX_INDEX 9999999
 
 PathTree *
-path_tree_create(int most_paths)
+path_tree_create(int most_steps)
 {
 	PathTree *tree = palloc(sizeof(PathTree));
+	int most_slots = ROOT_SLOT + 1 + most_steps;
 
 	*tree = (PathTree){.root.slot = ROOT_SLOT,
-	                   .step_count = 1,
 	                   .slot_count = ROOT_SLOT + 1,
-	                   .row = palloc((ROOT_SLOT + MAX_STEPS + 2 * most_paths) * sizeof(Value))};
+	                   .most_slots = most_slots,
+	                   .row = palloc(most_slots * sizeof(Value))};
 	return tree;
+}
+
+static int
+add_slot(PathTree *tree)
+{
+	if (tree->slot_count == tree->most_slots)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("the paths of a mapping can have at most %d different steps", MAX_STEPS));
+	return tree->slot_count++;
 }
 
 Step *
@@ -26,7 +35,7 @@ path_tree_add_detached(PathTree *tree)
 {
 	Step *step = palloc0(sizeof(Step));
 
-	step->slot = tree->slot_count++;
+	step->slot = add_slot(tree);
 	return step;
 }
 
@@ -39,7 +48,7 @@ path_tree_add_loop(PathTree *tree, Step *step, PathTree *element_tree)
 
 	Loop *loop = palloc(sizeof(Loop));
 
-	*loop = (Loop){element_tree, tree->slot_count++, step->loops};
+	*loop = (Loop){element_tree, add_slot(tree), step->loops};
 	step->loops = loop;
 	step->leads_on = true;
 	return loop->slot;
@@ -49,10 +58,6 @@ path_tree_add_loop(PathTree *tree, Step *step, PathTree *element_tree)
 static Step *
 add_child(PathTree *tree, Step *parent, Step **place)
 {
-	if (tree->step_count++ == MAX_STEPS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("the paths of a mapping can have at most %d different steps", MAX_STEPS));
-
 	Step *step = path_tree_add_detached(tree);
 
 	step->sibling = *place;

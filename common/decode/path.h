@@ -5,8 +5,11 @@
 #include "common/base/text.h"
 #include "common/decode/steps.h"
 
-/* Each of so many paths may add a detached step and a loop. */
-extern PathTree *path_tree_create(int most_paths);
+#define MAX_STEPS 1000
+#define SMALL_TREE_STEPS 16
+
+/* A loop counts as a step too. Adding more steps than this is an ERROR. */
+extern PathTree *path_tree_create(int most_steps);
 
 /* Adds steps such as .a."b c"[0], and returns the last, or NULL if they are malformed. */
 extern Step *path_tree_add(PathTree *tree, Text steps);

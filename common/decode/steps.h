@@ -42,8 +42,8 @@ typedef struct Step
 typedef struct PathTree
 {
 	Step root;
-	int step_count;
 	int slot_count;
+	int most_slots;
 	Value *row; /* the one in hand, which never moves, so that paths can point into it */
 } PathTree;
 
@@ -53,6 +53,12 @@ typedef struct Loop
 	int slot;
 	struct Loop *next;
 } Loop;
+
+static inline void
+path_tree_take_row(PathTree *tree, const Value *row)
+{
+	memcpy(tree->row, row, tree->slot_count * sizeof(Value));
+}
 
 static inline uint64_t
 initial_bit(char initial)

@@ -9,7 +9,6 @@
 #include "common/scoring/dates.h"
 #include "common/scoring/zone_data.h"
 
-#define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
 #define UNIX_YEAR_10000 INT64CONST(253402300800)
 #define MAX_OFFSET_HOURS 18
 

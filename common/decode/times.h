@@ -5,6 +5,9 @@
 #include "common/decode/steps.h"
 #include "common/scoring/zone.h"
 
+/* In seconds from PostgreSQL's epoch. */
+#define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
+
 /*
  * Sets the time, or returns what is wrong, as in "is ...". elements is the result of a loop over
  * the value, and the zone is for times that name none.

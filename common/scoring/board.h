@@ -63,6 +63,7 @@ typedef struct Board
 	uint64 id_seed;
 	Interval id_retention;
 	int64 id_limit;
+	bool blocks_users; /* it has rows in blocked_users */
 	int signal_count;
 	Signal *signals;
 	int attribute_count;

@@ -58,7 +58,8 @@ CLEAN = {"eventId": 9, "type": "like", "at": AT.isoformat(), "userId": "u", "pro
     ],
 )
 def test_every_form_of_an_event_reads_alike(dry, message):
-    assert parse(dry, message) == [("counted", None, "9", "like", AT, "u", "é/😀", None, 1)]
+    (row,) = parse(dry, message)
+    assert row[:9] == ("counted", None, "9", "like", AT, "u", "é/😀", None, 1)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_mappings(dry, message, mapping, expected):
         (view('"item":1') + "] [1", "not valid JSON"),
         (view('"item":1,"x":["a":1]'), "not valid JSON"),
         (view('"item":1,"x":[1}'), "not valid JSON"),
-        (view('"item":1,"price":NaN'), "price (@.price) is not valid JSON"),
+        (view('"item":1,"quantity":Infinity'), "quantity (@.quantity) is not valid JSON"),
         (view('"item":01'), "item (@.item) is not valid JSON"),
         (view(r'"item":"\q"'), "item (@.item) has an invalid escape"),
         (view('"items":[{"item":1}],"items":[{"item":2}]'), "items (@.items) is ambiguous"),
@@ -131,7 +132,7 @@ def test_mappings(dry, message, mapping, expected):
         (view(r'"item":"\ud83d\u0041"'), "surrogate"),
         (view(r'"item":"\u0000"'), "NUL"),
         (view('"item":1,"event_id":{"n":1}'), "id (@.event_id) is an object"),
-        (view('"items":[{"item":1},{"item":2,"price":"1,234"}]'), "line 2: price (@.price)"),
+        (view('"items":[{"item":1},{"item":2,"quantity":"1,234"}]'), "line 2: quantity (@.q"),
         (view(r'"items":["{\"item\":1"]'), "in a string that is not valid JSON"),
         (view('"item":1,"quantity":1e99999999999'), "quantity (@.quantity) is out of range"),
         (view('"item":1,"at":"2025-11-02 01:30"'), "ambiguous"),
@@ -192,7 +193,7 @@ def test_a_large_value_is_not_read_again_for_every_event(dry):
         {"item": 1},
         {"types": []},
         {"timezone": "UTC+9"},
-        {"where": {"$.a": [1]}},
+        {"where": {"$.a": [[1]]}},
         {"types": {"a": "view", "A": "like"}},
         {"signal": "nope"},
         *(

@@ -1,0 +1,11 @@
+/* Reads one event. */
+#ifndef RANKING_EVENTS_H
+#define RANKING_EVENTS_H
+
+#include "common/decode/event.h"
+#include "common/decode/mapping.h"
+
+/* Reads the event whose row is in hand, with its lines, and gives it its outcome. */
+extern void event_read(FieldReader *reader, const Mapping *mapping, Event *event);
+
+#endif

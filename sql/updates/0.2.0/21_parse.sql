@@ -1,0 +1,2 @@
+-- parse gains parameters and columns. Users may have views on it, so it can't be dropped.
+ALTER FUNCTION ranking.parse RENAME TO _parse_v1;
