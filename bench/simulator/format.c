@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "bench/simulator/attributes.h"
 #include "bench/simulator/format.h"
 
 #define ID_FORMAT "\"%016" PRIx64 "%016" PRIx64 "\""
@@ -176,6 +177,8 @@ format_event(const Options *options, const Event *event, char *buffer)
 	};
 	char *out = writers[options->format](stpcpy(buffer, "{"), event);
 
+	if (options->attributes)
+		out = write_attributes(out, event);
 	if (options->size)
 		out = pad(out, buffer + options->size - 1);
 	return stpcpy(out, "}") - buffer;

@@ -28,6 +28,7 @@ static const char usage[] =
 	"  --redeliveries SHARE messages that repeat a recent one with an id (0.01)\n"
 	"  --span SECONDS       spread the events' times over so long; else use the clock\n"
 	"  --start EPOCH        when the span begins (so that it ends now)\n"
+	"  --attributes         add country, age and platform, in 1,000 combinations\n"
 	"  --size BYTES         pad shorter messages to this size\n"
 	"  --format NAME        default; envelope: nested, with ISO 8601 times; or shop: that with\n"
 	"                       UUIDs, context and headers, in about 600 bytes\n"
@@ -47,6 +48,7 @@ static const struct option long_options[] = {
 	{"redeliveries", required_argument, NULL, 'R'},
 	{"span", required_argument, NULL, 'p'},
 	{"start", required_argument, NULL, 'a'},
+	{"attributes", no_argument, NULL, 'A'},
 	{"size", required_argument, NULL, 'S'},
 	{"format", required_argument, NULL, 'f'},
 	{"print-mapping", no_argument, NULL, 'm'},
@@ -151,6 +153,9 @@ apply(Options *options, int code, const char *name)
 			break;
 		case 'a':
 			options->start = number(name, 1, 1e11);
+			break;
+		case 'A':
+			options->attributes = true;
 			break;
 		case 'S':
 			options->size = (size_t) number(name, 0, 15e6);

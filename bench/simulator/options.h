@@ -28,6 +28,7 @@ typedef struct Options
 	double start;
 	double span;
 	Format format;
+	bool attributes;
 	bool keyed;
 	bool print_mapping;
 	const char *topic; /* NULL for standard output */

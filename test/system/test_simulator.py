@@ -35,6 +35,15 @@ def test_ids_redeliveries_and_padding():
     assert len(set(with_ids)) == pytest.approx(9000, rel=0.05)
 
 
+def test_attributes_are_added_to_the_same_traffic():
+    plain = map(json.loads, simulate(events=100_000, **PAST))
+    events = [json.loads(message) for message in simulate(events=100_000, attributes=True, **PAST)]
+    values = [(e.pop("country"), e.pop("age"), e.pop("platform")) for e in events]
+    assert events == list(plain)
+    assert [len(set(column)) for column in zip(*values, strict=True)] == [50, 10, 2]
+    assert len(set(values)) == 1000
+
+
 @pytest.mark.parametrize("form", ["default", "envelope"])
 def test_the_extension_counts_it_exactly(stack, make_board, form):
     (mapping,) = simulate(format=form, print_mapping=True)
