@@ -7,21 +7,26 @@
 
 #include "extension/planning.h"
 
+/* These outweigh any number of nodes that settings such as enable_nestloop have turned off. */
+#define LAST_RESORT_COST 1e20
+#define LAST_RESORT_NODES 10000
+
 void
 planning_add_path(PlannerInfo *root, RelOptInfo *table, PathSpec spec)
 {
 	Relids outer = bms_union(spec.outer, table->lateral_relids);
+	Cost startup = spec.is_last_resort ? LAST_RESORT_COST : spec.startup;
 
-	add_path(table, (Path *) create_foreignscan_path(root, table, NULL, spec.rows,
+	add_path(table,
+	         (Path *) create_foreignscan_path(root, table, NULL, spec.rows,
 #if PG_VERSION_NUM >= 180000
-	                                                 0,
+	                                          spec.is_last_resort ? LAST_RESORT_NODES : 0,
 #endif
-	                                                 spec.startup, spec.startup + spec.run,
-	                                                 spec.order, outer, NULL,
+	                                          startup, startup + spec.run, spec.order, outer, NULL,
 #if PG_VERSION_NUM >= 170000
-	                                                 NIL,
+	                                          NIL,
 #endif
-	                                                 spec.options));
+	                                          spec.options));
 }
 
 AttrNumber

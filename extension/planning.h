@@ -22,6 +22,7 @@ typedef struct PathSpec
 	List *order;
 	Relids outer; /* the relations that give it parameters */
 	List *options;
+	bool is_last_resort; /* it may miss rows, and is only there so that every join has a path */
 } PathSpec;
 
 extern void planning_add_path(PlannerInfo *root, RelOptInfo *table, PathSpec spec);

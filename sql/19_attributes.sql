@@ -63,3 +63,8 @@ COMMENT ON COLUMN ranking.attributes.board IS 'The board''s name.';
 COMMENT ON COLUMN ranking.attributes.attribute IS 'The attribute''s name, such as country.';
 COMMENT ON COLUMN ranking.attributes.added_at IS
     'When it was added. Events that were counted earlier have no value for it, until a replay.';
+
+CREATE FUNCTION ranking.audience(board text, attributes jsonb) RETURNS text
+    AS 'MODULE_PATHNAME', 'ranking_audience' LANGUAGE c STABLE STRICT;
+COMMENT ON FUNCTION ranking.audience IS
+    'The name under which a board or a list is read for an audience, such as {"country": "KR"}.';

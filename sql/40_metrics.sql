@@ -4,13 +4,13 @@
 -- before any totals are read. Second, signals get their names from an array that is built once for
 -- each board, because a join could read each window once for every signal.
 CREATE VIEW ranking._metrics AS
-SELECT b.name AS board, w.period, w.start, w.day, t.item, b.signals[t.signal_id] AS signal,
+SELECT n.name AS board, w.period, w.start, w.day, t.item, b.signals[t.signal_id] AS signal,
        t.lines, t.total,
        CASE WHEN w.measured THEN t.quantity END AS quantity,
        CASE WHEN w.measured THEN t.amount END AS amount,
        CASE WHEN w.measured THEN t.unpriced END AS unpriced,
        CASE WHEN w.start >= b.people_since[t.signal_id] THEN t.people END AS people
-FROM (SELECT id, name,
+FROM (SELECT id,
              ARRAY(SELECT s.name FROM generate_series(1, last_signal_id) signal_id
                    LEFT JOIN ranking._signal s ON s.board_id = _board.id AND s.id = signal_id
                    ORDER BY signal_id) AS signals,
@@ -19,15 +19,18 @@ FROM (SELECT id, name,
                        ON s.board_id = _board.id AND s.id = signal_id AND s.people
                    ORDER BY signal_id) AS people_since
       FROM ranking._board OFFSET 0) b
+JOIN ranking._board_names n ON n.board_id = b.id
 JOIN ranking._window w ON w.board_id = b.id
-JOIN ranking._totals t ON t.window_id = CASE WHEN w.board_id = b.id THEN w.id END
+JOIN ranking._totals t ON t.audience = n.audience
+     AND t.window_id = CASE WHEN w.board_id = b.id AND n.board_id = b.id THEN w.id END
 WHERE b.signals[t.signal_id] IS NOT NULL;
 
 CREATE VIEW ranking.hourly_metrics AS
 SELECT board, start AS window_start, item, signal, lines, total, quantity, amount, unpriced, people
 FROM ranking._metrics WHERE period = 'hour';
 COMMENT ON VIEW ranking.hourly_metrics IS 'Totals by hour, item and signal, as of the last commit.';
-COMMENT ON COLUMN ranking.hourly_metrics.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.hourly_metrics.board IS
+    'The board''s name, or one with an audience if the query names that.';
 COMMENT ON COLUMN ranking.hourly_metrics.window_start IS 'When the hour began.';
 COMMENT ON COLUMN ranking.hourly_metrics.item IS 'The item, hidden or not.';
 COMMENT ON COLUMN ranking.hourly_metrics.signal IS 'The kind of event.';
@@ -45,7 +48,8 @@ CREATE VIEW ranking.daily_metrics AS
 SELECT board, day, item, signal, lines, total, quantity, amount, unpriced, people
 FROM ranking._metrics WHERE period = 'day';
 COMMENT ON VIEW ranking.daily_metrics IS 'Totals by day, item and signal, as of the last commit.';
-COMMENT ON COLUMN ranking.daily_metrics.board IS 'The board''s name.';
+COMMENT ON COLUMN ranking.daily_metrics.board IS
+    'The board''s name, or one with an audience if the query names that.';
 COMMENT ON COLUMN ranking.daily_metrics.day IS 'The date in the board''s time zone.';
 COMMENT ON COLUMN ranking.daily_metrics.item IS 'The item, hidden or not.';
 COMMENT ON COLUMN ranking.daily_metrics.signal IS 'The kind of event.';

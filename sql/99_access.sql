@@ -18,7 +18,7 @@ SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
 UNION ALL
 SELECT CASE WHEN p.proname IN ('top', 'rank_of', 'ranks_of', 'around', 'size', 'percentile_of',
                                'chart', 'movers', 'explain_score', 'baseline_top',
-                               'baseline_rank_of', 'describe_item', 'parse') THEN 'read'
+                               'baseline_rank_of', 'describe_item', 'parse', 'audience') THEN 'read'
             WHEN p.proname IN ('record', 'sync') THEN 'record'
             ELSE 'admin' END,
        pg_catalog.format('EXECUTE ON FUNCTION ranking.%I', p.proname)

@@ -186,6 +186,23 @@ audience_parse(const Board *board, Text written)
 	return put_in_order(audience);
 }
 
+char *
+name_before_audience(const char *name)
+{
+	const char *separator = strchr(name, AUDIENCE_SEPARATOR);
+
+	return separator ? pnstrdup(name, separator - name) : pstrdup(name);
+}
+
+const Audience *
+audience_in_name(const Board *board, const char *name)
+{
+	const char *separator = strchr(name, AUDIENCE_SEPARATOR);
+
+	return separator ? audience_parse(board, text_from_datum(CStringGetTextDatum(separator + 1)))
+	                 : NULL;
+}
+
 static bool
 key_has_value(const AudienceKey *key, Text value)
 {

@@ -14,6 +14,9 @@
 
 #define MAX_AUDIENCE_BYTES 16384
 
+/* It comes between a board's or a list's name and an audience. */
+#define AUDIENCE_SEPARATOR ':'
+
 typedef struct AudienceKey
 {
 	Attribute attribute;
@@ -30,6 +33,10 @@ typedef struct Audience
 
 /* Reads an audience into the current context. It raises an ERROR that names any mistake. */
 extern const Audience *audience_parse(const Board *board, Text written);
+
+/* These take apart a name such as "shop:country=KR". The audience is NULL if it names none. */
+extern char *name_before_audience(const char *name);
+extern const Audience *audience_in_name(const Board *board, const char *name);
 
 /* Returns the events that are in both. NULL stands for all events. */
 extern const Audience *audience_intersect(const Audience *a, const Audience *b);

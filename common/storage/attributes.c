@@ -30,3 +30,20 @@ attributes_load(Board *board)
 	if (board->attribute_count > 0)
 		load_overflow_days(board);
 }
+
+List *
+board_names_load(void)
+{
+	QueryScope scope = query_begin();
+	Rows rows = query_run("SELECT id, name FROM ranking._board ORDER BY id", true, NULL, 0);
+	BoardName *boards = palloc(rows.count * sizeof(BoardName));
+	List *names = NIL;
+
+	for (int64 i = 0; i < rows.count; i++)
+	{
+		boards[i] = (BoardName){rows_int32(rows, i, 0), rows_string(rows, i, 1)};
+		names = lappend(names, &boards[i]);
+	}
+	query_end(scope);
+	return names;
+}

@@ -110,6 +110,14 @@ find_suppliers(PlannerInfo *root, RelOptInfo *table, TotalsColumn column)
 	return suppliers;
 }
 
+static bool
+joins_on_audience(PlannerInfo *root, RelOptInfo *table)
+{
+	List *conditions = planning_join_clauses(root, table, TOTALS_AUDIENCE);
+
+	return find_lookup(root, table, conditions, TOTALS_AUDIENCE).value != NULL;
+}
+
 static void
 add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
 {
@@ -130,14 +138,24 @@ add_scan_path(PlannerInfo *root, RelOptInfo *table, Relids outer)
 		cost = items * ITEM_COST;
 	}
 
-	planning_add_path(root, table, (PathSpec){.rows = rows, .startup = cost, .outer = outer});
+	bool lacks_audience = joins_on_audience(root, table) &&
+	                      find_lookup(root, table, conditions, TOTALS_AUDIENCE).value == NULL;
+
+	planning_add_path(
+		root, table,
+		(PathSpec){
+			.rows = rows, .startup = cost, .outer = outer, .is_last_resort = lacks_audience});
 }
 
 static void
 estimate_size(PlannerInfo *root, RelOptInfo *table, Oid relation)
 {
-	/* With no statistics, the planner expects a join on window_id to keep one row in 200. */
+	/* With no statistics, the planner expects a condition on window_id or audience to keep one row
+	 * in 200. */
 	table->tuples = WINDOW_ROWS / DEFAULT_EQ_SEL;
+	if (joins_on_audience(root, table) ||
+	    find_lookup(root, table, table->baserestrictinfo, TOTALS_AUDIENCE).value != NULL)
+		table->tuples /= DEFAULT_EQ_SEL;
 	table->rows = clamp_row_est(
 		table->tuples * clauselist_selectivity(root, table->baserestrictinfo, 0, JOIN_INNER, NULL));
 }
@@ -175,9 +193,15 @@ make_plan(PlannerInfo *root, RelOptInfo *table, Oid relation, ForeignPath *path,
           List *conditions, Plan *outer_plan)
 {
 	List *filters = list_copy(conditions);
-	List *values = NIL;
+	ColumnFilter audience = find_lookup(root, table, conditions, TOTALS_AUDIENCE);
+	List *values = list_make1(audience.value);
 	List *applied = NIL;
 
+	if (audience.value != NULL)
+	{
+		applied = list_make1(audience.condition->clause);
+		filters = list_delete_ptr(filters, audience.condition);
+	}
 	for (TotalsColumn column = TOTALS_WINDOW_ID; column <= TOTALS_ITEM; column++)
 	{
 		ColumnFilter lookup = find_lookup(root, table, conditions, column);

@@ -5,16 +5,19 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
 #include "common/storage/query.h"
 #include "common/storage/tree.h"
+#include "extension/audiences.h"
 #include "extension/totals/totals_scan.h"
 
 typedef struct TotalsScan
 {
-	List *values; /* an ExprState for each of the plan's fdw_exprs */
+	ExprState *audience_name;
+	List *values; /* an ExprState for each of the plan's other fdw_exprs */
 	uint32 used_columns;
 	bool started;
 
@@ -23,6 +26,8 @@ typedef struct TotalsScan
 	int64 *windows;
 	int64 windows_left;
 	ItemTable *items; /* NULL for all */
+	const Audience *audience;
+	Datum audience_column;
 
 	/* The window being returned. */
 	MemoryContext window_context;
@@ -37,7 +42,8 @@ totals_begin_scan(ForeignScanState *node, int flags)
 	TotalsScan *scan = palloc0(sizeof(TotalsScan));
 	ForeignScan *plan = castNode(ForeignScan, node->ss.ps.plan);
 
-	scan->values = ExecInitExprList(plan->fdw_exprs, &node->ss.ps);
+	scan->audience_name = ExecInitExpr(linitial(plan->fdw_exprs), &node->ss.ps);
+	scan->values = ExecInitExprList(list_copy_tail(plan->fdw_exprs, 1), &node->ss.ps);
 	scan->used_columns = linitial_int(plan->fdw_private);
 	scan->start_context =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking lookups", ALLOCSET_DEFAULT_SIZES);
@@ -100,6 +106,19 @@ want_window(TotalsScan *scan, ExprState *expression, ExprContext *context)
 }
 
 static void
+want_audience(TotalsScan *scan, ExprContext *context)
+{
+	bool isnull = false;
+	Datum value = scan->audience_name ? ExecEvalExpr(scan->audience_name, context, &isnull) : 0;
+	const char *name = scan->audience_name && !isnull ? TextDatumGetCString(value) : "";
+
+	scan->audience = name[0] != '\0' ? audience_counted_by(name) : NULL;
+	scan->audience_column = CStringGetTextDatum(name);
+	if (isnull)
+		scan->windows_left = 0;
+}
+
+static void
 start_scan(TotalsScan *scan, ExprContext *context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->start_context);
@@ -111,6 +130,7 @@ start_scan(TotalsScan *scan, ExprContext *context)
 		want_window(scan, linitial(scan->values), context);
 	if (list_length(scan->values) > 1)
 		scan->items = wanted_items(lsecond(scan->values), context);
+	want_audience(scan, context);
 	scan->rows_left = 0;
 	scan->started = true;
 	MemoryContextSwitchTo(caller);
@@ -128,10 +148,11 @@ read_next_window(TotalsScan *scan)
 
 	scope = query_begin();
 	if (scan->items == NULL)
-		tree_totals(scan->window_id, &scan->totals);
+		tree_audience_totals(scan->window_id, scan->audience, &scan->totals);
 	else
 		for (uint32 number = 0; number < scan->items->count; number++)
-			tree_item_totals(scan->window_id, items_text(scan->items, number), &scan->totals);
+			tree_audience_item_totals(scan->window_id, scan->audience,
+			                          items_text(scan->items, number), &scan->totals);
 	query_end(scope);
 
 	scan->rows_left = scan->totals.count;
@@ -202,12 +223,13 @@ totals_iterate(ForeignScanState *node)
 	set_millionths(scan, slot, TOTALS_TOTAL, entry.total.sum);
 
 	/* The table has no further columns until the extension has been updated. */
-	if (slot->tts_tupleDescriptor->natts >= TOTALS_PEOPLE)
+	if (slot->tts_tupleDescriptor->natts >= TOTALS_AUDIENCE)
 	{
 		set_millionths(scan, slot, TOTALS_QUANTITY, entry.total.quantity);
 		set_millionths(scan, slot, TOTALS_AMOUNT, entry.total.amount);
 		slot->tts_values[TOTALS_UNPRICED - 1] = Int64GetDatum(entry.total.unpriced);
 		slot->tts_values[TOTALS_PEOPLE - 1] = Int64GetDatum(entry.total.people);
+		slot->tts_values[TOTALS_AUDIENCE - 1] = scan->audience_column;
 	}
 	return ExecStoreVirtualTuple(slot);
 }

@@ -14,13 +14,14 @@ typedef enum TotalsColumn
 	TOTALS_QUANTITY,
 	TOTALS_AMOUNT,
 	TOTALS_UNPRICED,
-	TOTALS_PEOPLE
+	TOTALS_PEOPLE,
+	TOTALS_AUDIENCE
 } TotalsColumn;
 
 /*
- * A plan's fdw_exprs are the values to look up: none, a window's id, or a window's id and then an
- * item or an array of items. The scan applies these conditions exactly. Its fdw_private is one
- * integer, with a bit for each TotalsColumn that the query uses.
+ * A plan's fdw_exprs are the audience or NULL, and then the values to look up: none, a window's id,
+ * or a window's id and then an item or an array of items. The scan applies these conditions
+ * exactly. Its fdw_private is one integer, with a bit for each TotalsColumn that the query uses.
  */
 extern void totals_begin_scan(ForeignScanState *node, int flags);
 extern TupleTableSlot *totals_iterate(ForeignScanState *node);

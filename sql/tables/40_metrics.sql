@@ -18,5 +18,23 @@ CREATE FOREIGN TABLE ranking._totals (
     quantity numeric NOT NULL,
     amount numeric NOT NULL,
     unpriced bigint NOT NULL,
-    people bigint NOT NULL
+    people bigint NOT NULL,
+    -- A condition can set this to a name such as 'shop:country=KR', or a list's. The rows are then
+    -- the totals of the events that it counts. Otherwise it is empty, and they are the whole board's.
+    audience text NOT NULL
 ) SERVER ranking_totals;
+
+-- The names of the boards, and of those of their audiences that the query compares name with.
+CREATE FUNCTION ranking._board_names_handler() RETURNS fdw_handler
+    AS 'MODULE_PATHNAME', 'ranking_board_names_handler' LANGUAGE c;
+
+CREATE FOREIGN DATA WRAPPER ranking_names HANDLER ranking._board_names_handler;
+COMMENT ON FOREIGN DATA WRAPPER ranking_names IS 'Finds the audiences that a query of metrics names.';
+CREATE SERVER ranking_names FOREIGN DATA WRAPPER ranking_names;
+COMMENT ON SERVER ranking_names IS 'The boards and audiences of this database.';
+
+CREATE FOREIGN TABLE ranking._board_names (
+    name text NOT NULL,
+    board_id integer NOT NULL,
+    audience text NOT NULL -- as in ranking._totals
+) SERVER ranking_names;
