@@ -1,5 +1,6 @@
 """What the system tests share: real servers, boards on them, and an oracle to check them with."""
 
+from .audiences import Audience
 from .board import Board, unique_name
 from .database import Clock, Database, Settings
 from .exact import assert_every_reader, assert_exact
@@ -13,6 +14,7 @@ from .waiting import wait_until
 __all__ = [
     "PERIODS",
     "ROOT",
+    "Audience",
     "Board",
     "Clock",
     "Database",

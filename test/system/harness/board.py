@@ -26,6 +26,8 @@ def stamp_of(key):
 class Ranking:
     """What a board and a list have in common. Each has db, redis, name, options and oracle."""
 
+    is_published = True  # whether its live periods are in Redis
+
     def call(self, function, *positional, **named):
         """The rows of ranking.function(this name, ...)."""
         return self.db.call(function, self.name, *positional, **named)
@@ -117,6 +119,17 @@ class Board(Ranking):
     def set_signal(self, name, weight, **valuation):
         self.call("set_signal", name, weight, **valuation)
         self.oracle.set_signal(name, weight, **valuation)
+
+    def add_attribute(self, *names):
+        """Events that were sent before must have been counted."""
+        for name in names:
+            self.call("add_attribute", name)
+            self.oracle.attributes[name] = object()
+        self.oracle.forget_results()
+
+    def drop_attribute(self, name):
+        self.call("drop_attribute", name)
+        del self.oracle.attributes[name]
 
     def status(self):
         (status,) = self.view("status")

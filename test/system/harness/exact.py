@@ -145,7 +145,7 @@ def check_windows(board, oracle, periods, at, segments, check):
 
 
 def check_exact(window, live):
-    if live:
+    if live and window.board.is_published:
         window.check_redis()
     window.check_ranks()
 

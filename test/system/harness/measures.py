@@ -2,8 +2,10 @@
 
 from collections import defaultdict, namedtuple
 
+from .attributes import by_combination, conditions_of
+
 # A counted event. `fields` is the event as it was sent, and `entries` are its lines.
-Event = namedtuple("Event", "signal at entries fields")
+Event = namedtuple("Event", "signal at entries fields combination", defaults=[frozenset()])
 Entry = namedtuple("Entry", "item value quantity amount")  # amount is None without a price
 
 # A line in the place where it counts. `lines` is 1, or 0 if it only adjusts another line's sums.
@@ -47,7 +49,11 @@ def measures_of(lines, signals):
     }
 
 
-def audience_measures_of(lines, signals, audience):
+def audience_measures_of(lines, signals, audience, attributes):
     """As measures_of, for the lines of an audience. None stands for everyone."""
-    assert audience is None
-    return measures_of(lines, signals)
+    if audience is None:
+        return measures_of(lines, signals)
+    measures = {}
+    for own in by_combination(lines, conditions_of(audience, attributes)):
+        add_up(measures, measures_of(own, signals).items())
+    return measures

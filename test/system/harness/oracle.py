@@ -12,6 +12,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from . import windows
+from .attributes import combination_of
 from .measures import Entry, Event, Measures, add_up, audience_measures_of, lines_of
 from .scoring import ListOracle, round6
 
@@ -101,10 +102,11 @@ class Oracle(ListOracle):
         self.carry = carry
         self.carry_top = carry_top
         self.signals = {}
+        self.attributes = {}
         self.events = []
         self.outcomes = Counter()
         self._seen = set()
-        self._bulk = defaultdict(dict)  # what add_totals was given, by step
+        self._bulk = defaultdict(dict)  # what add_totals was given, by step and audience
         self.forget_results()
 
         like, order, value, scale = PRESETS[preset]
@@ -153,15 +155,17 @@ class Oracle(ListOracle):
             if identity in self._seen:
                 return "duplicate"
             self._seen.add(identity)
-        self.events.append(Event(signal, at, entries, event))
+        self.events.append(
+            Event(signal, at, entries, event, combination_of(event, self.attributes))
+        )
         self.forget_results()
         return "counted"
 
-    def add_totals(self, at, totals):
+    def add_totals(self, at, totals, audience=None):
         """Counts ((item, signal), (lines, total)) pairs that are known to hold no duplicates."""
         totals = [(key, Measures(*total)) for key, total in totals]
         for step in windows.steps_of(at, self.zone):
-            add_up(self._bulk[step], totals)
+            add_up(self._bulk[step, audience], totals)
         self.forget_results()
 
     def _time(self, at, timestamp):
@@ -188,7 +192,9 @@ class Oracle(ListOracle):
     def measures(self, step, audience=None):
         """{(item, signal): Measures} in five minutes, an hour or a day."""
         if (step, audience) not in self._measures:
-            measures = audience_measures_of(self.lines(step), self.signals, audience)
-            add_up(measures, self._bulk.get(step, {}).items())
+            measures = audience_measures_of(
+                self.lines(step), self.signals, audience, self.attributes
+            )
+            add_up(measures, self._bulk.get((step, audience), {}).items())
             self._measures[step, audience] = measures
         return self._measures[step, audience]
