@@ -29,7 +29,8 @@ $$;
 CREATE FUNCTION ranking._counting_settings(board integer) RETURNS jsonb
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT jsonb_build_array(
-        to_jsonb(b) - '{periods,carry,carry_top,history_top,history_percent,rejected_retention}'::text[],
+        to_jsonb(b) - '{periods,carry,carry_top,history_top,history_percent,rejected_retention}'::text[]
+                    - 'audiences',
         (SELECT jsonb_agg(to_jsonb(s) - 'weight' ORDER BY s.id)
          FROM ranking._signal s WHERE s.board_id = b.id))
     FROM ranking._board b WHERE b.id = board

@@ -22,6 +22,7 @@ BEGIN
         coalesce(substring(b.key_prefix FROM '^(.*:)' || b.name || '$'), 'ranking:') || l.name);
     filled.segment_prefix := coalesce(l.segment_prefix, filled.key_prefix);
     filled.day_format := coalesce(l.day_format, b.day_format);
+    filled.audiences := coalesce(l.audiences, b.audiences);
     RETURN filled;
 END
 $$;

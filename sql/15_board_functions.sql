@@ -12,7 +12,7 @@ CREATE FUNCTION ranking.create_board(
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL,
     day_format text DEFAULT 'YYYYMMDD', if_not_exists boolean DEFAULT false,
     id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000,
-    rejected_retention interval DEFAULT '30 days')
+    rejected_retention interval DEFAULT '30 days', audiences text[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b record := jsonb_populate_record(NULL::ranking._board, '{}');
@@ -33,17 +33,18 @@ BEGIN
     b.id_retention := id_retention;
     b.id_limit := id_limit;
     b.rejected_retention := rejected_retention;
+    b.audiences := ranking._canonical_audiences(audiences);
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> 'YYYYMMDD';
 
     INSERT INTO ranking._board (name, timezone, periods, carry, carry_top, retention,
                                 hourly_retention, history_top, history_percent, key_prefix,
                                 segment_prefix, day_format, id_retention, id_limit, id_seed,
-                                rejected_retention)
+                                rejected_retention, audiences)
     VALUES (b.name, b.timezone, b.periods, b.carry, b.carry_top, b.retention, b.hourly_retention,
             b.history_top, b.history_percent, b.key_prefix, b.segment_prefix, b.day_format,
             b.id_retention, b.id_limit, uuid_hash_extended(gen_random_uuid(), 0),
-            b.rejected_retention)
+            b.rejected_retention, b.audiences)
     ON CONFLICT (name) DO NOTHING RETURNING id INTO b.id;
 
     IF FOUND THEN
@@ -52,6 +53,7 @@ BEGIN
         INSERT INTO ranking._backup_state (board_id, period) VALUES (b.id, 'hour'), (b.id, 'day');
         INSERT INTO ranking._claim (board_id, database) VALUES (b.id, ranking._database_identity());
         PERFORM ranking._apply_preset(b.id, preset);
+        PERFORM ranking._note_awaited_attributes(b.audiences);
     ELSIF if_not_exists THEN
         RAISE NOTICE 'board "%" already exists, skipping', board USING ERRCODE = 'duplicate_object';
     ELSE
@@ -97,7 +99,7 @@ CREATE FUNCTION ranking.alter_board(
     history_top integer DEFAULT NULL, history_percent float8 DEFAULT -2147483648,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
     id_retention interval DEFAULT NULL, id_limit bigint DEFAULT NULL,
-    rejected_retention interval DEFAULT NULL)
+    rejected_retention interval DEFAULT NULL, audiences text[] DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     left_out constant integer := -2147483648;
@@ -123,6 +125,8 @@ BEGIN
     b.id_retention := coalesce(id_retention, was.id_retention);
     b.id_limit := coalesce(id_limit, was.id_limit);
     b.rejected_retention := coalesce(rejected_retention, was.rejected_retention);
+    b.audiences := ranking._canonical_audiences(coalesce(audiences, was.audiences));
+    PERFORM ranking._require_attributes(was, audiences);
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> was.day_format;
     IF b.timezone <> was.timezone THEN
@@ -139,7 +143,7 @@ BEGIN
         history_top = b.history_top, history_percent = b.history_percent,
         key_prefix = b.key_prefix, segment_prefix = b.segment_prefix, day_format = b.day_format,
         id_retention = b.id_retention, id_limit = b.id_limit,
-        rejected_retention = b.rejected_retention
+        rejected_retention = b.rejected_retention, audiences = b.audiences
     WHERE id = b.id;
     PERFORM ranking._expire_rejected(b.id);
 
@@ -203,7 +207,7 @@ SELECT b.name AS board, b.timezone, b.periods, b.carry, b.carry_top, b.retention
        b.hourly_retention, b.history_top, b.history_percent, b.key_prefix, b.segment_prefix,
        b.day_format, b.id_retention, b.id_limit,
        b.paused OR c.database IS DISTINCT FROM ranking._database_identity() AS paused,
-       b.rejected_retention
+       b.rejected_retention, b.audiences
 FROM ranking._board b LEFT JOIN ranking._claim c ON c.board_id = b.id;
 COMMENT ON VIEW ranking.boards IS 'Each board''s settings.';
 COMMENT ON COLUMN ranking.boards.board IS 'The board''s name.';
@@ -228,5 +232,7 @@ COMMENT ON COLUMN ranking.boards.id_retention IS
 COMMENT ON COLUMN ranking.boards.id_limit IS 'How many event ids are remembered at most.';
 COMMENT ON COLUMN ranking.boards.rejected_retention IS
     'How long rejected events and their payloads are kept.';
+COMMENT ON COLUMN ranking.boards.audiences IS
+    'The attributes, alone or joined by commas, whose audiences are kept live in Redis.';
 COMMENT ON COLUMN ranking.boards.paused IS
     'Whether it is paused, or is a copy that has yet to be resumed.';

@@ -4,6 +4,61 @@
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE ON ranking._attribute
     FOR EACH ROW EXECUTE FUNCTION ranking._board_changed();
 
+CREATE FUNCTION ranking._check_attribute_name(name text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._check_value('attribute name', name,
+        name COLLATE "C" ~ '^[A-Za-z_][A-Za-z0-9_-]{0,62}$',
+        'A name is 1 to 63 letters, digits, underscores and hyphens, and begins with a letter or '
+        'an underscore.')
+$$;
+
+-- The attributes that one element of the setting `audiences` names, in order.
+CREATE FUNCTION ranking._attributes_in(kind text) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY(SELECT DISTINCT btrim(name) COLLATE "C" FROM string_to_table(kind, ',') name
+                 ORDER BY 1)
+$$;
+
+CREATE FUNCTION ranking._canonical_audiences(audiences text[]) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM ranking._check_value('audiences', audiences,
+        cardinality(audiences) <= 16
+        AND NOT EXISTS (SELECT FROM unnest(audiences) kind WHERE kind IS NULL OR kind = ''),
+        'Give at most 16 attributes or sets of them, as in {country,"age,gender"}.');
+    PERFORM ranking._check_attribute_name(name)
+    FROM unnest(audiences) kind, unnest(ranking._attributes_in(kind)) name;
+    RETURN ARRAY(SELECT DISTINCT array_to_string(ranking._attributes_in(kind), ',') COLLATE "C"
+                 FROM unnest(audiences) kind ORDER BY 1);
+END
+$$;
+
+CREATE FUNCTION ranking._require_attributes(b ranking._board, audiences text[]) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    missing text := (
+        SELECT min(named) FROM unnest(audiences) kind, unnest(ranking._attributes_in(kind)) named
+        WHERE NOT EXISTS (SELECT FROM ranking._attribute WHERE board_id = b.id AND name = named));
+BEGIN
+    IF missing IS NOT NULL THEN
+        RAISE 'board "%" has no attribute "%"', b.name, missing USING ERRCODE = 'undefined_object',
+            HINT = 'ranking.attributes lists the attributes, and ranking.add_attribute adds one.';
+    END IF;
+END
+$$;
+
+-- A new board has no attributes yet, so create_board can't require those that its audiences name.
+CREATE FUNCTION ranking._note_awaited_attributes(audiences text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF audiences <> '{}' THEN
+        RAISE NOTICE 'the audiences will be live once their attributes are added'
+            USING HINT = format('Call ranking.add_attribute for: %s.', array_to_string(
+                ranking._attributes_in(array_to_string(audiences, ',')), ', '));
+    END IF;
+END
+$$;
+
 -- The limits are MAX_ATTRIBUTES, and the one byte that an id has in a combination.
 CREATE FUNCTION ranking.add_attribute(board text, name text, if_not_exists boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -11,10 +66,7 @@ DECLARE
     b ranking._board := ranking._edit_board(board);
     had record;
 BEGIN
-    PERFORM ranking._check_value('attribute name', name,
-        name COLLATE "C" ~ '^[A-Za-z_][A-Za-z0-9_-]{0,62}$',
-        'A name is 1 to 63 letters, digits, underscores and hyphens, and begins with a letter or '
-        'an underscore.');
+    PERFORM ranking._check_attribute_name(name);
     SELECT count(*) AS ever, count(a.name) AS now, bool_or(a.name = add_attribute.name) AS this
     INTO had FROM ranking._attribute a WHERE a.board_id = b.id;
 
@@ -38,11 +90,33 @@ $$;
 COMMENT ON FUNCTION ranking.add_attribute IS
     'Has a board keep totals by a property of its events, such as country, from now on.';
 
+CREATE FUNCTION ranking._require_unused_attribute(b ranking._board, dropped text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    needing text := (
+        SELECT string_agg(DISTINCT who, ', ')
+        FROM (SELECT format('board "%s"', b.name), b.audiences
+              UNION ALL
+              SELECT format('list "%s"', name), audiences || audience
+              FROM ranking._list WHERE board_id = b.id) users (who, settings),
+             string_to_table(array_to_string(settings, ','), ',') key
+        WHERE split_part(key, '=', 1) = dropped);
+BEGIN
+    IF needing IS NOT NULL THEN
+        RAISE 'cannot drop attribute "%", which is needed by %', dropped, needing
+            USING ERRCODE = 'dependent_objects_still_exist',
+                  HINT = 'First take it out of audiences and audience, with ranking.alter_board '
+                         'or ranking.alter_list.';
+    END IF;
+END
+$$;
+
 CREATE FUNCTION ranking.drop_attribute(board text, name text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b ranking._board := ranking._edit_board(board);
 BEGIN
+    PERFORM ranking._require_unused_attribute(b, name);
     UPDATE ranking._attribute a SET name = NULL
     WHERE a.board_id = b.id AND a.name = drop_attribute.name;
     IF NOT FOUND THEN

@@ -157,6 +157,13 @@ BEGIN
     END IF;
     PERFORM ranking._check_list_periods(b, canonical);
 
+    canonical.audience := substr(ranking.audience(b.name || ':' || l.audience, '{}'),
+                                 length(b.name) + 2);
+    IF l.audiences IS NOT NULL THEN
+        canonical.audiences := ranking._canonical_audiences(l.audiences);
+        PERFORM ranking._require_attributes(b, l.audiences);
+    END IF;
+
     canonical.carry := trim_scale(l.carry);
     canonical.prior := trim_scale(l.prior);
     canonical.minimum := trim_scale(l.minimum);

@@ -51,7 +51,7 @@ CREATE FUNCTION ranking.create_list(
     minimum float8 DEFAULT NULL, audience text DEFAULT NULL, group_by text DEFAULT NULL,
     history_top integer DEFAULT NULL, history_percent float8 DEFAULT NULL,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
-    if_not_exists boolean DEFAULT false)
+    audiences text[] DEFAULT NULL, if_not_exists boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     most_lists constant integer := 32;
@@ -66,7 +66,7 @@ BEGIN
         'per', per, 'prior', prior::numeric, 'minimum', minimum::numeric, 'audience', audience,
         'group_by', group_by, 'history_top', history_top,
         'history_percent', history_percent::numeric, 'key_prefix', key_prefix,
-        'segment_prefix', segment_prefix, 'day_format', day_format));
+        'segment_prefix', segment_prefix, 'day_format', day_format, 'audiences', audiences));
     l.id := nextval('ranking._list_id_seq');
     INSERT INTO ranking._list SELECT l.* ON CONFLICT (name) DO NOTHING;
 
@@ -110,7 +110,7 @@ CREATE FUNCTION ranking.alter_list(
     minimum float8 DEFAULT NULL, audience text DEFAULT NULL, group_by text DEFAULT NULL,
     history_top integer DEFAULT NULL, history_percent float8 DEFAULT NULL,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
-    reset text[] DEFAULT '{}')
+    audiences text[] DEFAULT NULL, reset text[] DEFAULT '{}')
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     was record := ranking._edit_list(list);
@@ -119,7 +119,8 @@ DECLARE
         'half_life', half_life, 'rising', rising, 'per', per, 'prior', prior::numeric,
         'minimum', minimum::numeric, 'audience', audience, 'group_by', group_by,
         'history_top', history_top, 'history_percent', history_percent::numeric,
-        'key_prefix', key_prefix, 'segment_prefix', segment_prefix, 'day_format', day_format);
+        'key_prefix', key_prefix, 'segment_prefix', segment_prefix, 'day_format', day_format,
+        'audiences', audiences);
     l ranking._list :=
         ranking._apply_to_list(was.b, ranking._reset_list(was.l, reset, given), given);
 BEGIN
@@ -128,7 +129,8 @@ BEGIN
         half_life = l.half_life, rising = l.rising, per = l.per, prior = l.prior,
         minimum = l.minimum, audience = l.audience, group_by = l.group_by,
         history_top = l.history_top, history_percent = l.history_percent,
-        key_prefix = l.key_prefix, segment_prefix = l.segment_prefix, day_format = l.day_format
+        key_prefix = l.key_prefix, segment_prefix = l.segment_prefix, day_format = l.day_format,
+        audiences = l.audiences
     WHERE id = l.id;
     PERFORM ranking._check_keys(was.b)
     WHERE (l.key_prefix, l.segment_prefix, l.group_by)
@@ -180,7 +182,7 @@ $$;
 CREATE VIEW ranking.lists AS
 SELECT l.name AS list, b.name AS board, s.weights, s.periods, s.carry, s.carry_top, s.half_life,
        s.rising, s.per, s.prior, s.minimum, s.audience, s.group_by, s.history_top,
-       s.history_percent, s.key_prefix, s.segment_prefix, s.day_format,
+       s.history_percent, s.key_prefix, s.segment_prefix, s.day_format, s.audiences,
        ARRAY(SELECT key FROM pg_catalog.jsonb_each(pg_catalog.to_jsonb(l))
              WHERE value <> 'null' AND key NOT IN ('id', 'board_id', 'name')
              ORDER BY key) AS own_settings
@@ -214,5 +216,7 @@ COMMENT ON COLUMN ranking.lists.history_percent IS
 COMMENT ON COLUMN ranking.lists.key_prefix IS 'What the Redis keys of the whole list begin with.';
 COMMENT ON COLUMN ranking.lists.segment_prefix IS 'What the Redis keys of its segments begin with.';
 COMMENT ON COLUMN ranking.lists.day_format IS 'The to_char format of the day in Redis keys.';
+COMMENT ON COLUMN ranking.lists.audiences IS
+    'The attributes, alone or joined by commas, whose audiences are kept live in Redis.';
 COMMENT ON COLUMN ranking.lists.own_settings IS
     'The settings that were given for the list. The others follow the board.';

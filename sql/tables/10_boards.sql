@@ -26,7 +26,8 @@ CREATE TABLE ranking._board (
     id_seed bigint NOT NULL,
     last_signal_id smallint NOT NULL DEFAULT 0,
     rejected_retention interval NOT NULL DEFAULT '30 days',
-    rescorings bigint NOT NULL DEFAULT 0 -- how many of the revisions left counting as it was
+    rescorings bigint NOT NULL DEFAULT 0, -- how many of the revisions left counting as it was
+    audiences text[] NOT NULL DEFAULT '{}'
 );
 
 CREATE TABLE ranking._signal (

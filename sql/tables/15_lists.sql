@@ -20,5 +20,6 @@ CREATE TABLE ranking._list (
     history_percent numeric,
     key_prefix text,
     segment_prefix text,
-    day_format text
+    day_format text,
+    audiences text[]
 );

@@ -14,7 +14,7 @@ FROM unnest('{NULL,"",KST,CET,EST5EDT,UTC+9,+09,Asia/Seoul9,posix/Asia/Seoul,loc
 SELECT throws_ok(format('SELECT ranking.create_board(''z'', ''UTC'', %s => NULL)', setting), '22023',
                  NULL, setting || ' is required')
 FROM unnest('{preset,periods,carry,retention,hourly_retention,history_top,id_retention,id_limit,
-              rejected_retention}'::text[])
+              rejected_retention,audiences}'::text[])
     setting;
 
 SELECT CASE WHEN good THEN lives_ok(statement, label)

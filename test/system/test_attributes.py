@@ -7,12 +7,12 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
-from harness import Audience, assert_exact, wait_until
+from harness import Audience, List, assert_exact, wait_until
 
 NOW = "2026-03-14T12:10:00Z"
 LIMIT = 100_000
 BREAKDOWNS = """
-    SELECT count(DISTINCT c.node) FROM ranking._chunk c JOIN ranking._window w ON -w.id = c.window_id
+    SELECT count(DISTINCT node) FROM ranking._chunk JOIN ranking._window w ON -w.id = window_id
     WHERE w.board_id = ranking._board_id(%s) AND w.period = 'day'"""
 
 
@@ -214,3 +214,23 @@ def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop, s
     send_sessions(shop, range(5))
     assert lines_of(korea) == LIMIT + 15
     shop.wait_for_state("running")
+
+
+def test_the_settings_that_name_attributes_are_checked(shop):
+    shop.alter(audiences=["country", "country, age", "age,country"])
+    korean = List(shop, audience="country=%4BR,age=2|1", audiences=["age"])
+    assert shop.view("boards")[0].audiences == ["age,country", "country"]
+    assert [(r.audience, r.audiences) for r in shop.view("lists")] == [
+        ("age=1|2,country=KR", ["age"])
+    ]
+    for change in (shop.alter, korean.alter):
+        for audiences, words in [(["age,city"], "no attribute"), ([None], "invalid audiences")]:
+            with pytest.raises(psycopg.Error, match=words):
+                change(audiences=audiences)
+    with pytest.raises(psycopg.Error, match="needs an equals sign"):
+        korean.alter(audience="country")
+    with pytest.raises(psycopg.Error, match=f'by board "{shop.name}", list "{korean.name}"'):
+        shop.drop_attribute("country")
+    shop.alter(audiences=[])
+    korean.alter(audience="age=1")
+    shop.drop_attribute("country")

@@ -20,7 +20,8 @@ CREATE TABLE ranking._list (
     history_percent numeric,
     key_prefix text,
     segment_prefix text,
-    day_format text
+    day_format text,
+    audiences text[]
 );
 
 ALTER TABLE ranking.items ADD groups jsonb;

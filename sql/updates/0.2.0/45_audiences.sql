@@ -1,0 +1,2 @@
+
+ALTER TABLE ranking._board ADD audiences text[] NOT NULL DEFAULT '{}';
