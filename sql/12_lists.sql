@@ -57,3 +57,43 @@ SELECT name, 'board' AS kind, id AS board_id, 0 AS list_id, name AS items_name F
 UNION ALL
 SELECT l.name, 'list', l.board_id, l.id, CASE WHEN l.group_by IS NULL THEN b.name ELSE l.name END
 FROM ranking._list l JOIN ranking._board b ON b.id = l.board_id;
+
+-- Returns the settings in force for a board's or a list's name, or raises an error.
+CREATE FUNCTION ranking._ranking_named(named text) RETURNS ranking._list
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    l ranking._list;
+BEGIN
+    SELECT r.* INTO l FROM ranking._rankings r
+    WHERE r.board_id = (SELECT board_id FROM ranking._name WHERE name = named) AND r.name = named;
+    PERFORM ranking._board_id(named) WHERE NOT FOUND;
+    RETURN l;
+END
+$$;
+
+CREATE FUNCTION ranking._board_of(l ranking._list) RETURNS ranking._board
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT * FROM ranking._board WHERE id = l.board_id
+$$;
+
+-- Splits weights in their stored form into rows.
+CREATE FUNCTION ranking._weighed(weights jsonb)
+RETURNS TABLE (signal text, measure text, weight numeric)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
+    SELECT substring(key FROM '^(.*)\.'), split_part(key, '.', -1), value::numeric
+    FROM jsonb_each(weights)
+$$;
+
+-- Returns the weights in force for a list, and those of its per, which divide. The high estimate of
+-- rows keeps the planner from reading the totals once for each of them.
+CREATE FUNCTION ranking._weights(l ranking._list)
+RETURNS TABLE (signal_id smallint, signal text, measure text, weight numeric, divides boolean)
+LANGUAGE sql STABLE ROWS 100 SET search_path = pg_catalog, pg_temp AS $$
+    SELECT id, name, 'total', weight, false FROM ranking._signal
+    WHERE board_id = l.board_id AND l.weights IS NULL
+    UNION ALL
+    SELECT s.id, w.*, given.divides
+    FROM (VALUES (l.weights, false), (l.per, true)) given (weights, divides),
+         ranking._weighed(given.weights) w
+         JOIN ranking._signal s ON s.board_id = l.board_id AND s.name = w.signal
+$$;

@@ -141,9 +141,7 @@ BEGIN
     PERFORM ranking._check_carry(b.carry, b.carry_top);
     PERFORM ranking._check_span('retention', b.retention, '1 day');
     PERFORM ranking._check_span('hourly_retention', b.hourly_retention, '1 hour');
-    -- The usual periods are allowed with any retention, as the totals that they need are always kept.
-    PERFORM ranking._check_reach(b, period, NULL)
-    FROM (SELECT unnest(b.periods) EXCEPT TABLE ranking.periods) unusual (period);
+    PERFORM ranking._check_reach(b, period, NULL) FROM unnest(b.periods) period;
     PERFORM ranking._check_span('rejected_retention', b.rejected_retention, '0 seconds');
     PERFORM ranking._check_history(b.history_top, b.history_percent);
     PERFORM ranking._check_prefix('key_prefix', b.key_prefix);

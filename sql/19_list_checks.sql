@@ -1,14 +1,6 @@
 
 -- Checks on a list's settings. They change and lock nothing, so that top_by can use them too.
 
--- Splits weights in their stored form into rows.
-CREATE FUNCTION ranking._weighed(weights jsonb)
-RETURNS TABLE (signal text, measure text, weight numeric)
-LANGUAGE sql IMMUTABLE PARALLEL SAFE ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
-    SELECT substring(key FROM '^(.*)\.'), split_part(key, '.', -1), value::numeric
-    FROM jsonb_each(weights)
-$$;
-
 -- Returns a key of weights as "signal.measure". A signal's name may hold dots itself, so the key is
 -- first tried as a signal and a measure, and then as a signal alone.
 CREATE FUNCTION ranking._canonical_measure(b ranking._board, setting text, key text) RETURNS text
@@ -58,6 +50,11 @@ BEGIN
             'A signal''s name alone means its total, and case is ignored.');
         canonical := canonical || jsonb_build_object(measure, trim_scale(given.value::numeric));
     END LOOP;
+
+    PERFORM ranking._require(s.people, format('signal "%s" does not count people', s.name),
+        format('Call ranking.set_signal(%L, %L, people => true).', b.name, s.name))
+    FROM ranking._weighed(canonical) w
+    JOIN ranking._signal s ON s.board_id = b.id AND s.name = w.signal WHERE w.measure = 'people';
     RETURN canonical;
 END
 $$;
@@ -95,22 +92,24 @@ BEGIN
 END
 $$;
 
--- Refuses a rolling period that, with the earlier windows of rising, reaches past retention.
+-- Refuses a rolling period that, with the earlier windows of rising, reaches past retention. The
+-- usual periods fit any retention, as expiry leaves the totals that they need.
 CREATE FUNCTION ranking._check_reach(b ranking._board, period text, rising integer) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     p record := ranking._period(period);
-    hours integer := p.steps * CASE p.unit WHEN 'hour' THEN 1 ELSE 24 END;
-    span interval := justify_hours(make_interval(days => coalesce(rising, 0) * ((hours + 23) / 24),
-                                                 hours => hours));
-    setting text := CASE p.unit WHEN 'hour' THEN 'hourly_retention' ELSE 'retention' END;
-    kept interval := CASE p.unit WHEN 'hour' THEN b.hourly_retention ELSE b.retention END;
+    length interval := p.steps * CASE p.unit WHEN '5m' THEN interval '5 minutes'
+                                             WHEN 'hour' THEN '1 hour' ELSE '1 day' END;
+    span interval := justify_hours(
+        length + coalesce(rising, 0) * ceil(extract(epoch FROM length) / 86400) * interval '1 day');
+    setting text := CASE p.unit WHEN 'day' THEN 'retention' ELSE 'hourly_retention' END;
+    kept interval := CASE p.unit WHEN 'day' THEN b.retention ELSE b.hourly_retention END;
 BEGIN
     PERFORM ranking._require(extract(epoch FROM span) <= extract(epoch FROM kept),
         format('period "%s"%s spans %s, beyond the %s of board "%s", which is %s',
                p.name, ' with rising ' || rising, span, setting, b.name, kept),
         format('Choose a shorter span, or raise %s with ranking.alter_board.', setting))
-    WHERE p.rolls AND p.unit <> '5m';
+    WHERE p.rolls AND (rising IS NOT NULL OR p.name NOT IN (TABLE ranking.periods));
 END
 $$;
 
@@ -130,8 +129,7 @@ BEGIN
                              'Give periods such as 72h or 30d.')
     FROM unnest(periods) given, ranking._period(given) p HAVING l.half_life IS NOT NULL;
 
-    PERFORM ranking._check_reach(b, given, l.rising)
-    FROM unnest(periods) given WHERE l.periods IS NOT NULL OR l.rising IS NOT NULL;
+    PERFORM ranking._check_reach(b, given, l.rising) FROM unnest(periods) given;
 END
 $$;
 
@@ -195,6 +193,30 @@ BEGIN
 END
 $$;
 
+-- Warns of each measure that a list weighs and that some of these days lack.
+CREATE FUNCTION ranking._warn_of_incomplete(l ranking._list, first_day date, last_day date)
+RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lacking record;
+BEGIN
+    FOR lacking IN
+        SELECT used.signal, used.measure, to_char(min(w.day), 'YYYY-MM-DD') AS since,
+               to_char(max(w.day), 'YYYY-MM-DD') AS until
+        FROM ranking._weights(l) used
+        JOIN ranking._signal s ON s.board_id = l.board_id AND s.id = used.signal_id
+        JOIN ranking._window w ON w.board_id = l.board_id AND w.period = 'day'
+        WHERE w.day BETWEEN first_day AND last_day AND used.measure NOT IN ('total', 'lines')
+          AND CASE used.measure WHEN 'people' THEN w.start < s.people_since ELSE NOT w.measured END
+        GROUP BY used.signal, used.measure ORDER BY used.signal, used.measure
+    LOOP
+        RAISE WARNING 'measure "%.%" is incomplete for the days from % to %',
+                      lacking.signal, lacking.measure, lacking.since, lacking.until
+            USING DETAIL = 'Events that were counted before the board kept it add nothing to it.',
+                  HINT = 'ranking.replay counts those days again from Kafka.';
+    END LOOP;
+END
+$$;
+
 -- Returns a list in its stored form, and warns of measures that are incomplete from first_day to
 -- last_day. The list need not be stored, nor have a name.
 CREATE FUNCTION ranking._check_list(b ranking._board, l ranking._list,
@@ -202,8 +224,10 @@ CREATE FUNCTION ranking._check_list(b ranking._board, l ranking._list,
                                     last_day date DEFAULT 'infinity')
 RETURNS ranking._list LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    canonical ranking._list := ranking._canonical_list(b, l);
+    canonical record := ranking._canonical_list(b, l);
 BEGIN
+    canonical.board_id := b.id;
+    PERFORM ranking._warn_of_incomplete(canonical, first_day, last_day);
     PERFORM ranking._check_group(b, l.group_by)
     WHERE NOT EXISTS (SELECT FROM ranking._list WHERE id = l.id AND group_by = l.group_by);
     RETURN canonical;

@@ -57,6 +57,7 @@ FROM (VALUES
     ($$per => '{"views.lines": 1}'$$, 'board "b" has no signal "views", %per'),
     ($$'{"order.units": 1}'$$, 'unknown measure "units" in weights'),
     ($$'{"order": 1, "ORDER.total": 2}'$$, '"order.total" is named twice%'),
+    ($$'{"order.people": 1}'$$, 'signal "order" does not count people'),
     ($$'{}'$$, 'invalid weights%'), ($$'[1]'$$, 'invalid weights%'),
     ($$'{"order": "1"}'$$, 'invalid weight of%'), ($$'{"order": null}'$$, 'invalid weight of%'),
     ($$'{"order": 1000001}'$$, 'invalid weight of%'), ($$'{"order": 1e-7}'$$, 'invalid weight of%'),
@@ -106,7 +107,10 @@ FROM (VALUES
     ($$drop_board('b')$$, 'cannot drop board "b", which is needed by list "brands", list "hot", %'),
     ($$create_list('x' || n, 'b') FROM generate_series(1, 28) n$$, '%more than 32 lists'),
     ($$create_list('y', 'b', periods => '{200d}', rising => 1, carry => 0)$$, 'accepted'),
-    ($$drop_signal('b', 'like')$$, 'accepted')
+    ($$set_signal('b', 'like', people => true)$$, 'accepted'),
+    ($$alter_list('y', '{"like.people": 1}')$$, 'accepted'),
+    ($$set_signal('b', 'like', people => false)$$, 'this change would break list "y": %people'),
+    ($$drop_signal('b', 'unlike')$$, 'accepted')
 ) cases (call, message);
 
 SELECT is(pg_temp.refusal($$INSERT INTO ranking.items (board, item) VALUES ('hot', '1')$$),

@@ -33,3 +33,6 @@ COMMENT ON COLUMN ranking.items.groups IS
     'The groups it belongs to, such as {"brand": "Acme"}, for lists with group_by.';
 
 DROP FUNCTION ranking.drop_board, ranking._refuse_segment;
+DROP FUNCTION ranking._stored_before, ranking._terms, ranking._leaders, ranking._scores,
+    ranking._board_named;
+DROP VIEW ranking._points;
