@@ -24,6 +24,7 @@ static const char usage[] =
 	"  --items N            items are numbered from 1 to N (10000)\n"
 	"  --zipf S             skew of their popularity; 0 is uniform (1)\n"
 	"  --trend-every N      events between changes of fashion; 0 is never (20000)\n"
+	"  --surges SHARE       lines that go to a few surging items; each surge lasts two hours (0)\n"
 	"  --ids SHARE          events that have an id (1)\n"
 	"  --redeliveries SHARE messages that repeat a recent one with an id (0.01)\n"
 	"  --span SECONDS       spread the events' times over so long; else use the clock\n"
@@ -44,6 +45,7 @@ static const struct option long_options[] = {
 	{"items", required_argument, NULL, 'i'},
 	{"zipf", required_argument, NULL, 'z'},
 	{"trend-every", required_argument, NULL, 'T'},
+	{"surges", required_argument, NULL, 'G'},
 	{"ids", required_argument, NULL, 'I'},
 	{"redeliveries", required_argument, NULL, 'R'},
 	{"span", required_argument, NULL, 'p'},
@@ -141,6 +143,9 @@ apply(Options *options, int code, const char *name)
 			break;
 		case 'T':
 			options->trend_every = (uint64_t) number(name, 0, MAX_COUNT);
+			break;
+		case 'G':
+			options->surges = number(name, 0, 1);
 			break;
 		case 'I':
 			options->ids = number(name, 0, 1);

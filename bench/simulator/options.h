@@ -21,6 +21,7 @@ typedef struct Options
 	uint32_t items;
 	double zipf;
 	uint64_t trend_every;
+	double surges;
 	double ids;
 	double redeliveries;
 	size_t size;

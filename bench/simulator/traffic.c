@@ -1,4 +1,4 @@
-/* Draws seeded events: Zipf popularity that shifts, reversals of recent events, redeliveries. */
+/* Draws seeded events: Zipf popularity that shifts, surges, reversals and redeliveries. */
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,6 +12,10 @@
 #define LEADERS 20
 #define CONTENDERS 500
 
+/* Another item begins to surge every 20 minutes, peaks after an hour and fades for an hour. */
+#define SURGE_EVERY_MS (20 * 60 * 1000)
+#define SURGE_RISE_MS (60 * 60 * 1000)
+
 typedef struct Recent
 {
 	uint64_t count;
@@ -23,6 +27,7 @@ struct Traffic
 	const Options *options;
 	uint64_t random;
 	uint64_t drawn;
+	int64_t at_ms; /* the time of the event that is being drawn */
 	double first_area;
 	double last_area;
 	Recent likes;
@@ -82,6 +87,27 @@ random_item(Traffic *traffic)
 	}
 }
 
+/* The choice goes by the time, so a run in the present carries on the surges of one in the past. */
+static uint32_t
+surging_item(Traffic *traffic)
+{
+	uint32_t rise = random_below(traffic, SURGE_RISE_MS);
+	uint32_t age = rise + random_below(traffic, SURGE_RISE_MS);
+	uint64_t surge = (uint64_t) (traffic->at_ms - age) / SURGE_EVERY_MS;
+
+	return 1 + (uint32_t) (scramble(surge ^ scramble(traffic->options->seed)) %
+	                       traffic->options->items);
+}
+
+static uint32_t
+draw_item(Traffic *traffic)
+{
+	double surges = traffic->options->surges;
+
+	return surges > 0 && random_share(traffic) < surges ? surging_item(traffic)
+	                                                    : random_item(traffic);
+}
+
 static void
 change_fashion(Traffic *traffic)
 {
@@ -117,7 +143,7 @@ draw_action(Traffic *traffic, EventType type)
 	{
 		Line *line = &event.lines[i];
 
-		line->item = random_item(traffic);
+		line->item = draw_item(traffic);
 		if (type == ORDER)
 		{
 			line->price = 900 + 1000 * (uint32_t) (scramble(line->item) % 100);
@@ -171,6 +197,7 @@ traffic_next(Traffic *traffic, int64_t at_ms)
 	}
 
 	traffic->drawn++;
+	traffic->at_ms = at_ms;
 	if (options->trend_every && traffic->drawn % options->trend_every == 0)
 		change_fashion(traffic);
 

@@ -27,6 +27,19 @@ def test_popularity_follows_zipf(zipf):
     assert shares == pytest.approx([weight / sum(weights) for weight in weights], abs=0.01)
 
 
+def test_a_few_items_surge_and_then_give_way_to_others():
+    def surging(start):
+        messages = simulate(events=20_000, zipf=0, surges=0.2, start=start, span=60)
+        views = Counter(e["item"] for e in map(json.loads, messages) if e["type"] == "view")
+        leaders = {item: count for item, count in views.items() if count > 25}
+        assert sum(leaders.values()) / views.total() == pytest.approx(0.2, abs=0.02)
+        return set(leaders)
+
+    first, soon, later = (surging(PAST["start"] + seconds) for seconds in (0, 1200, 3 * 3600))
+    assert 4 <= len(first & soon) < len(first) <= 7
+    assert not first & later
+
+
 def test_ids_redeliveries_and_padding():
     messages = simulate(events=20_000, ids=0.5, redeliveries=0.1, size=400, **PAST)
     with_ids = [message for message in messages if "event_id" in message]
