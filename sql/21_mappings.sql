@@ -53,7 +53,8 @@ SELECT b.name AS board, s.topic, s.mapping, s.start,
        coalesce(t.counted, 0) AS accepted, coalesce(t.ignored, 0) AS ignored,
        coalesce(t.rejected, 0) AS rejected, coalesce(t.absent, '{}') AS absent,
        nullif(s.cluster, '') AS cluster, s.transform OPERATOR(pg_catalog.->>) 'function' AS transform,
-       s.transform OPERATOR(pg_catalog.->>) 'role' AS transform_role, s.format
+       s.transform OPERATOR(pg_catalog.->>) 'role' AS transform_role, s.format,
+       coalesce(t.skipped_lines, 0) AS skipped_lines
 FROM ranking._source s
 JOIN ranking._board b ON b.id = s.board_id
 LEFT JOIN ranking._source_tally t ON t.source_id = s.id
@@ -73,6 +74,8 @@ COMMENT ON COLUMN ranking.sources.cluster IS 'The topic''s cluster; null for the
 COMMENT ON COLUMN ranking.sources.transform IS 'The function that rewrites its messages, if any';
 COMMENT ON COLUMN ranking.sources.transform_role IS 'The role that set the transform';
 COMMENT ON COLUMN ranking.sources.format IS 'The format of its messages, if add_source was given one';
+COMMENT ON COLUMN ranking.sources.skipped_lines IS
+    'Lines that had no item or that line_where excluded, under this mapping';
 
 CREATE VIEW ranking.ignored AS
 SELECT b.name AS board, s.topic, nullif(ranking._readable(i.type), '') AS type, i.events, i.reason,

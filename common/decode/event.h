@@ -24,6 +24,13 @@ typedef struct Line
 	Text quantity;
 } Line;
 
+/* Which of its message's events one is, from 0. */
+typedef struct EventPlace
+{
+	uint16 position;
+	uint16 count;
+} EventPlace;
+
 typedef struct Event
 {
 	Outcome outcome;
@@ -39,6 +46,7 @@ typedef struct Event
 	const Text *attributes; /* one for each of the board's, or NULL if it has none */
 	const Signal *signal;
 	TimestampTz at;
+	EventPlace place; /* for the caller to set */
 
 	/* An event that is ignored has these too, since it ends what its row counted. */
 	Text row;

@@ -170,6 +170,14 @@ read_listed_lines(FieldReader *reader, const Mapping *mapping, const Value *item
 	                     event);
 }
 
+/* So that sources shows every path that is wrong, and not only the item's. */
+static pg_noinline void
+note_absent_numbers(FieldReader *reader, const Mapping *mapping)
+{
+	for (FieldId id = FIELD_PRICE; id <= FIELD_AMOUNT; id++)
+		look_up_from(reader, &mapping->fields[id], mapping->fields[id].paths, false);
+}
+
 /* An event with no list of items, or an empty one, is its own one line. */
 static pg_attribute_always_inline const char *
 read_own_line(FieldReader *reader, const Mapping *mapping, bool has_list, Event *event)
@@ -178,6 +186,7 @@ read_own_line(FieldReader *reader, const Mapping *mapping, bool has_list, Event 
 
 	if (unlikely(item.value == NULL))
 	{
+		note_absent_numbers(reader, mapping);
 		event->whole_order =
 			is_tied(event) && !has_list && !field_has_array(&mapping->fields[FIELD_ITEMS]);
 		return without_lines(reader, mapping, NULL, event);

@@ -42,6 +42,7 @@ pack_outcomes(ByteBuffer *buffer, OutcomeCounts outcomes)
 	buffer_add_number(buffer, outcomes.ignored);
 	buffer_add_number(buffer, outcomes.rejected);
 	buffer_add_number(buffer, outcomes.retried);
+	buffer_add_number(buffer, outcomes.skipped_lines);
 }
 
 static OutcomeCounts
@@ -54,6 +55,7 @@ unpack_outcomes(Unpacker *from)
 	outcomes.ignored = (int64) unpack_number(from);
 	outcomes.rejected = (int64) unpack_number(from);
 	outcomes.retried = (int64) unpack_number(from);
+	outcomes.skipped_lines = (int64) unpack_number(from);
 	return outcomes;
 }
 

@@ -46,6 +46,7 @@ typedef struct OutcomeCounts
 	int64 ignored;
 	int64 rejected;
 	int64 retried; /* rejected earlier, and now taken back to be read again */
+	int64 skipped_lines;
 } OutcomeCounts;
 
 /* A source's share of the events. Its duplicates are among those counted. */
@@ -86,6 +87,7 @@ outcomes_add(OutcomeCounts *sum, OutcomeCounts more)
 	sum->ignored += more.ignored;
 	sum->rejected += more.rejected;
 	sum->retried += more.retried;
+	sum->skipped_lines += more.skipped_lines;
 }
 
 #endif

@@ -1,11 +1,17 @@
-/* Reads and writes ranking._event_ids. A row, in format 1, is a version byte and fingerprints. */
+/*
+ * Reads and writes ranking._event_ids. A row is a version byte and fingerprints.
+ *
+ * In format 2, ten bytes of a fingerprint identify the event, and two are a hash of its measures,
+ * or zero for any. In format 1 all twelve identify it, of which the first ten are the same.
+ */
 #include "postgres.h"
 
 #include "common/base/packing.h"
 #include "common/storage/event_ids.h"
 #include "common/storage/query.h"
 
-#define IDS_VERSION 1
+#define IDS_VERSION 2
+#define IDENTITY_BYTES 10
 
 /* A row is copied several times on its way to the table, and a small one stays in the cache. */
 #define MAX_ROW_BYTES (8000 * FINGERPRINT_BYTES)
@@ -60,15 +66,32 @@ event_ids_after(const Board *board, int64 id)
 	return found;
 }
 
+/* The last two bytes of an identity are never both zero, which marks an empty slot of the set. */
+static Text
+from_format_1(Text ids)
+{
+	uint8 *copy = memcpy(palloc(ids.length), ids.data, ids.length);
+
+	for (uint8 *id = copy; id < copy + ids.length; id += FINGERPRINT_BYTES)
+	{
+		if (id[IDENTITY_BYTES - 2] == 0 && id[IDENTITY_BYTES - 1] == 0)
+			memset(id + IDENTITY_BYTES - 2, 0xff, 2);
+		memset(id + IDENTITY_BYTES, 0, FINGERPRINT_BYTES - IDENTITY_BYTES);
+	}
+	return (Text){(const char *) copy, ids.length};
+}
+
 Text
 event_ids_of(const IdRow *row)
 {
-	Unpacker from = unpack_begin(bytes_from_datum(row->packed), IDS_VERSION, "event ids");
+	Text packed = bytes_from_datum(row->packed);
+	int version = packed.length > 0 && packed.data[0] == 1 ? 1 : IDS_VERSION;
+	Unpacker from = unpack_begin(packed, version, "event ids");
 	Text ids = unpack_bytes(&from, (uint64) row->count * FINGERPRINT_BYTES);
 
 	if (from.next != from.end)
 		unpack_fail(&from);
-	return ids;
+	return version == 1 ? from_format_1(ids) : ids;
 }
 
 void

@@ -100,11 +100,13 @@ source_add_counts(const SourceCounts *counts)
 {
 	query_fresh(
 		"INSERT INTO ranking._source_tally AS t"
-		"       (source_id, counted, ignored, rejected, misses, last_reason, absent)"
-		" VALUES ($1, $2, $3, $4, 0, '', '{}') ON CONFLICT (source_id) DO UPDATE"
-		" SET counted = t.counted + $2, ignored = t.ignored + $3, rejected = t.rejected + $4",
+		"       (source_id, counted, ignored, rejected, misses, last_reason, absent, skipped_lines)"
+		" VALUES ($1, $2, $3, $4, 0, '', '{}', $5) ON CONFLICT (source_id) DO UPDATE"
+		" SET counted = t.counted + $2, ignored = t.ignored + $3, rejected = t.rejected + $4,"
+		"     skipped_lines = t.skipped_lines + $5",
 		ARG_INT32(counts->source_id), ARG_INT64(counts->outcomes.counted),
-		ARG_INT64(counts->outcomes.ignored), ARG_INT64(counts->outcomes.rejected));
+		ARG_INT64(counts->outcomes.ignored), ARG_INT64(counts->outcomes.rejected),
+		ARG_INT64(counts->outcomes.skipped_lines));
 }
 
 void

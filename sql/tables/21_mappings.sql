@@ -7,7 +7,8 @@ CREATE TABLE ranking._source_tally (
     rejected bigint NOT NULL,
     misses bigint NOT NULL, -- how many events have come since one was counted
     last_reason text NOT NULL,
-    absent jsonb NOT NULL
+    absent jsonb NOT NULL,
+    skipped_lines bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
 -- The commonest ignored types of each source, in a fixed number of slots.

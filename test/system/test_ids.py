@@ -35,6 +35,56 @@ def test_the_events_of_one_message_may_share_an_id(make_board):
     assert outcomes(board) == (2, 2)
 
 
+def order(event_id, item="a", **numbers):
+    return {"event_id": event_id, "type": "order", "item": item} | numbers
+
+
+def test_an_id_that_returns_with_other_numbers_is_rejected(make_board):
+    board = make_board(partitions=1)
+    board.produce([order("e", quantity=2, price=5), order("e", quantity="2.0", price="5e0")])
+    assert outcomes(board) == (1, 1)
+    board.restart_worker()
+
+    changed = [order("e", quantity=3, price=5), order("e", quantity=2, price=6), order("e")]
+    batch = [order("f"), changed[0], order("g", quantity="many"), changed[1]]
+    board.produce([*changed, batch, batch[:1]])
+    board.call("record", changed[0])
+    assert outcomes(board) == (2, 2)
+    for _ in range(2):
+        rejected = [row for row in board.view("rejected") if '"row"' in row.reason]
+        assert sorted((row.offset or 0, row.event_number) for row in rejected) == [
+            *((offset, 1) for offset in (0, 2, 3, 4)),
+            *((5, number) for number in (2, 4)),
+        ]
+        assert board.status().rejected == 7
+        board.call("retry_rejected")
+        assert outcomes(board) == (2, 2)
+    assert [row.quantity for row in board.view("daily_metrics")] == [3]
+
+
+def test_the_reused_ids_of_a_backfill_count_once_they_are_combined(make_board):
+    board = make_board(partitions=1, mapping={"id": "$.invoice"})
+    board.produce([order(None, invoice=7, line=n, quantity=n) for n in range(1, 701)])
+    assert outcomes(board)[0] == 1
+    (source,) = board.view("sources")
+
+    # A change goes unnoticed once in 65,536.
+    assert source.rejected >= 697
+    board.call("alter_source", source.topic, {"id": {"all": ["$.invoice", "$.line"]}})
+    board.call("retry_rejected")
+    assert outcomes(board)[0] == 1 + source.rejected
+
+
+def test_a_message_whose_events_share_an_id_but_not_their_numbers_can_come_again(make_board):
+    board = make_board(partitions=1)
+    messages = [[order(count, quantity=n + 1) for n in range(count)] for count in (2, 50)]
+    board.produce(messages * 2)
+    assert outcomes(board) == (52, 52)
+    board.restart_worker()
+    board.produce(messages)
+    assert outcomes(board) == (52, 104)
+
+
 def test_ids_are_forgotten_after_their_retention(board, clock):
     board.produce([like("old", "a")])
     board.sync()

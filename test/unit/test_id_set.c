@@ -15,7 +15,7 @@
 static Fingerprint
 spread_id(int number)
 {
-	return fingerprint_of((Text){(const char *) &number, sizeof(number)}, 1, 0, 7);
+	return fingerprint_of((Text){(const char *) &number, sizeof(number)}, 1, (LineHashes){0}, 7);
 }
 
 /* These all belong at either end of one shard, so their runs are long and wrap around. */
@@ -115,6 +115,53 @@ verdicts_hold_in_runs_that_wrap_around(void **state)
 	follow_model(crowded_id, 200, 0);
 }
 
+static IdCheck
+measured(int measures, uint32 message)
+{
+	IdCheck check = {spread_id(0), message};
+
+	check.fingerprint.measures = measures;
+	return check;
+}
+
+static IdVerdict
+verdict_on(IdSet *set, int measures)
+{
+	IdCheck check = measured(measures, 0);
+
+	id_set_check(set, &check, 1);
+	return check.verdict;
+}
+
+static void
+other_measures_are_a_change_unless_one_message_had_them(void **state)
+{
+	for (int count = 1; count < 100; count += 3)
+	{
+		IdSet *set = id_set_create(), *reloaded = id_set_create();
+		IdCheck checks[100];
+
+		for (int i = 0; i < count; i++)
+			checks[i] = measured(i + 1, 1);
+		id_set_check(set, checks, count);
+		for (int i = 0; i < count; i++)
+		{
+			assert_in_range(checks[i].verdict, ID_NEW, ID_SIBLING);
+			if (checks[i].verdict == ID_NEW)
+				id_set_add(reloaded, bytes_of(&checks[i].fingerprint));
+		}
+		for (int i = 0; i < count; i++)
+			assert_int_equal(verdict_on(reloaded, i + 1), ID_DUPLICATE);
+		assert_int_equal(verdict_on(reloaded, 500), count <= 8 ? ID_CHANGED : ID_DUPLICATE);
+		assert_int_equal(id_set_count(reloaded), Min(count, 9));
+		for (int i = 0; i < count; i++)
+			id_set_remove(set, bytes_of(&checks[i].fingerprint));
+		assert_int_equal(id_set_count(set), 0);
+		id_set_free(set);
+		id_set_free(reloaded);
+	}
+}
+
 static void
 stored_ids_need_not_be_aligned(void **state)
 {
@@ -194,6 +241,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(verdicts_hold_as_it_grows_and_shrinks),
 		cmocka_unit_test(verdicts_hold_in_runs_that_wrap_around),
+		cmocka_unit_test(other_measures_are_a_change_unless_one_message_had_them),
 		cmocka_unit_test(stored_ids_need_not_be_aligned),
 		cmocka_unit_test(each_id_is_new_to_exactly_one_thread),
 	};

@@ -206,7 +206,8 @@ a_chunk_that_ends_within_an_entry_raises(void **state)
 static OutcomeCounts
 any_outcomes(void)
 {
-	return (OutcomeCounts){any_int64(), any_int64(), any_int64(), any_int64(), any_int64()};
+	return (OutcomeCounts){any_int64(), any_int64(), any_int64(),
+	                       any_int64(), any_int64(), any_int64()};
 }
 
 static TimestampTz

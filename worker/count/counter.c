@@ -12,12 +12,16 @@
 #define MAX_REJECTED_BYTES (16 * 1024 * 1024)
 #define REASON_BYTES 512
 
+#define CHANGED_REASON                                                                             \
+	"its id has come before with the same signal and items, but another quantity or price; map \"row\" if messages are versions of one order, or else make the id unique with {\"all\": [paths]}"
+
 /* What a counter keeps for each source. See SourceReport. */
 typedef struct SourceCounter
 {
 	int32 id;
 	Decoder *decoder;
 	int64 outcomes[OUTCOME_REJECTED + 1];
+	int64 skipped_lines;
 	int64 misses;
 	IgnoredTypes *ignored;
 	char last_reason[REASON_BYTES];
@@ -165,6 +169,8 @@ count_events(void *context, int index, Event *events, int count)
 			continue;
 		}
 		source->outcomes[event->outcome]++;
+		source->skipped_lines += event->skipped_lines;
+		event->place = (EventPlace){i, count};
 		if (likely(event->outcome == OUTCOME_COUNTED))
 		{
 			staging_add(&counter->staging, event, tally_bucket(&counter->tally, event->at),
@@ -180,6 +186,42 @@ count_events(void *context, int index, Event *events, int count)
 		rejects_add(&counter->rejects, &counting->messages[index], origin, events, count);
 	counting->latest[index] = latest;
 	staging_end_message(&counter->staging);
+}
+
+/* Rejects the changed events of one message, and returns how many there are. */
+static uint32
+reject_changed_of_message(const Counting *counting, const ChangedEvent *changed, uint32 most,
+                          int index)
+{
+	Counter *counter = counting->counter;
+	Event *events = heap_alloc(changed->place.count * sizeof(Event));
+	uint32 count = 0;
+
+	for (; count < most && changed[count].message == changed->message; count++)
+		events[changed[count].place.position] =
+			(Event){.outcome = OUTCOME_REJECTED, .reason = CHANGED_REASON};
+	rejects_add(&counter->rejects, &counting->messages[index], &counting->origins[index], events,
+	            changed->place.count);
+	heap_free(events);
+	counting->source->outcomes[OUTCOME_COUNTED] -= count;
+	counting->source->outcomes[OUTCOME_REJECTED] += count;
+	strlcpy(counting->source->last_reason, CHANGED_REASON, REASON_BYTES);
+	if (counting->origins[index].counts_until == DT_NOEND)
+		counter->rejected += count;
+	return count;
+}
+
+/* Ids are checked in bursts, but an event can be rejected only while its message is at hand. */
+static void
+reject_changed(const Counting *counting, uint32 first_message)
+{
+	Staging *staging = &counting->counter->staging;
+
+	staging_flush(staging);
+	for (uint32 i = 0; i < staging->changed_count;)
+		i += reject_changed_of_message(counting, &staging->changed[i], staging->changed_count - i,
+		                               (int) (staging->changed[i].message - first_message));
+	staging->changed_count = 0;
 }
 
 static void
@@ -198,6 +240,7 @@ counter_count(Counter *counter, const Message *messages, const Origin *origins, 
               TimestampTz *latest)
 {
 	Counting counting = {counter, NULL, messages, origins, latest};
+	uint32 first_message = counter->staging.message;
 
 	counter->messages += count;
 	for (int i = 0; i < counter->source_count && count > 0; i++)
@@ -212,6 +255,7 @@ counter_count(Counter *counter, const Message *messages, const Origin *origins, 
 			reject_for_dropped_source(counter, &messages[i], &origins[i]);
 			latest[i] = DT_NOBEGIN;
 		}
+	reject_changed(&counting, first_message);
 }
 
 void
@@ -252,7 +296,8 @@ take_report(SourceCounter *source, Counts *counts)
 {
 	OutcomeCounts outcomes = {.counted = source->outcomes[OUTCOME_COUNTED],
 	                          .ignored = source->outcomes[OUTCOME_IGNORED],
-	                          .rejected = source->outcomes[OUTCOME_REJECTED]};
+	                          .rejected = source->outcomes[OUTCOME_REJECTED],
+	                          .skipped_lines = source->skipped_lines};
 	StringInfoData absences;
 
 	if (outcomes.counted + outcomes.ignored + outcomes.rejected == 0)

@@ -23,6 +23,12 @@
 #define END_OF_LIST PG_UINT32_MAX
 #define STORED_IDS_AT_ONCE 1024
 
+/*
+ * The events of one message may share an identity and differ in their measures. Each is then
+ * remembered, in one run of slots, so past this many a last one stands for any.
+ */
+#define MAX_VARIANTS 8
+
 /* An expectation may be wrong, so no shard grows by more than this factor at once. */
 #define MAX_GROWTH 32
 
@@ -60,15 +66,16 @@ typedef struct CheckList
 typedef void (*ShardVisitor)(Slots *shard, IdCheck *checks, uint32 first);
 
 Fingerprint
-fingerprint_of(Text id, int signal, uint64 item_hashes, uint64 seed)
+fingerprint_of(Text id, int signal, LineHashes lines, uint64 seed)
 {
 	XXH128_hash_t hash = XXH3_128bits_withSeed(id.data, id.length, seed);
 	XXH128_canonical_t bytes;
 	Fingerprint fingerprint;
+	uint64 rest = hash.low64 >> 48;
+	uint64 measures = lines.measures >> 48;
 
-	hash.high64 += item_hashes + signal * UINT64CONST(0x9E3779B97F4A7C15);
-	if (unlikely(hash.low64 >> 32 == 0))
-		hash.low64 = PG_UINT64_MAX;
+	hash.high64 += lines.items + signal * UINT64CONST(0x9E3779B97F4A7C15);
+	hash.low64 = (rest != 0 ? rest : PG_UINT16_MAX) << 48 | Max(measures, ANY_MEASURES + 1) << 32;
 	XXH128_canonicalFromHash(&bytes, hash);
 	memcpy(&fingerprint, &bytes, sizeof(fingerprint));
 	return fingerprint;
@@ -121,6 +128,12 @@ step(const Slots *shard, uint32 position)
 	return position + 1 == shard->capacity ? 0 : position + 1;
 }
 
+static inline bool
+same_identity(Fingerprint a, Fingerprint b)
+{
+	return a.rest == b.rest && a.place == b.place && a.shard == b.shard;
+}
+
 /* The slot that holds the fingerprint, or the empty one where it would go. */
 static inline Fingerprint *
 probe(const Slots *shard, Fingerprint wanted)
@@ -129,8 +142,7 @@ probe(const Slots *shard, Fingerprint wanted)
 	{
 		Fingerprint *slot = &shard->slots[position];
 
-		if (slot->rest == 0 || (slot->rest == wanted.rest && slot->place == wanted.place &&
-		                        slot->shard == wanted.shard))
+		if (slot->rest == 0 || (same_identity(*slot, wanted) && slot->measures == wanted.measures))
 			return slot;
 	}
 }
@@ -241,16 +253,36 @@ visit_shards(IdSet *set, IdCheck *checks, uint32 count, ShardVisitor visit)
 	}
 }
 
-static inline bool
-add(Slots *shard, Fingerprint fingerprint)
+/* Like probe, but ANY_MEASURES matches too, and it counts the slots with other measures. */
+static inline Fingerprint *
+find_match(const Slots *shard, Fingerprint wanted, int *variants)
 {
-	Fingerprint *slot = probe(shard, fingerprint);
+	*variants = 0;
+	for (uint32 position = home_of(shard, wanted);; position = step(shard, position))
+	{
+		Fingerprint *slot = &shard->slots[position];
 
-	if (slot->rest != 0)
-		return false;
+		if (slot->rest == 0)
+			return slot;
+		if (likely(!same_identity(*slot, wanted)))
+			continue;
+		if (slot->measures == wanted.measures || slot->measures == ANY_MEASURES)
+			return slot;
+		++*variants;
+	}
+}
+
+static inline IdVerdict
+verdict_of(const Fingerprint *match, int variants)
+{
+	return match->rest != 0 ? ID_DUPLICATE : variants > 0 ? ID_CHANGED : ID_NEW;
+}
+
+static inline void
+fill(Slots *shard, Fingerprint *slot, Fingerprint fingerprint)
+{
 	*slot = fingerprint;
 	shard->count++;
-	return true;
 }
 
 /*
@@ -261,14 +293,29 @@ static uint32
 judge_siblings(Slots *shard, IdCheck *checks, uint32 first)
 {
 	uint32 end = first;
+	int variants;
 
 	for (; end != END_OF_LIST && checks[end].message == checks[first].message;
 	     end = checks[end].next)
-		checks[end].verdict =
-			probe(shard, checks[end].fingerprint)->rest != 0 ? ID_DUPLICATE : ID_SIBLING;
+	{
+		const Fingerprint *match = find_match(shard, checks[end].fingerprint, &variants);
+
+		checks[end].verdict = verdict_of(match, variants);
+	}
 	for (uint32 i = first; i != end; i = checks[i].next)
-		if (add(shard, checks[i].fingerprint))
-			checks[i].verdict = ID_NEW;
+	{
+		if (checks[i].verdict != ID_NEW)
+			continue;
+
+		Fingerprint *match = find_match(shard, checks[i].fingerprint, &variants);
+
+		if (variants == MAX_VARIANTS)
+			checks[i].fingerprint.measures = ANY_MEASURES;
+		if (match->rest != 0)
+			checks[i].verdict = ID_SIBLING;
+		else
+			fill(shard, match, checks[i].fingerprint);
+	}
 	return end;
 }
 
@@ -278,14 +325,31 @@ judge_list(Slots *shard, IdCheck *checks, uint32 first)
 	for (uint32 i = first; i != END_OF_LIST;)
 	{
 		IdCheck *check = &checks[i];
+		int variants;
 
 		if (unlikely(check->next != END_OF_LIST && checks[check->next].message == check->message))
-			i = judge_siblings(shard, checks, i);
-		else
 		{
-			check->verdict = add(shard, check->fingerprint) ? ID_NEW : ID_DUPLICATE;
-			i = check->next;
+			i = judge_siblings(shard, checks, i);
+			continue;
 		}
+
+		Fingerprint *match = find_match(shard, check->fingerprint, &variants);
+
+		if ((check->verdict = verdict_of(match, variants)) == ID_NEW)
+			fill(shard, match, check->fingerprint);
+		i = check->next;
+	}
+}
+
+static void
+add_list(Slots *shard, IdCheck *checks, uint32 first)
+{
+	for (uint32 i = first; i != END_OF_LIST; i = checks[i].next)
+	{
+		Fingerprint *slot = probe(shard, checks[i].fingerprint);
+
+		if (slot->rest == 0)
+			fill(shard, slot, checks[i].fingerprint);
 	}
 }
 
@@ -336,7 +400,6 @@ visit_stored(IdSet *set, Text ids, ShardVisitor visit)
 	for (int done = 0; done < ids.length; done += sizeof(Fingerprint))
 	{
 		memcpy(&checks[count].fingerprint, ids.data + done, sizeof(Fingerprint));
-		checks[count].message = count;
 		if (++count == STORED_IDS_AT_ONCE)
 		{
 			visit_shards(set, checks, count, visit);
@@ -349,7 +412,7 @@ visit_stored(IdSet *set, Text ids, ShardVisitor visit)
 void
 id_set_add(IdSet *set, Text ids)
 {
-	visit_stored(set, ids, judge_list);
+	visit_stored(set, ids, add_list);
 }
 
 void

@@ -25,6 +25,7 @@ typedef struct StagedEvent
 	uint32 combination_offset; /* in the staging's items */
 	uint16 combination_length;
 	uint16 signal_index;
+	EventPlace place;
 	bool has_id;
 	bool recorded;
 } StagedEvent;
@@ -45,6 +46,7 @@ staging_free(Staging *staging)
 	heap_free(staging->lines);
 	heap_free(staging->totals);
 	heap_free(staging->checks);
+	heap_free(staging->changed);
 	heap_free(staging->items.data);
 	heap_free(staging->used_signals);
 }
@@ -105,7 +107,7 @@ void
 staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 {
 	const Signal *signal = event->signal;
-	uint64 item_hashes = 0;
+	LineHashes hashes = {0};
 
 	Assert(event->line_count > 0);
 	array_reserve(HEAP, staging->events, staging->event_capacity, staging->event_count + 1);
@@ -115,18 +117,20 @@ staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 		(StagedEvent){.bucket = bucket,
 	                  .line_count = event->line_count,
 	                  .signal_index = signal - staging->board->signals,
+	                  .place = event->place,
 	                  .has_id = event->id.data != NULL,
 	                  .recorded = recorded};
 	if (event->attributes != NULL)
 		stage_combination(staging, &staging->events[staging->event_count - 1], event);
 	for (int i = 0; i < event->line_count; i++)
-		item_hashes += stage_line(staging, &event->lines[i], bucket, signal);
+		line_hashes_add(&hashes, stage_line(staging, &event->lines[i], bucket, signal),
+		                &event->lines[i]);
 	if (event->id.data == NULL)
 		return;
 
 	array_reserve(HEAP, staging->checks, staging->check_capacity, staging->check_count + 1);
 	staging->checks[staging->check_count++] = (IdCheck){
-		.fingerprint = fingerprint_of(event->id, signal->id, item_hashes, staging->board->id_seed),
+		.fingerprint = fingerprint_of(event->id, signal->id, hashes, staging->board->id_seed),
 		.message = staging->message};
 }
 
@@ -186,6 +190,13 @@ count_event(Staging *staging, const StagedEvent *event, const StagedLine *lines)
 	staging->counted++;
 }
 
+static pg_noinline void
+note_changed(Staging *staging, ChangedEvent event)
+{
+	array_reserve(HEAP, staging->changed, staging->changed_capacity, staging->changed_count + 1);
+	staging->changed[staging->changed_count++] = event;
+}
+
 void
 staging_flush(Staging *staging)
 {
@@ -209,6 +220,8 @@ staging_flush(Staging *staging)
 			buffer_add(&event->bucket->ids, &check->fingerprint, sizeof(Fingerprint));
 		if (event->has_id && check->verdict == ID_DUPLICATE)
 			staging->duplicates++;
+		else if (event->has_id && unlikely(check->verdict == ID_CHANGED))
+			note_changed(staging, (ChangedEvent){check->message, event->place});
 		else
 			count_event(staging, event, lines);
 		check += event->has_id;

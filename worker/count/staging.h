@@ -36,6 +36,13 @@ typedef struct Adjustment
 	bool recorded;         /* Kafka can't restore it */
 } Adjustment;
 
+/* An event that did not count, because its id had come before with other measures. */
+typedef struct ChangedEvent
+{
+	uint32 message;
+	EventPlace place;
+} ChangedEvent;
+
 typedef struct Staging
 {
 	const Board *board;
@@ -55,6 +62,11 @@ typedef struct Staging
 	uint32 check_count;
 	uint32 check_capacity;
 	ByteBuffer items;
+
+	/* Each flush adds to these in order, and the caller empties them. */
+	ChangedEvent *changed;
+	uint32 changed_count;
+	uint32 changed_capacity;
 
 	/* Since the last staging_take. */
 	int64 counted;

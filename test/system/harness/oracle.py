@@ -18,6 +18,7 @@ from .scoring import ListOracle, round6
 
 PERIODS = ("hour", "day", "week", "month", "24h", "7d", "30d")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+ITEM_KEYS = ("item", "product_id", "productId")
 VALUE_LIMIT = 10**12
 
 Signal = namedtuple("Signal", "weight value scale")
@@ -53,7 +54,7 @@ def first(source, *names, default=None):
 
 
 def item_of(line):
-    item = first(line, "item", "product_id", "productId")
+    item = first(line, *ITEM_KEYS)
     if isinstance(item, int | float):
         item = f"{number(item).normalize():f}"
     if not isinstance(item, str) or len(item.encode()) > 256:
@@ -67,7 +68,9 @@ def amount_of(line, quantity):
         amount = number(first(line, "price")) * quantity
     except Rejected:
         return None
-    return amount if abs(amount) <= VALUE_LIMIT else None
+    if abs(amount) > VALUE_LIMIT:
+        raise Rejected
+    return amount
 
 
 def line_value(signal, quantity, amount):
@@ -105,7 +108,7 @@ class Oracle(ListOracle):
         self.attributes = {}
         self.events = []
         self.outcomes = Counter()
-        self._seen = set()
+        self._seen = {}
         self._bulk = defaultdict(dict)  # what add_totals was given, by step and audience
         self.forget_results()
 
@@ -149,12 +152,14 @@ class Oracle(ListOracle):
             return "ignored"
         at = self._time(first(event, "at", "occurred_at", "occurredAt", "timestamp"), timestamp)
         lines = first(event, "items", default=[event])
+        lines = [line for line in lines if first(line, *ITEM_KEYS) is not None] or lines
         entries = [entry_of(self.signals[signal], line) for line in lines]
         if (event_id := first(event, "event_id", "eventId")) is not None:
-            identity = (str(event_id), signal, *(entry.item for entry in entries))
+            identity = (str(event_id), signal, *sorted(entry.item for entry in entries))
+            numbers = Counter((entry.item, entry.quantity, entry.amount) for entry in entries)
             if identity in self._seen:
-                return "duplicate"
-            self._seen.add(identity)
+                return "duplicate" if self._seen[identity] == numbers else "rejected"
+            self._seen[identity] = numbers
         self.events.append(
             Event(signal, at, entries, event, combination_of(event, self.attributes))
         )
