@@ -60,8 +60,8 @@ connect_compile(Connect *connect, PathTree *message_tree)
 	const Step *root = &message_tree->root;
 
 	*connect = (Connect){.object_tree = object};
-	connect->object_scale = &object->row[path_tree_add(object, text_of(".scale"))->slot];
-	connect->object_value = &object->row[path_tree_add(object, text_of(".value"))->slot];
+	connect->object_scale = path_tree_value(object, ".scale");
+	connect->object_value = path_tree_value(object, ".value");
 
 	/* A message with a schema has its data under "payload", so other mappings need not look. */
 	if (root->buckets != NULL && step_member(root, payload, strlen(payload)) != NULL)

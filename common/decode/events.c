@@ -9,6 +9,9 @@
 #define MAX_VERSION_DIGITS 32
 #define VERSION_DECIMALS 6
 
+/* The timezone_type of a DateTime whose zone is such as CST. */
+#define PHP_ABBREVIATION "2"
+
 static pg_attribute_always_inline const char *
 read_text(FieldReader *reader, const Mapping *mapping, FieldId id, Text *text)
 {
@@ -50,10 +53,27 @@ read_signal(FieldReader *reader, const Mapping *mapping, Event *event)
 	return event->signal != NULL ? unmatched : ignore(event, "type is not a signal of the board");
 }
 
-static pg_attribute_always_inline const char *
-found_as_time(FieldReader *reader, const Mapping *mapping, Found found, TimestampTz *at)
+static pg_noinline const char *
+read_time_object(FieldReader *reader, const TimeObject *object, const Value *value, TimestampTz *at)
 {
-	return time_read(found.value, found.path->elements, mapping->zone, at);
+	document_walk(&reader->documents, value_as_object(reader, value), object->tree);
+	if (object->date->kind != KIND_STRING || object->zone->kind != KIND_STRING)
+		return "is an object with no \"date\" and \"timezone\"";
+	return time_read_in_zone(
+		value_text(object->date), value_text(object->zone),
+		object->zone_type->kind == KIND_INTEGER &&
+			text_equal(value_text(object->zone_type), text_of(PHP_ABBREVIATION)),
+		at);
+}
+
+/* Returns a fault, as in "is ...". */
+static pg_attribute_always_inline const char *
+found_as_time(FieldReader *reader, const Mapping *mapping, const TimeFormat *format, Found found,
+              TimestampTz *at)
+{
+	if (unlikely(found.value->kind == KIND_OBJECT))
+		return read_time_object(reader, &mapping->time_object, found.value, at);
+	return time_read(found.value, found.path->elements, format, at);
 }
 
 static inline const char *
@@ -64,7 +84,7 @@ read_time(FieldReader *reader, const Mapping *mapping, Event *event)
 	if (found.value == NULL)
 		return NULL;
 
-	const char *fault = found_as_time(reader, mapping, found, &event->at);
+	const char *fault = found_as_time(reader, mapping, &mapping->time_format, found, &event->at);
 
 	event->has_time = fault == NULL;
 	return fault != NULL ? reason_about(&reader->scratch, found, fault) : NULL;
@@ -88,7 +108,7 @@ version_of_number(const Decimal *number, int128 *version)
 	return true;
 }
 
-/* Text is not taken for a version, since "10" would come before "9". */
+/* A time may be in at_format or not. Other text is refused, since "v10" would come before "v9". */
 static const char *
 read_version(FieldReader *reader, const Mapping *mapping, Event *event)
 {
@@ -101,7 +121,9 @@ read_version(FieldReader *reader, const Mapping *mapping, Event *event)
 		return reason_missing(&reader->scratch, found.field);
 	if (value_as_number(reader, found.value, &number))
 		fault = version_of_number(&number, &event->version) ? NULL : "has more than 32 digits";
-	else if ((fault = found_as_time(reader, mapping, found, &at)) == NULL)
+	else if ((fault = found_as_time(reader, mapping, &mapping->time_format, found, &at)) == NULL ||
+	         (fault = found_as_time(reader, mapping, &(TimeFormat){mapping->time_format.zone},
+	                                found, &at)) == NULL)
 		event->version = at - UNIX_EPOCH * USECS_PER_SEC;
 	else
 		fault = reason_printf(&reader->scratch, "is not a number, and %s", fault);
@@ -195,6 +217,8 @@ event_read(FieldReader *reader, const Mapping *mapping, Event *event)
 		return;
 	if (event->outcome == OUTCOME_COUNTED)
 		event->outcome = OUTCOME_REJECTED;
+	if (event->outcome == OUTCOME_REJECTED)
+		event->skipped_lines = 0;
 	event->reason = reason;
 	event->line_count = 0;
 }

@@ -88,9 +88,31 @@ compile_zone(Mapping *mapping, const Member *member)
 	const char *hint = "Use an IANA name, such as Asia/Seoul or UTC.";
 	char *name = member_string(member, hint);
 
-	mapping->zone = iana_zone(text_of(name));
-	if (mapping->zone == NULL)
+	mapping->time_format.zone = iana_zone(text_of(name));
+	if (mapping->time_format.zone == NULL)
 		refuse(hint, "unknown time zone \"%s\" in a mapping", name);
+}
+
+static void
+compile_time_format(Mapping *mapping, const Member *member)
+{
+	char *format = member_string(member, "It is a to_timestamp pattern, or local_epoch.");
+
+	if (strcmp(format, "local_epoch") == 0)
+		mapping->time_format.local_epoch = true;
+	else
+		mapping->time_format.pattern = time_pattern_compile(in_utf8(format));
+}
+
+static TimeObject
+compile_time_object(void)
+{
+	PathTree *tree = path_tree_create(SMALL_TREE_STEPS);
+
+	return (TimeObject){.tree = tree,
+	                    .date = path_tree_value(tree, ".date"),
+	                    .zone = path_tree_value(tree, ".timezone"),
+	                    .zone_type = path_tree_value(tree, ".timezone_type")};
 }
 
 static void
@@ -143,7 +165,7 @@ static const struct
 	{"attributes", compile_attributes}, {"types", compile_types},
 	{"signal", compile_signal},         {"nulls", compile_nulls},
 	{"where", compile_where},           {"line_where", compile_line_where},
-	{"timezone", compile_zone},
+	{"timezone", compile_zone},         {"at_format", compile_time_format},
 };
 
 static void
@@ -288,8 +310,11 @@ mapping_compile(Mapping *mapping, const Board *board, Jsonb *source, bool dry_ru
 
 	List *members = source != NULL ? members_of(&source->root, NULL) : NIL;
 
-	*mapping = (Mapping){
-		.board = board, .layout.quoted = dry_run, .reads_every_user = dry_run, .zone = board->zone};
+	*mapping = (Mapping){.board = board,
+	                     .layout.quoted = dry_run,
+	                     .reads_every_user = dry_run,
+	                     .time_format.zone = board->zone,
+	                     .time_object = compile_time_object()};
 	for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
 		mapping->layout.trees[scope] =
 			path_tree_create(scope == SCOPE_TIME_PART ? SMALL_TREE_STEPS : MAX_STEPS);

@@ -26,6 +26,15 @@ typedef enum FieldId
 
 #define FIELD_COUNT (FIELD_USER + 1)
 
+/* The members of PHP's DateTime. */
+typedef struct TimeObject
+{
+	PathTree *tree;
+	const Value *date;
+	const Value *zone;
+	const Value *zone_type;
+} TimeObject;
+
 typedef struct Mapping
 {
 	const Board *board;
@@ -42,7 +51,8 @@ typedef struct Mapping
 	ValueList nulls;
 	TypeTable types;
 	TypeName fixed_type; /* the type of every event, unless its name is absent */
-	const Zone *zone;
+	TimeFormat time_format;
+	TimeObject time_object;
 
 	/* The mapping names these, and the board lacks them. */
 	const char *unknown_signal;

@@ -168,3 +168,9 @@ path_tree_add(PathTree *tree, Text steps)
 	}
 	return step;
 }
+
+const Value *
+path_tree_value(PathTree *tree, const char *steps)
+{
+	return &tree->row[path_tree_add(tree, text_of(steps))->slot];
+}

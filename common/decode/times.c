@@ -1,58 +1,20 @@
 /*
- * Reads ISO 8601, epoch numbers and Jackson's arrays. PostgreSQL's own parser would guess at
+ * Reads the forms of a time that can mean only one thing. PostgreSQL's own parser would guess at
  * 03/04/2026 and take "now". Fractions are cut to microseconds, never rounded into the next window.
  */
 #include "postgres.h"
 
 #include "common/decode/number.h"
+#include "common/decode/time_parts.h"
 #include "common/decode/times.h"
-#include "common/scoring/dates.h"
 #include "common/scoring/zone_data.h"
 
 #define UNIX_YEAR_10000 INT64CONST(253402300800)
-#define MAX_OFFSET_HOURS 18
+#define COMPACT_DIGITS 14
 
-#define UNREADABLE "is not an ISO 8601 date and time, or an epoch number"
+#define UNREADABLE                                                                                 \
+	"is not an ISO 8601 date and time, an epoch number or another known form; fanother form, give at_format"
 #define OUT_OF_RANGE "is out of range"
-
-typedef struct DateTime
-{
-	int year, month, day, hour, minute, second, microsecond;
-} DateTime;
-
-typedef struct Cursor
-{
-	const char *at;
-	const char *end;
-} Cursor;
-
-static inline bool
-take(Cursor *cursor, char c)
-{
-	if (cursor->at == cursor->end || *cursor->at != c)
-		return false;
-	cursor->at++;
-	return true;
-}
-
-static inline bool
-take_two_digits(Cursor *cursor, int *value)
-{
-	if (cursor->end - cursor->at < 2 || !is_digit(cursor->at[0]) || !is_digit(cursor->at[1]))
-		return false;
-	*value = (cursor->at[0] - '0') * 10 + (cursor->at[1] - '0');
-	cursor->at += 2;
-	return true;
-}
-
-/* Two digits that may be left out, after a colon that may be. False if only the colon is there. */
-static inline bool
-take_optional_part(Cursor *cursor, int *value)
-{
-	bool colon = take(cursor, ':');
-
-	return take_two_digits(cursor, value) || !colon;
-}
 
 static inline bool
 take_date(Cursor *cursor, DateTime *time)
@@ -72,9 +34,6 @@ take_date(Cursor *cursor, DateTime *time)
 static inline bool
 take_time_of_day(Cursor *cursor, DateTime *time)
 {
-	static const int weights[] = {100000, 10000, 1000, 100, 10, 1};
-	size_t digits = 0;
-
 	if (!take_two_digits(cursor, &time->hour))
 		return false;
 	take(cursor, ':');
@@ -87,77 +46,28 @@ take_time_of_day(Cursor *cursor, DateTime *time)
 		return false;
 	if (cursor->at == after_minute || !(take(cursor, '.') || take(cursor, ',')))
 		return true;
-	for (; cursor->at < cursor->end && is_digit(*cursor->at); cursor->at++, digits++)
-		if (digits < lengthof(weights))
-			time->microsecond += (*cursor->at - '0') * weights[digits];
-	return digits > 0;
+	return take_fraction(cursor, &time->microsecond);
 }
 
-static inline bool
-take_utc(Cursor *cursor)
+/*
+ * After an offset, Go writes the zone's abbreviation, which may be a number, and its monotonic
+ * clock. Mail has a comment in parentheses. The offset alone says what the time is.
+ */
+static pg_noinline bool
+take_remarks(Cursor *cursor)
 {
-	if (take(cursor, 'Z') || take(cursor, 'z'))
-		return true;
-	if (cursor->end - cursor->at < 3 ||
-	    (memcmp(cursor->at, "UTC", 3) != 0 && memcmp(cursor->at, "GMT", 3) != 0))
+	const char *start = cursor->at;
+	int unused;
+
+	if (at_sign(cursor) && !take_offset(cursor, &unused))
 		return false;
-	cursor->at += 3;
+	while (cursor->at < cursor->end && is_letter(*cursor->at))
+		cursor->at++;
+	if (cursor->at - start == 2)
+		return false; /* AM or PM */
+	if (take_word(cursor, " m=") || (cursor->end[-1] == ')' && take(cursor, '(')))
+		cursor->at = cursor->end;
 	return true;
-}
-
-/* Takes +09, +0900 or +09:00, and the abbreviation that Go writes after it. */
-static inline bool
-take_offset(Cursor *cursor, int *offset)
-{
-	int sign = *cursor->at++ == '-' ? -1 : 1;
-	int hours, minutes = 0, seconds = 0;
-
-	if (!take_two_digits(cursor, &hours) || !take_optional_part(cursor, &minutes) ||
-	    !take_optional_part(cursor, &seconds) || hours > MAX_OFFSET_HOURS || minutes > 59 ||
-	    seconds > 59)
-		return false;
-	*offset = sign * (hours * SECS_PER_HOUR + minutes * SECS_PER_MINUTE + seconds);
-	if (take(cursor, ' '))
-	{
-		const char *start = cursor->at;
-
-		while (cursor->at < cursor->end && *cursor->at >= 'A' && *cursor->at <= 'Z')
-			cursor->at++;
-		return cursor->at - start != 2; /* AM or PM */
-	}
-	return true;
-}
-
-static inline bool
-date_time_is_valid(const DateTime *time)
-{
-	bool end_of_day = time->hour == 24 && time->minute + time->second + time->microsecond == 0;
-
-	return time->year >= 1 && time->year <= 9999 && time->month >= 1 && time->month <= 12 &&
-	       time->day >= 1 &&
-	       (time->day <= 28 || time->day <= days_in_month(time->year, time->month)) &&
-	       (time->hour < 24 || end_of_day) && time->minute < 60 && time->second <= 60;
-}
-
-/* Converts a local time by its zone if it has one, or else by its offset. */
-static inline const char *
-instant_of(const DateTime *time, const Zone *zone, int offset, TimestampTz *at)
-{
-	if (!date_time_is_valid(time))
-		return "is not a real date and time";
-
-	int64 day = day_number((Date){time->year, time->month, time->day});
-	int seconds = time->hour * SECS_PER_HOUR + time->minute * SECS_PER_MINUTE + time->second;
-	int64 wall_time = day * SECS_PER_DAY + seconds;
-	WallTime kind =
-		zone != NULL ? zone_offset_of_wall_time(zone, wall_time, &offset) : WALL_TIME_UNIQUE;
-
-	if (kind == WALL_TIME_REPEATED)
-		return "has no offset, and is ambiguous because the clocks went back over it";
-	if (kind == WALL_TIME_SKIPPED)
-		return "has no offset, and does not exist because the clocks went forward over it";
-	*at = (wall_time - offset) * USECS_PER_SEC + time->microsecond;
-	return NULL;
 }
 
 /* What follows the time of day: an offset, a zone in brackets, both or neither. */
@@ -167,9 +77,9 @@ read_zone(Cursor *cursor, const Zone **zone, int *offset)
 	take(cursor, ' ');
 	if (take_utc(cursor))
 		*zone = NULL;
-	if (cursor->at < cursor->end && (*cursor->at == '+' || *cursor->at == '-'))
+	if (at_sign(cursor))
 	{
-		if (!take_offset(cursor, offset))
+		if (!take_offset(cursor, offset) || (take(cursor, ' ') && !take_remarks(cursor)))
 			return UNREADABLE;
 		*zone = NULL;
 	}
@@ -184,7 +94,7 @@ read_zone(Cursor *cursor, const Zone **zone, int *offset)
 }
 
 static const char *
-read_epoch(const Value *value, TimestampTz *at)
+read_epoch(const Value *value, const TimeFormat *format, TimestampTz *at)
 {
 	Decimal number;
 
@@ -204,26 +114,114 @@ read_epoch(const Value *value, TimestampTz *at)
 	if (microseconds >= UNIX_YEAR_10000 * USECS_PER_SEC)
 		return OUT_OF_RANGE;
 	*at = (int64) microseconds + UNIX_EPOCH * USECS_PER_SEC;
+	return unlikely(format->local_epoch) ? instant_in_zone(*at, format->zone, at) : NULL;
+}
+
+static inline const char *
+finish(Cursor *cursor, const DateTime *time, const Zone *zone, TimestampTz *at)
+{
+	int offset = 0;
+	const char *fault = read_zone(cursor, &zone, &offset);
+
+	return fault != NULL ? fault : instant_of(time, zone, offset, at);
+}
+
+/*
+ * Takes 20270103100000, and perhaps its milliseconds. As epoch numbers these would lie after the
+ * year 2500, so nothing is guessed.
+ */
+static bool
+take_compact(Cursor *cursor, DateTime *time)
+{
+	int digits = 0;
+
+	while (cursor->at + digits < cursor->end && digits <= COMPACT_DIGITS + 3 &&
+	       is_digit(cursor->at[digits]))
+		digits++;
+	if ((digits != COMPACT_DIGITS && digits != COMPACT_DIGITS + 3) || !take_date(cursor, time) ||
+	    !take_time_of_day(cursor, time) || time->year < 1900 || time->year > 2099)
+		return false;
+	take_fraction(cursor, &time->microsecond);
+	return date_time_is_valid(time);
+}
+
+/* Takes the date and time of "Sun, 03 Jan 2027 10:00:00 GMT". Mail may leave out the weekday. */
+static bool
+take_mail_time(Cursor *cursor, DateTime *time)
+{
+	if (take_day_name(cursor))
+		take(cursor, ',');
+	while (take(cursor, ' '))
+		;
+	return take_digits(cursor, 1, 2, &time->day) && take(cursor, ' ') &&
+	       take_month_name(cursor, &time->month) && take(cursor, ' ') &&
+	       take_digits(cursor, 4, 4, &time->year) && take(cursor, ' ') &&
+	       take_time_of_day(cursor, time);
+}
+
+/* What follows "/Date(" in .NET's form. The milliseconds are UTC, even if an offset follows. */
+static const char *
+read_dotnet(Cursor *cursor, TimestampTz *at)
+{
+	const char *start = cursor->at;
+	int64 milliseconds = 0;
+	int unused;
+
+	for (; cursor->at < cursor->end && is_digit(*cursor->at); cursor->at++)
+		if ((milliseconds = milliseconds * 10 + (*cursor->at - '0')) >= UNIX_YEAR_10000 * 1000)
+			return OUT_OF_RANGE;
+	if (cursor->at == start || (at_sign(cursor) && !take_offset(cursor, &unused)) ||
+	    !(take_word(cursor, ")/") || take_word(cursor, ")\\/")) || cursor->at != cursor->end)
+		return UNREADABLE;
+	*at = milliseconds * 1000 + UNIX_EPOCH * USECS_PER_SEC;
 	return NULL;
 }
 
 static pg_noinline const char *
-read_string(const Value *value, const Zone *zone, TimestampTz *at)
+read_other(const Value *value, const TimeFormat *format, TimestampTz *at)
 {
-	Text text = text_trim(value_text(value));
-	Cursor cursor = {text.data, text.data + text.length};
+	const Cursor start = cursor_on(value_text(value));
+	Cursor cursor = start;
 	DateTime time = {0};
-	int offset = 0;
 
-	if (!take_date(&cursor, &time) ||
-	    !(take(&cursor, 'T') || take(&cursor, ' ') || take(&cursor, 't')))
-		return read_epoch(value, at);
-	if (!take_time_of_day(&cursor, &time))
-		return UNREADABLE;
+	if (take_compact(&cursor, &time))
+		return finish(&cursor, &time, format->zone, at);
+	cursor = start;
+	time = (DateTime){0};
+	if (take_mail_time(&cursor, &time))
+		return finish(&cursor, &time, format->zone, at);
+	cursor = start;
+	if (take_word(&cursor, "/date(") || take_word(&cursor, "\\/date("))
+		return read_dotnet(&cursor, at);
+	return read_epoch(value, format, at);
+}
 
-	const char *fault = read_zone(&cursor, &zone, &offset);
+/* Only a long number that may begin with a year can be anything but an epoch. */
+static inline const char *
+read_number(const Value *value, const TimeFormat *format, TimestampTz *at)
+{
+	if (value->length >= COMPACT_DIGITS && (value->text[0] == '2' || value->text[1] == '9'))
+		return read_other(value, format, at);
+	return read_epoch(value, format, at);
+}
 
-	return fault != NULL ? fault : instant_of(&time, zone, offset, at);
+static inline bool
+take_iso_time(Cursor *cursor, DateTime *time)
+{
+	return take_date(cursor, time) &&
+	       (take(cursor, 'T') || take(cursor, ' ') || take(cursor, 't')) &&
+	       take_time_of_day(cursor, time);
+}
+
+static pg_noinline const char *
+read_string(const Value *value, const TimeFormat *format, TimestampTz *at)
+{
+	Cursor cursor = cursor_on(value_text(value));
+	DateTime time = {0};
+
+	if (take_iso_time(&cursor, &time))
+		return finish(&cursor, &time, format->zone, at);
+	return read_other(value, format, at);
 }
 
 static pg_noinline const char *
@@ -253,13 +251,36 @@ read_array(const Value *array, const Zone *zone, TimestampTz *at)
 }
 
 const char *
-time_read(const Value *value, const Value *elements, const Zone *zone, TimestampTz *at)
+time_read(const Value *value, const Value *elements, const TimeFormat *format, TimestampTz *at)
 {
+	if (unlikely(format->pattern != NULL))
+		return time_pattern_read(format->pattern,
+		                         value->kind <= KIND_NUMBER ? value_text(value) : text_of(""),
+		                         format->zone, at);
 	if (value->kind == KIND_INTEGER || value->kind == KIND_NUMBER)
-		return read_epoch(value, at);
+		return read_number(value, format, at);
 	if (elements->kind == KIND_ARRAY)
-		return read_array(elements, zone, at);
-	return value->kind == KIND_STRING ? read_string(value, zone, at) : UNREADABLE;
+		return read_array(elements, format->zone, at);
+	return value->kind == KIND_STRING ? read_string(value, format, at) : UNREADABLE;
+}
+
+const char *
+time_read_in_zone(Text local_time, Text zone_name, bool is_abbreviation, TimestampTz *at)
+{
+	Cursor cursor = cursor_on(local_time), name = cursor_on(zone_name);
+	DateTime time = {0};
+	const Zone *zone = NULL;
+	int offset = 0;
+
+	if (!take_iso_time(&cursor, &time) || cursor.at != cursor.end)
+		return UNREADABLE;
+	if ((at_sign(&name) ? take_offset(&name, &offset) : take_utc(&name)) && name.at == name.end)
+		return instant_of(&time, NULL, offset, at);
+	if (is_abbreviation)
+		return "names its zone by an abbreviation, which is ambiguous";
+	if ((zone = iana_zone(zone_name)) == NULL)
+		return "names an unknown time zone";
+	return instant_of(&time, zone, 0, at);
 }
 
 void

@@ -3,17 +3,28 @@
 #define RANKING_TIMES_H
 
 #include "common/decode/steps.h"
-#include "common/scoring/zone.h"
+#include "common/decode/time_pattern.h"
 
 /* In seconds from PostgreSQL's epoch. */
 #define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
 
+typedef struct TimeFormat
+{
+	const Zone *zone;           /* for times that name none */
+	const TimePattern *pattern; /* NULL for any form that needs no setting */
+	bool local_epoch;           /* epoch numbers count on the zone's clocks, not in UTC */
+} TimeFormat;
+
 /*
  * Sets the time, or returns what is wrong, as in "is ...". elements is the result of a loop over
- * the value, and the zone is for times that name none.
+ * the value.
  */
-extern const char *time_read(const Value *value, const Value *elements, const Zone *zone,
+extern const char *time_read(const Value *value, const Value *elements, const TimeFormat *format,
                              TimestampTz *at);
+
+/* Likewise, for a time whose zone or offset is given apart, as in PHP's DateTime. */
+extern const char *time_read_in_zone(Text local_time, Text zone_name, bool is_abbreviation,
+                                     TimestampTz *at);
 
 #define TIME_STRING_SIZE 40
 

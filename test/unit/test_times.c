@@ -21,7 +21,7 @@ read_time(const Zone *zone, ValueKind kind, const char *text, TimestampTz *at)
 	uint32 length = strlen(text);
 	Value value = {{memcpy(palloc0(length + VALUE_PADDING), text, length)}, length, kind};
 
-	return time_read(&value, &(Value){0}, zone, at);
+	return time_read(&value, &(Value){0}, &(TimeFormat){zone}, at);
 }
 
 static void
