@@ -12,7 +12,7 @@
 const Audience *
 audience_counted_by(const char *name)
 {
-	return audience_in_name(board_named(name_before_audience(name)), name);
+	return audience_in_name(list_named(name_before_audience(name))->board, name);
 }
 
 static Text
@@ -89,7 +89,7 @@ ranking_audience(PG_FUNCTION_ARGS)
 {
 	const char *given = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const char *name = name_before_audience(given);
-	const Board *board = board_named(name);
+	const Board *board = list_named(name)->board;
 	const Audience *already = audience_in_name(board, given);
 	StringInfoData written;
 

@@ -20,6 +20,13 @@ ranking_board_id(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(board_argument(fcinfo)->id);
 }
 
+PG_FUNCTION_INFO_V1(ranking_ranking_board_id);
+Datum
+ranking_ranking_board_id(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT32(list_argument(fcinfo)->board->id);
+}
+
 PG_FUNCTION_INFO_V1(ranking_retains_from);
 Datum
 ranking_retains_from(PG_FUNCTION_ARGS)

@@ -8,15 +8,7 @@
 #include "common/base/clock.h"
 #include "common/scoring/calendar.h"
 #include "common/scoring/zone_data.h"
-
-static Datum
-result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
-{
-	TupleDesc columns;
-
-	get_call_result_type(fcinfo, NULL, &columns);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
-}
+#include "extension/result.h"
 
 PG_FUNCTION_INFO_V1(ranking_window_at);
 Datum

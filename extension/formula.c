@@ -7,9 +7,12 @@
 #include "common/scoring/formula.h"
 #include "common/scoring/zone_data.h"
 #include "common/storage/boards.h"
+#include "common/storage/leaders.h"
 #include "common/storage/query.h"
-#include "common/storage/standings.h"
+#include "common/storage/segments.h"
 #include "common/storage/tree.h"
+#include "extension/read/arguments.h"
+#include "extension/result.h"
 
 PG_FUNCTION_INFO_V1(ranking_carry_depth);
 Datum
@@ -22,12 +25,22 @@ PG_FUNCTION_INFO_V1(ranking_carried_windows);
 Datum
 ranking_carried_windows(PG_FUNCTION_ARGS)
 {
-	const Board *board = board_with_id(PG_GETARG_INT32(0));
-	Formula formula;
+	const RankingList *list = board_own_list(board_with_id(PG_GETARG_INT32(0)));
 
 	/* Every hour and every day has as many terms, and all but its own are carried. */
-	formula_for((RankingId){board, window_at(board->zone, PERIOD_DAY, 0)}, &formula);
-	PG_RETURN_INT32(formula.count - 1);
+	PG_RETURN_INT32(formula_for(ranking_at(list, PERIOD_DAY, 0).id).count - 1);
+}
+
+PG_FUNCTION_INFO_V1(ranking_stored_range);
+Datum
+ranking_stored_range(PG_FUNCTION_ARGS)
+{
+	RankingId ranking = named_ranking(fcinfo, 1);
+	Datum values[] = {CStringGetTextDatum(period_name(period_unit(ranking.window.period))),
+	                  TimestampTzGetDatum(formula_reaches_from(ranking)),
+	                  TimestampTzGetDatum(ranking.window.end)};
+
+	return result_row(fcinfo, values, (bool[lengthof(values)]){0});
 }
 
 PG_FUNCTION_INFO_V1(ranking_oldest_needed);
@@ -45,26 +58,26 @@ Datum
 ranking_item_terms(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	const Board *board = board_with_id(PG_GETARG_INT32(0));
+	RankingId ranking = named_ranking(fcinfo, 2);
 	Text item = text_from_datum(PG_GETARG_DATUM(1));
-	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(2)));
-	Formula formula;
+	Formula formula = formula_for(ranking);
 
 	InitMaterializedSRF(fcinfo, 0);
-	formula_for((RankingId){board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(3))},
-	            &formula);
 
 	QueryScope scope = query_begin();
+	const Grouping *grouping = ranking.list->carry_top > 0 ? grouping_load(ranking.list) : NULL;
 
 	for (const Term *term = formula.terms; term < formula.terms + formula.count; term++)
 	{
-		int64 window_id = tree_find(board, term->stored);
+		int64 window_id = tree_find(ranking.list->board, term->stored);
 
-		if (window_id == 0 || (term->leaders_only && !leaders_include(board, window_id, item)))
+		if (window_id == 0 ||
+		    (term->leaders_only && !leaders_include(ranking, grouping, window_id, item)))
 			continue;
 
-		Datum values[] = {Int64GetDatum(window_id), BoolGetDatum(term->carried),
-		                  NumericGetDatum(int64_div_fast_to_numeric(term->factor, 6))};
+		Datum values[] = {Int64GetDatum(window_id), BoolGetDatum(term->kind == TERM_CARRIED),
+		                  NumericGetDatum(int64_div_fast_to_numeric(term->factor, 6)),
+		                  BoolGetDatum(term->kind == TERM_EXPECTED)};
 		bool nulls[lengthof(values)] = {0};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

@@ -4,9 +4,9 @@
 #include "funcapi.h"
 #include "utils/numeric.h"
 
-#include "common/storage/boards.h"
 #include "common/storage/query.h"
 #include "common/storage/standings.h"
+#include "extension/read/arguments.h"
 
 /* The result is rounded up. */
 static int64
@@ -48,11 +48,15 @@ ranking_standings(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("only percent may be null"));
 
-	const Board *board = board_with_id(PG_GETARG_INT32(0));
-	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	RankingId ranking = named_ranking(fcinfo, 1);
+	const Zone *zone = ranking.list->board->zone;
+
+	/* A week or a month is taken as it stood at the end of that day. */
+	ranking.window.end =
+		window_at(zone, period_unit(ranking.window.period), PG_GETARG_TIMESTAMPTZ(2)).end;
+
 	QueryScope scope = query_begin();
-	Standings standings = standings_compute(
-		(RankingId){board, window_at(board->zone, period, PG_GETARG_TIMESTAMPTZ(2))});
+	Standings standings = standings_compute(ranking);
 
 	query_end(scope);
 	standings_sort(&standings, PG_ARGISNULL(4) ? PG_GETARG_INT32(3)

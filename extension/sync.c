@@ -17,7 +17,7 @@
 static BoardSlot *
 slot_for_sync(const char *name)
 {
-	const Board *board = board_named(name);
+	const Board *board = list_named(name)->board;
 
 	if (RecoveryInProgress())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

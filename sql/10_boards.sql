@@ -9,6 +9,10 @@ CREATE FUNCTION ranking._now() RETURNS timestamptz
 CREATE FUNCTION ranking._board_id(board text) RETURNS integer
     AS 'MODULE_PATHNAME', 'ranking_board_id' LANGUAGE c STABLE;
 
+-- The same, but it also takes the name of one of the board's lists.
+CREATE FUNCTION ranking._ranking_board_id(board text) RETURNS integer
+    AS 'MODULE_PATHNAME', 'ranking_ranking_board_id' LANGUAGE c STABLE;
+
 -- Every change to a board begins with this, which locks the board's row. The worker never waits for
 -- that lock.
 CREATE FUNCTION ranking._edit_board(board text) RETURNS ranking._board

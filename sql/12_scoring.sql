@@ -41,14 +41,22 @@ CREATE FUNCTION ranking._carry_depth() RETURNS integer
 CREATE FUNCTION ranking._carried_windows(board_id integer) RETURNS integer
     AS 'MODULE_PATHNAME', 'ranking_carried_windows' LANGUAGE c STABLE STRICT;
 
--- Returns the stored windows whose totals count towards an item's score, and their factors.
-CREATE FUNCTION ranking._item_terms(board_id integer, item text, period text, at timestamptz)
-    RETURNS TABLE (window_id bigint, carried boolean, factor numeric)
+-- The rest take the name of a board or of a list.
+
+-- Returns the unit and the span of the stored windows that a window's scores are made from.
+CREATE FUNCTION ranking._stored_range(board text, period text, at timestamptz, OUT unit text,
+                                      OUT start timestamptz, OUT finish timestamptz)
+    AS 'MODULE_PATHNAME', 'ranking_stored_range' LANGUAGE c STABLE STRICT;
+
+-- Returns the stored windows whose totals count towards an item's score, and their factors. The
+-- expected ones are the earlier windows of a rising list.
+CREATE FUNCTION ranking._item_terms(board text, item text, period text, at timestamptz)
+    RETURNS TABLE (window_id bigint, carried boolean, factor numeric, expected boolean)
     AS 'MODULE_PATHNAME', 'ranking_item_terms' LANGUAGE c STABLE STRICT ROWS 7;
 
--- Returns a window's first places, hidden items included. There are `top` of them, unless a
--- percentage is given.
-CREATE FUNCTION ranking._standings(board_id integer, period text, at timestamptz, top integer,
+-- Returns a window's first places, hidden items included, without any day that begins after `at`.
+-- There are `top` of them, unless a percentage is given.
+CREATE FUNCTION ranking._standings(board text, period text, at timestamptz, top integer,
                                    percent numeric)
     RETURNS TABLE (place bigint, rank bigint, item text, score float8)
     AS 'MODULE_PATHNAME', 'ranking_standings' LANGUAGE c STABLE;

@@ -97,6 +97,8 @@ BEGIN
                      WHERE board_id = board AND database = ranking._database_identity()) THEN
         PERFORM ranking._apply_journal(board);
         PERFORM ranking._follow_minute_periods(board);
+        DELETE FROM ranking._segment WHERE board_id = board AND list_id <> 0
+            AND list_id NOT IN (SELECT id FROM ranking._list WHERE board_id = board);
     END IF;
     FOR step IN SELECT * FROM ranking._pending_step WHERE board_id = board ORDER BY number LOOP
         PERFORM ranking._take_step(board, step.action, step.arguments);

@@ -12,7 +12,7 @@ BEGIN
     WITH totals AS (
         SELECT term.carried, s.id, s.name, s.weight, t.lines, t.total,
                term.factor * s.weight * t.total AS points
-        FROM ranking._item_terms(explained_board, item, period, instant) term
+        FROM ranking._item_terms(board, item, period, instant) term
         JOIN ranking._totals t ON t.window_id = term.window_id AND t.item = explain_score.item
         JOIN ranking._signal s ON s.board_id = explained_board AND s.id = t.signal_id
     ), parts (id, name, lines, total, weight, points) AS (
@@ -29,5 +29,5 @@ BEGIN
     FROM parts p WINDOW so_far AS (ORDER BY p.id) ORDER BY p.id;
 END
 $$;
-COMMENT ON FUNCTION ranking.explain_score IS
+COMMENT ON FUNCTION ranking.explain_score(text, text, text, timestamptz) IS
     'Where an item''s score comes from: a row for each signal that it has, and one for its carry.';

@@ -61,13 +61,13 @@ BEGIN
         had_rows := FOUND;
         INSERT INTO ranking.hourly_top
         SELECT b.name, at, *
-        FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
+        FROM ranking._standings(b.name, unit, at, b.history_top, b.history_percent);
     ELSE
         DELETE FROM ranking.daily_top WHERE board = b.name AND day = local_date;
         had_rows := FOUND;
         INSERT INTO ranking.daily_top
         SELECT b.name, local_date, *
-        FROM ranking._standings(b.id, unit, at, b.history_top, b.history_percent);
+        FROM ranking._standings(b.name, unit, at, b.history_top, b.history_percent);
     END IF;
     RETURN had_rows OR FOUND;
 END

@@ -107,10 +107,11 @@ COMMENT ON COLUMN ranking.status.pid IS 'The worker''s process id';
 COMMENT ON COLUMN ranking.status.memory_bytes IS 'The worker''s memory, as the memory limits count it';
 
 CREATE VIEW ranking.segments AS
-SELECT b.name AS board, s.name AS segment
+SELECT n.name AS board, s.name AS segment
 FROM ranking._segment s
-JOIN ranking._board b ON b.id = s.board_id;
+JOIN ranking._name n USING (board_id, list_id)
+WHERE n.name = n.items_name;
 
 COMMENT ON VIEW ranking.segments IS 'The segments that have a visible item, as the worker last saw them';
-COMMENT ON COLUMN ranking.segments.board IS 'The board''s name';
+COMMENT ON COLUMN ranking.segments.board IS 'The name of the board, or of a list that ranks groups';
 COMMENT ON COLUMN ranking.segments.segment IS 'The segment, as written in ranking.items';

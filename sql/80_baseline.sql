@@ -203,5 +203,5 @@ BEGIN
     RETURN (its_rank, item, its_score);
 END
 $$;
-COMMENT ON FUNCTION ranking.baseline_rank_of IS
+COMMENT ON FUNCTION ranking.baseline_rank_of(text, text, text, timestamptz, text) IS
     'The row of rank_of, worked out in plain SQL with count(*) and without Redis.';

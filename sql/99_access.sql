@@ -17,11 +17,13 @@ UNION ALL
 SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
 UNION ALL
 SELECT CASE WHEN p.proname IN ('top', 'rank_of', 'ranks_of', 'around', 'size', 'percentile_of',
-                               'chart', 'movers', 'explain_score', 'baseline_top',
+                               'chart', 'movers', 'top_by', 'rank_history', 'segment_ranks',
+                               'explain_score', 'baseline_top',
                                'baseline_rank_of', 'describe_item', 'parse', 'audience') THEN 'read'
             WHEN p.proname IN ('record', 'sync') THEN 'record'
             ELSE 'admin' END,
-       pg_catalog.format('EXECUTE ON FUNCTION ranking.%I', p.proname)
+       pg_catalog.format('EXECUTE ON FUNCTION ranking.%I(%s)', p.proname,
+                         pg_catalog.oidvectortypes(p.proargtypes))
 FROM pg_catalog.pg_proc p
 JOIN pg_catalog.pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e'
 WHERE p.pronamespace = 'ranking'::pg_catalog.regnamespace AND p.proname !~ '^_'

@@ -15,6 +15,7 @@
 #include "worker/count/inbox.h"
 #include "worker/memory.h"
 #include "worker/pipeline.h"
+#include "worker/publish/item_changes.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
 #include "worker/upkeep/upkeep.h"
@@ -46,7 +47,6 @@ typedef struct Pipeline
 	Feeds feeds;
 	CombinationLimit *combinations;
 	Committer *committer;
-	Catalog *catalog;
 	Scoreboard *scoreboard;
 	Publisher *publisher;
 	Upkeep *upkeep;
@@ -65,7 +65,7 @@ mark_feeds(Pipeline *pipeline)
 {
 	transaction_begin_reading(pipeline->worker);
 	feed_mark(&pipeline->feeds.inbox, inbox_newest(pipeline->inbox));
-	feed_mark(&pipeline->feeds.items, catalog_newest_change(pipeline->catalog));
+	feed_mark(&pipeline->feeds.items, item_changes_newest(pipeline->worker->board));
 	transaction_commit(pipeline->worker);
 	pipeline->next_mark_ms = clock_ms() + MARK_MS;
 }
@@ -76,12 +76,11 @@ create_stages(Pipeline *pipeline)
 	Worker *worker = pipeline->worker;
 	IdSet *id_set = id_set_create();
 
-	pipeline->catalog = catalog_create(worker);
-	pipeline->scoreboard = scoreboard_create(worker, pipeline->catalog);
+	pipeline->scoreboard = scoreboard_create(worker);
 	transaction_begin(worker);
 	pipeline->committer = committer_create(worker);
 	pipeline->combinations = combination_limit_create(worker);
-	pipeline->publisher = publisher_create(worker, pipeline->catalog, pipeline->scoreboard);
+	pipeline->publisher = publisher_create(worker, pipeline->scoreboard);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 
@@ -99,7 +98,7 @@ create_stages(Pipeline *pipeline)
 static bool
 is_loaded(const Pipeline *pipeline)
 {
-	return id_log_is_loaded(pipeline->ids) && catalog_is_loaded(pipeline->catalog);
+	return id_log_is_loaded(pipeline->ids) && catalog_is_loaded(pipeline->scoreboard->catalog);
 }
 
 static bool
@@ -170,11 +169,10 @@ drain_feeds(Pipeline *pipeline, Counts *counts)
 	feed_note_drain(&pipeline->feeds.inbox,
 	                inbox_drain(pipeline->inbox, count_limits_now(pipeline->worker), counts));
 
-	CatalogChanges changes = catalog_drain(pipeline->catalog);
+	bool took_any = item_changes_apply(pipeline->scoreboard);
 
-	scoreboard_touch(pipeline->scoreboard, changes);
-	feed_note_drain(&pipeline->feeds.items, changes.oldest_left);
-	return changes.took_any;
+	feed_note_drain(&pipeline->feeds.items, item_changes_oldest(pipeline->worker->board));
+	return took_any;
 }
 
 static void
@@ -291,8 +289,8 @@ load_step(Pipeline *pipeline)
 	    (is_loaded(pipeline) && !scoreboard_is_loading(pipeline->scoreboard)))
 		return false;
 
-	if (!catalog_is_loaded(pipeline->catalog))
-		catalog_load_some(pipeline->catalog);
+	if (!catalog_is_loaded(pipeline->scoreboard->catalog))
+		catalog_load_some(pipeline->scoreboard->catalog);
 	else if (scoreboard_is_loading(pipeline->scoreboard))
 		scoreboard_load_some(pipeline->scoreboard);
 	else

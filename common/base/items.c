@@ -129,20 +129,35 @@ add_entry(ItemTable *table, Text item, uint16 tag, uint32 mixed, uint32 position
 	return number;
 }
 
+/* Returns the item's number, or NO_ENTRY and the position of the empty slot where it would go. */
+static inline uint32
+probe(const ItemTable *table, Text item, uint16 tag, uint32 mixed, uint32 *position)
+{
+	for (*position = mixed & table->mask;; *position = (*position + 1) & table->mask)
+	{
+		uint64 slot = table->slots[*position];
+		uint32 number = (uint32) slot - 1;
+
+		if (slot == 0 || (slot >> 32 == mixed && items_key(table, number)->tag == tag &&
+		                  text_equal(items_text(table, number), item)))
+			return number;
+	}
+}
+
+uint32
+items_find(const ItemTable *table, Text item, uint16 tag, uint64 hash)
+{
+	uint32 position;
+
+	return probe(table, item, tag, items_mix(tag, hash), &position);
+}
+
 uint32
 items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash)
 {
 	uint32 mixed = items_mix(tag, hash);
+	uint32 position;
+	uint32 number = probe(table, item, tag, mixed, &position);
 
-	for (uint32 position = mixed & table->mask;; position = (position + 1) & table->mask)
-	{
-		uint64 slot = table->slots[position];
-		uint32 number = (uint32) slot - 1;
-
-		if (slot == 0)
-			return add_entry(table, item, tag, mixed, position);
-		if (slot >> 32 == mixed && items_key(table, number)->tag == tag &&
-		    text_equal(items_text(table, number), item))
-			return number;
-	}
+	return number != NO_ENTRY ? number : add_entry(table, item, tag, mixed, position);
 }

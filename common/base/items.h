@@ -63,6 +63,9 @@ items_bytes(const ItemTable *table)
 	return table->count * (table->entry_size + 2 * sizeof(uint64)) + table->block_bytes;
 }
 
+/* The number of the entry, or NO_ENTRY. */
+extern uint32 items_find(const ItemTable *table, Text item, uint16 tag, uint64 hash);
+
 /* The number of the entry, which is made if it is missing. */
 extern uint32 items_enter(ItemTable *table, Text item, uint16 tag, uint64 hash);
 

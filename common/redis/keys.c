@@ -43,15 +43,17 @@ append_hour(StringInfo key, const Zone *zone, TimestampTz start)
 }
 
 static void
-append_window(StringInfo key, const Board *board, Window window)
+append_window(StringInfo key, const RankingList *list, Window window)
 {
+	const Board *board = list->board;
+
 	if (period_rolls(window.period))
 		appendStringInfoString(key, period_name(window.period));
 	else if (window.period == PERIOD_HOUR)
 		append_hour(key, board->zone, window.start);
 	else
 		append_date(key, window_date(board->zone, window),
-		            window.period == PERIOD_DAY    ? board->day_format
+		            window.period == PERIOD_DAY    ? list->day_format
 		            : window.period == PERIOD_WEEK ? "IYYY\"W\"IW"
 		                                           : "YYYYMM");
 }
@@ -72,16 +74,16 @@ append_segment(StringInfo key, Text segment, bool disguise)
 }
 
 static void
-append_segment_prefix(StringInfo key, const Board *board, Text segment)
+append_segment_prefix(StringInfo key, const RankingList *list, Text segment)
 {
-	appendStringInfo(key, "%s:", board->segment_prefix);
+	appendStringInfo(key, "%s:", list->segment_prefix);
 
 	int prefix_length = key->len;
 
 	append_segment(key, segment, false);
 
 	/* Under the prefix "ranking", a segment named "all" would take the key of the board "all". */
-	if (strcmp(key->data, board->key_prefix) == 0)
+	if (strcmp(key->data, list->key_prefix) == 0)
 	{
 		key->len = prefix_length;
 		append_segment(key, segment, true);
@@ -95,11 +97,11 @@ set_key(RankingId ranking, Text segment)
 
 	initStringInfo(&key);
 	if (segment.data == NULL)
-		appendStringInfoString(&key, ranking.board->key_prefix);
+		appendStringInfoString(&key, ranking.list->key_prefix);
 	else
-		append_segment_prefix(&key, ranking.board, segment);
+		append_segment_prefix(&key, ranking.list, segment);
 	appendStringInfoChar(&key, ':');
-	append_window(&key, ranking.board, ranking.window);
+	append_window(&key, ranking.list, ranking.window);
 	return key.data;
 }
 
@@ -119,7 +121,7 @@ fresh_key(RankingId ranking)
 char *
 lease_key(const Board *board)
 {
-	return psprintf("{%s}:lease", board->key_prefix);
+	return psprintf("{%s}:lease", board_own_list(board)->key_prefix);
 }
 
 char *

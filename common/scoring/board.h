@@ -49,23 +49,19 @@ typedef struct Board
 	int64 rescorings; /* how many of those changes left counting as it was */
 	bool active;      /* neither paused nor a copy that has yet to be resumed */
 	const Zone *zone;
-	List *periods; /* the live ones, as integers */
-	int64 carry;
-	int carry_top; /* 0 for all items */
 	Interval retention;
 	Interval hourly_retention;
 	TimestampTz daily_floor; /* totals before these are gone, even if retention grows */
 	TimestampTz hourly_floor;
-	const char *key_prefix; /* these three are UTF-8 */
-	const char *segment_prefix;
-	const char *day_format;
-	const char *owner; /* how stamps in Redis name this board of this database */
+	TimestampTz minutes_from; /* since when five-minute totals are kept */
+	const char *owner;        /* how stamps in Redis name this board of this database */
 	uint64 id_seed;
 	Interval id_retention;
 	int64 id_limit;
 	bool blocks_users; /* it has rows in blocked_users */
 	int signal_count;
 	Signal *signals;
+	List *lists; /* of RankingList, beginning with its own ranking */
 	int attribute_count;
 	Attribute attributes[MAX_ATTRIBUTES]; /* in order of id */
 	int overflow_day_count;
@@ -80,11 +76,5 @@ extern TimestampTz board_counts_from(const Board *board, TimestampTz now);
 
 /* Returns the start of the oldest window of that unit that is within retention at that time. */
 extern TimestampTz board_retains_from(const Board *board, Period unit, TimestampTz now);
-
-static inline bool
-board_is_live(const Board *board, Period period)
-{
-	return list_member_int(board->periods, period);
-}
 
 #endif

@@ -99,3 +99,9 @@ window_date(const Zone *zone, Window window)
 {
 	return (DateADT) locate(zone, PERIOD_DAY, window.start).label;
 }
+
+Window
+window_of_date(const Zone *zone, DateADT date)
+{
+	return window_at(zone, PERIOD_DAY, first_instant(zone, PERIOD_DAY, date, date * USECS_PER_DAY));
+}

@@ -28,4 +28,7 @@ window_equal(Window a, Window b)
 /* The local date on which a window starts. */
 extern DateADT window_date(const Zone *zone, Window window);
 
+/* Returns the day that has this date or, if the zone skipped it, the next one. */
+extern Window window_of_date(const Zone *zone, DateADT date);
+
 #endif

@@ -19,6 +19,23 @@ static const Spelling spellings[] = {[PERIOD_HOUR] = {'h', 1, 168},
                                      [PERIOD_DAY] = {'d', 1, 400},
                                      [PERIOD_MINUTES] = {'m', STEP_MINUTES, 180}};
 
+const Period usual_periods[] = {PERIOD_HOUR,
+                                PERIOD_DAY,
+                                PERIOD_WEEK,
+                                PERIOD_MONTH,
+                                PERIOD_ROLLING(PERIOD_HOUR, 24),
+                                PERIOD_ROLLING(PERIOD_DAY, 7),
+                                PERIOD_ROLLING(PERIOD_DAY, 30)};
+
+bool
+period_is_usual(Period period)
+{
+	for (int i = 0; i < USUAL_PERIOD_COUNT; i++)
+		if (usual_periods[i] == period)
+			return true;
+	return false;
+}
+
 int64
 unit_length(Period unit)
 {

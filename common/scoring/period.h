@@ -23,6 +23,12 @@ enum
 
 #define STEP_MINUTES 5
 
+/* These can be read whatever a board's retention is, since enough totals are kept for them. */
+#define USUAL_PERIOD_COUNT 7
+extern const Period usual_periods[USUAL_PERIOD_COUNT];
+
+extern bool period_is_usual(Period period);
+
 static inline Period
 period_kind(Period period)
 {

@@ -4,19 +4,38 @@
 #ifndef RANKING_RANKING_ID_H
 #define RANKING_RANKING_ID_H
 
-#include "common/scoring/board.h"
+#include "common/base/items.h"
+#include "common/scoring/list.h"
 
 typedef struct RankingId
 {
-	const Board *board;
+	const RankingList *list;
 	Window window;
 } RankingId;
 
-/* A ranking stays the same one when its board's settings change. */
+/* A ranking stays the same one when its list's settings change. */
 static inline bool
 ranking_id_equal(RankingId a, RankingId b)
 {
-	return a.board->id == b.board->id && window_equal(a.window, b.window);
+	return a.list->board->id == b.list->board->id && a.list->id == b.list->id &&
+	       window_equal(a.window, b.window);
+}
+
+static inline uint64
+ranking_id_hash(RankingId ranking)
+{
+	int64 parts[] = {ranking.list->board->id, ranking.list->id, ranking.window.period,
+	                 ranking.window.start};
+
+	return item_hash((Text){(const char *) parts, sizeof(parts)});
+}
+
+/* Returns the same ranking one step earlier. */
+static inline RankingId
+ranking_id_before(RankingId ranking)
+{
+	ranking.window = window_before(ranking.list->board->zone, ranking.window);
+	return ranking;
 }
 
 #endif

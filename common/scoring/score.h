@@ -1,14 +1,8 @@
-/*
- * Exact scores, and columns of them: one cell for each entry of an item table.
- *
- * A score is linear in the totals, so it is built by adding chunks in any order. The worker adds
- * each commit's chunk as it comes; everyone else adds all that are stored.
- */
+/* Exact sums, and how they become the scores that users see. */
 #ifndef RANKING_SCORE_H
 #define RANKING_SCORE_H
 
 #include "common/scoring/board.h"
-#include "common/base/items.h"
 
 /*
  * A score has 192 bits and is in units of 10^-18, because it is a sum of products of a total, a
@@ -20,53 +14,34 @@ typedef struct Score
 	uint64 low;
 } Score;
 
-typedef struct Cell
+#define UNITS_PER_MILLIONTH (MILLION * MILLION)
+
+static inline void
+score_add_product(Score *score, int128 total, int64 coefficient)
 {
-	Score score;
-	uint32 mark; /* free for the column's owner to use */
-	bool has_line;
-	bool changed;
-} Cell;
+	int128 low = (int128) (uint64) total * coefficient;
+	int128 high = (total >> 64) * coefficient + (low >> 64);
+	uint64 sum = score->low + (uint64) low;
 
-typedef struct Column
+	score->high += high + (sum < score->low);
+	score->low = sum;
+}
+
+static inline void
+score_add_multiple(Score *score, Score other, int times)
 {
-	MemoryContext context;
-	Cell *cells;
-	uint32 capacity; /* may be behind the item table; items beyond it have nothing */
+	score_add_product(score, other.low, times);
+	score->high += other.high * times;
+}
 
-	/* If tracks_changes is set, changes lists the items whose cells are flagged as changed. */
-	bool tracks_changes;
-	uint32 *changes;
-	uint32 change_count;
-	uint32 change_capacity;
-} Column;
-
-/* A column to which a stored window's totals are added, and the factor that they get there. */
-typedef struct Share
+static inline Score
+score_of_millionths(int128 millionths)
 {
-	Column *column;
-	int64 factor;
-	bool carried;
-} Share;
+	Score score = {0};
 
-typedef struct Scoring
-{
-	const Board *board;
-	ItemTable *items;
-	Share *shares;
-	int share_count;
-} Scoring;
-
-/* Adds a chunk's totals to the scores. It is a ChunkVisitor whose context is a Scoring. */
-extern void score_chunk(Text chunk, void *context);
-
-extern void column_note_change(Column *column, uint32 item);
-
-/*
- * Returns whether the item is ranked. It also sets the score, rounded to six decimals and then to
- * the nearest double.
- */
-extern bool cell_ranks(const Cell *cell, double *score);
+	score_add_product(&score, millionths, UNITS_PER_MILLIONTH);
+	return score;
+}
 
 static inline int
 score_compare(const Score *a, const Score *b)
@@ -75,5 +50,20 @@ score_compare(const Score *a, const Score *b)
 		return a->high > b->high ? 1 : -1;
 	return (a->low > b->low) - (a->low < b->low);
 }
+
+static inline int
+score_sign(const Score *score)
+{
+	return score_compare(score, &(Score){0});
+}
+
+static inline Score
+score_abs(Score score)
+{
+	return score.high < 0 ? (Score){~score.high + (score.low == 0), -score.low} : score;
+}
+
+/* Rounds to six decimals, halves away from zero, and then to the nearest double. */
+extern double score_round(Score score);
 
 #endif

@@ -10,6 +10,7 @@
 #include "common/scoring/zone_data.h"
 #include "common/storage/attributes.h"
 #include "common/storage/boards.h"
+#include "common/storage/lists.h"
 #include "common/storage/query.h"
 
 static MemoryContext cache_context;
@@ -21,26 +22,6 @@ char *
 database_identity(void)
 {
 	return psprintf(UINT64_FORMAT ".%u", GetSystemIdentifier(), MyDatabaseId);
-}
-
-static char *
-utf8_column(Rows rows, int column)
-{
-	Text value = text_from_datum(rows_datum(rows, 0, column));
-
-	return pnstrdup(value.data, value.length);
-}
-
-static List *
-load_periods(int32 id)
-{
-	Rows rows =
-		query_active("SELECT unnest(periods) FROM ranking._board WHERE id = $1", ARG_INT32(id));
-	List *periods = NIL;
-
-	for (int i = 0; i < rows.count; i++)
-		periods = lappend_int(periods, period_named(rows_string(rows, i, 0)));
-	return periods;
 }
 
 static void
@@ -73,10 +54,10 @@ board_load(int32 id)
 	char *database = database_identity();
 	Rows rows = query_active(
 		"SELECT name, revision, NOT paused AND c.database = $2, timezone,"
-		"       (carry * 1000000)::bigint, carry_top, retention, hourly_retention,"
+		"       retention, hourly_retention,"
 		"       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
-		"       key_prefix, segment_prefix, day_format, id_seed, id_retention, id_limit,"
-		"       rescorings"
+		"       id_seed, id_retention, id_limit,"
+		"       rescorings, minutes_from"
 		"  FROM ranking._board b"
 		"  LEFT JOIN ranking._claim c ON c.board_id = b.id"
 		"  LEFT JOIN ranking._progress p ON p.board_id = b.id"
@@ -94,24 +75,20 @@ board_load(int32 id)
 		.revision = rows_int64(rows, 0, 1),
 		.active = rows_bool(rows, 0, 2),
 		.zone = zone_named(rows_string(rows, 0, 3)),
-		.periods = load_periods(id),
-		.carry = rows_int64(rows, 0, 4),
-		.carry_top = rows_int32(rows, 0, 5),
-		.retention = *DatumGetIntervalP(rows_datum(rows, 0, 6)),
-		.hourly_retention = *DatumGetIntervalP(rows_datum(rows, 0, 7)),
-		.daily_floor = rows_time(rows, 0, 8),
-		.hourly_floor = rows_time(rows, 0, 9),
-		.key_prefix = utf8_column(rows, 10),
-		.segment_prefix = utf8_column(rows, 11),
-		.day_format = utf8_column(rows, 12),
-		.id_seed = rows_int64(rows, 0, 13),
-		.id_retention = *DatumGetIntervalP(rows_datum(rows, 0, 14)),
-		.id_limit = rows_int64(rows, 0, 15),
-		.rescorings = rows_int64(rows, 0, 16),
+		.retention = *DatumGetIntervalP(rows_datum(rows, 0, 4)),
+		.hourly_retention = *DatumGetIntervalP(rows_datum(rows, 0, 5)),
+		.daily_floor = rows_time(rows, 0, 6),
+		.hourly_floor = rows_time(rows, 0, 7),
+		.id_seed = rows_int64(rows, 0, 8),
+		.id_retention = *DatumGetIntervalP(rows_datum(rows, 0, 9)),
+		.id_limit = rows_int64(rows, 0, 10),
+		.rescorings = rows_int64(rows, 0, 11),
+		.minutes_from = rows_time(rows, 0, 12),
 	};
 	board->owner = psprintf("%s.%s", database, board->name);
 	load_signals(board);
 	attributes_load(board);
+	board->lists = lists_load(board);
 	return board;
 }
 
@@ -197,7 +174,8 @@ load_into_cache(const char *name, int32 id)
 
 	PushActiveSnapshot(GetCatalogSnapshot(board_table));
 
-	Rows rows = query_active("SELECT id FROM ranking._board WHERE name = $1 OR id = $2",
+	Rows rows = query_active("SELECT id FROM ranking._board WHERE name = $1 OR id = $2"
+	                         " UNION ALL SELECT board_id FROM ranking._list WHERE name = $1",
 	                         ARG_STRING(name), ARG_INT32(id));
 
 	if (rows.count > 0)
@@ -213,7 +191,10 @@ load_into_cache(const char *name, int32 id)
 	return board;
 }
 
-/* Finds a board by name or by id. Pass an empty name or the id 0 for the one that is not given. */
+/*
+ * Finds a board by its id, or by its name or that of one of its lists. Pass an empty name or the id
+ * 0 for the one that is not given.
+ */
 static const Board *
 find_board(const char *name, int32 id)
 {
@@ -224,14 +205,14 @@ find_board(const char *name, int32 id)
 	{
 		const Board *board = lfirst(cell);
 
-		if (board->id == id || strcmp(board->name, name) == 0)
+		if (board->id == id || list_with_name(board, name) != NULL)
 			return board;
 	}
 	return load_into_cache(name, id);
 }
 
-const Board *
-board_named(const char *name)
+const RankingList *
+list_named(const char *name)
 {
 	const Board *board = find_board(name, 0);
 
@@ -239,16 +220,28 @@ board_named(const char *name)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("board \"%s\" does not exist", name),
 		        errhint("ranking.boards lists the boards, and ranking.create_board makes one."));
-	return board;
+	return list_with_name(board, name);
+}
+
+const RankingList *
+list_argument(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"),
+		        errhint("ranking.boards lists the boards."));
+	return list_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 }
 
 const Board *
 board_argument(FunctionCallInfo fcinfo)
 {
-	if (PG_ARGISNULL(0))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("board must not be null"),
-		        errhint("ranking.boards lists the boards."));
-	return board_named(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	const RankingList *list = list_argument(fcinfo);
+
+	if (list->id != OWN_LIST)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("\"%s\" is a list, not a board", list->name),
+		        errhint("Name its board, \"%s\".", list->board->name));
+	return list->board;
 }
 
 const Board *

@@ -3,19 +3,20 @@
 #define RANKING_BOARDS_H
 
 #include "fmgr.h"
-#include "nodes/pg_list.h"
-#include "nodes/pg_list.h"
 
-#include "common/scoring/board.h"
+#include "common/scoring/list.h"
 
 /*
  * These return boards from the backend's cache, and raise an ERROR if there is no such board. The
  * result stays valid to the end of the transaction. They need no query scope.
  */
-extern const Board *board_named(const char *name);
 extern const Board *board_with_id(int32 id);
 extern const Board *board_argument(FunctionCallInfo fcinfo); /* named by the first argument */
 extern List *boards_all(void);                               /* in order of name */
+
+/* These take the name of a list, or that of a board for its own ranking. */
+extern const RankingList *list_named(const char *name);
+extern const RankingList *list_argument(FunctionCallInfo fcinfo);
 
 /* Names this database of this cluster. A restored or cloned database has another identity. */
 extern char *database_identity(void);

@@ -4,13 +4,14 @@
 #include "lib/binaryheap.h"
 #include "utils/memutils.h"
 
-#include "common/scoring/score.h"
-#include "common/storage/standings.h"
+#include "common/scoring/scoring.h"
+#include "common/storage/leaders.h"
 #include "common/storage/tree.h"
 
 typedef struct LeaderSearch
 {
-	ItemTable items;
+	ItemTable *items;
+	const ItemTable *names; /* of the items or, if the list ranks those, the groups */
 	Column own;
 	ItemTable leaders; /* their totals */
 } LeaderSearch;
@@ -25,10 +26,10 @@ compare_weakness(Datum first, Datum second, void *context)
 	const LeaderSearch *search = context;
 	uint32 a = DatumGetUInt32(first);
 	uint32 b = DatumGetUInt32(second);
-	int order = score_compare(&search->own.cells[b].score, &search->own.cells[a].score);
+	int order = score_compare(&search->own.cells[b].sum, &search->own.cells[a].sum);
 
 	return order != 0 ? order
-	                  : text_compare(items_text(&search->items, b), items_text(&search->items, a));
+	                  : text_compare(items_text(search->names, b), items_text(search->names, a));
 }
 
 static void
@@ -36,9 +37,11 @@ mark_leaders(LeaderSearch *search, uint32 places)
 {
 	binaryheap *best = binaryheap_allocate((int) places, compare_weakness, search);
 
-	for (uint32 item = 0; item < search->items.count; item++)
+	for (uint32 item = 0; item < search->names->count; item++)
 	{
-		if (item < places)
+		if (column_is_blank(&search->own, item))
+			continue;
+		if (best->bh_size < (int) places)
 			binaryheap_add(best, UInt32GetDatum(item));
 		else if (compare_weakness(binaryheap_first(best), UInt32GetDatum(item), search) > 0)
 			binaryheap_replace_first(best, UInt32GetDatum(item));
@@ -56,28 +59,35 @@ gather_leaders(Text chunk, void *context)
 
 	while (chunk_next(&reader, &entry))
 	{
-		uint64 hash = item_hash(entry.item);
-		uint32 item = items_enter(&search->items, entry.item, 0, hash);
+		uint32 number = items_find(search->items, entry.item, 0, item_hash(entry.item));
 
-		if (item < search->own.capacity && search->own.cells[item].mark != 0)
-			totals_add(&search->leaders, &entry, hash);
+		if (search->own.grouping != NULL)
+			number = grouping_find(search->own.grouping, number);
+		if (number >= search->own.capacity || search->own.cells[number].mark == 0)
+			continue;
+		entry.item = items_text(search->names, number);
+		totals_add(&search->leaders, &entry, item_hash(entry.item));
 	}
 }
 
 Text
-leaders_chunk(const Board *board, int64 window_id)
+leaders_chunk(RankingId ranking, const Grouping *grouping, int64 window_id)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking leaders", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	LeaderSearch search = {.own.context = scratch};
-	Share share = {.column = &search.own, .factor = 1};
-	Scoring scoring = {board, &search.items, &share, 1};
+	const RankingList *list = ranking.list;
+	ItemTable items;
+	LeaderSearch search = {.items = grouping != NULL ? grouping->items : &items,
+	                       .own = {scratch, list, grouping}};
+	Scoring scoring = {list->board, search.items};
 
-	items_init(&search.items, 0);
+	items_init(&items, 0);
 	totals_init(&search.leaders);
+	search.names = column_names(&search.own, search.items);
+	scoring_add_term(&scoring, &search.own, (Term){.factor = 1, .kind = TERM_OWN});
 	tree_visit_all(window_id, score_chunk, &scoring);
-	mark_leaders(&search, Min((uint32) board->carry_top, search.items.count));
+	mark_leaders(&search, Min((uint32) list->carry_top, search.names->count));
 	tree_visit_all(window_id, gather_leaders, &search);
 
 	MemoryContextSwitchTo(caller);
@@ -88,22 +98,29 @@ leaders_chunk(const Board *board, int64 window_id)
 	return chunk;
 }
 
-bool
-leaders_include(const Board *board, int64 window_id, Text item)
+static bool
+has_totals(int64 window_id, Text item)
 {
 	ItemTable own;
+
+	totals_init(&own);
+	tree_item_totals(window_id, item, &own);
+	return own.count > 0;
+}
+
+bool
+leaders_include(RankingId ranking, const Grouping *grouping, int64 window_id, Text name)
+{
 	ChunkEntry entry;
 
 	/* Finding the leaders reads the whole window, which is needless if the item is not in it. */
-	totals_init(&own);
-	tree_item_totals(window_id, item, &own);
-	if (own.count == 0)
+	if (grouping == NULL && !has_totals(window_id, name))
 		return false;
 
-	ChunkReader leaders = chunk_open(leaders_chunk(board, window_id));
+	ChunkReader leaders = chunk_open(leaders_chunk(ranking, grouping, window_id));
 
 	while (chunk_next(&leaders, &entry))
-		if (text_equal(entry.item, item))
+		if (text_equal(entry.item, name))
 			return true;
 	return false;
 }

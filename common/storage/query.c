@@ -26,6 +26,17 @@ typedef struct KeptPlan
 
 static HTAB *kept_plans;
 
+char *
+rows_utf8(Rows rows, int64 row, int column)
+{
+	if (rows_null(rows, row, column))
+		return NULL;
+
+	Text value = text_from_datum(rows_datum(rows, row, column));
+
+	return pnstrdup(value.data, value.length);
+}
+
 Oid
 extension_table(const char *name)
 {

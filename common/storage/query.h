@@ -80,6 +80,7 @@ extern void rows_free(Rows rows);
 extern bool rows_null(Rows rows, int64 row, int column);
 extern Datum rows_datum(Rows rows, int64 row, int column);
 extern char *rows_string(Rows rows, int64 row, int column);
+extern char *rows_utf8(Rows rows, int64 row, int column); /* whatever the database's encoding */
 
 #define rows_bool(rows, row, column) DatumGetBool(rows_datum(rows, row, column))
 #define rows_int32(rows, row, column) DatumGetInt32(rows_datum(rows, row, column))

@@ -16,7 +16,7 @@ ranking_version_load(RankingId ranking, int64 *sequence)
 		"      (SELECT count(*), sum(revision)::bigint AS revisions FROM ranking._window"
 		"       WHERE board_id = $1 AND period = $2 AND start >= $3 AND start < $4) w"
 		" WHERE b.id = $1",
-		ARG_INT32(ranking.board->id), ARG_STRING(period_name(period_unit(window.period))),
+		ARG_INT32(ranking.list->board->id), ARG_STRING(period_name(period_unit(window.period))),
 		ARG_TIME(formula_reaches_from(ranking)), ARG_TIME(window.end));
 
 	*sequence = rows.count > 0 ? rows_int64(rows, 0, 5) : 0;

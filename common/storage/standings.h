@@ -1,9 +1,12 @@
-/* A window's ranking, computed from the totals in PostgreSQL. */
+/*
+ * Rankings, computed from the totals in PostgreSQL. All of this needs a query scope, reads under
+ * the active snapshot, and leaves its working memory in the current context.
+ */
 #ifndef RANKING_STANDINGS_H
 #define RANKING_STANDINGS_H
 
+#include "common/scoring/column.h"
 #include "common/scoring/ranking_id.h"
-#include "common/base/text.h"
 
 typedef struct Standing
 {
@@ -17,20 +20,20 @@ typedef struct Standings
 	Standing *rows;
 } Standings;
 
-/*
- * Returns every ranked item, hidden ones too, in no order. This needs a query scope, and reads
- * under the active snapshot. It leaves its working memory in the current context.
- */
+/* Returns every ranked item, hidden ones too, in no order. */
 extern Standings standings_compute(RankingId ranking);
 
 /* Keeps the first limit places, in order: by score, then by item, both descending. */
 extern void standings_sort(Standings *standings, int64 limit);
 
-/*
- * A stored window's leaders are its first carry_top items by their own score, without carry. The
- * chunk holds their totals.
- */
-extern Text leaders_chunk(const Board *board, int64 window_id);
-extern bool leaders_include(const Board *board, int64 window_id, Text item);
+/* The sums of several windows of one list. */
+typedef struct Columns
+{
+	const ItemTable *names; /* numbers the cells of them all */
+	Column *columns;
+} Columns;
+
+/* Reads each stored window only once. The grouping is the list's, from grouping_load. */
+extern Columns columns_compute(const RankingId *rankings, int count, const Grouping *grouping);
 
 #endif

@@ -8,70 +8,95 @@
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "extension/read/arguments.h"
+#include "extension/read/readable.h"
 
 /* Times must lie in the years 1 to 9999, so that stepping to a nearby window can't overflow. */
-#define EARLIEST_TIME (INT64CONST(-730119) * USECS_PER_DAY)
-#define LATEST_TIME (INT64CONST(2921940) * USECS_PER_DAY)
+#define EARLIEST_DAY (-730119)
+#define LATEST_DAY 2921940
 
-static Period
-period_argument(FunctionCallInfo fcinfo, int position)
+Period
+period_argument(FunctionCallInfo fcinfo, int position, const RankingList *list)
 {
-	if (PG_ARGISNULL(position))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("period must not be null"),
-		        errhint("Leave it out to read the day."));
-	return period_named(text_to_cstring(PG_GETARG_TEXT_PP(position)));
+	Period period = PG_ARGISNULL(position)
+	                    ? list_default_period(list)
+	                    : period_named(text_to_cstring(PG_GETARG_TEXT_PP(position)));
+
+	check_period(list, period);
+	return period;
 }
 
-static void
-check_retained(const Ranking *ranking)
+TimestampTz
+time_argument(FunctionCallInfo fcinfo, int position)
 {
-	const Board *board = ranking->id.board;
-	Period unit = period_unit(ranking->id.window.period);
-	TimestampTz oldest = board_retains_from(board, unit, clock_now());
+	TimestampTz at = PG_ARGISNULL(position) ? clock_now() : PG_GETARG_TIMESTAMPTZ(position);
 
-	if (ranking->id.window.end > oldest)
-		return;
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-	        errmsg("that %s window is outside the retention of board \"%s\"",
-	               period_name(ranking->id.window.period), board->name),
-	        errdetail("Its %s reaches back to %s.",
-	                  unit == PERIOD_HOUR ? "hourly_retention" : "retention",
-	                  timestamptz_to_str(oldest)),
-	        errhint("The first places of older windows are in ranking.%s.",
-	                unit == PERIOD_HOUR ? "hourly_top" : "daily_top"));
-}
-
-static Ranking
-window_argument(FunctionCallInfo fcinfo, int period_position, int at_position, TimestampTz *at)
-{
-	const Board *board = board_argument(fcinfo);
-	Period period = period_argument(fcinfo, period_position);
-
-	*at = PG_ARGISNULL(at_position) ? clock_now() : PG_GETARG_TIMESTAMPTZ(at_position);
-	if (*at < EARLIEST_TIME || *at >= LATEST_TIME)
+	if (at < EARLIEST_DAY * USECS_PER_DAY || at >= LATEST_DAY * USECS_PER_DAY)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("at must be a time in the years 1 to 9999"),
 		        errhint("Leave it out to read the current window."));
+	return at;
+}
 
-	Ranking ranking = ranking_at(board, period, *at);
+Window
+date_argument(FunctionCallInfo fcinfo, int position, const Zone *zone, Window otherwise)
+{
+	if (PG_ARGISNULL(position))
+		return otherwise;
+	if (PG_GETARG_DATEADT(position) < EARLIEST_DAY || PG_GETARG_DATEADT(position) >= LATEST_DAY)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("since and until must be dates in the years 1 to 9999"));
+	return window_of_date(zone, PG_GETARG_DATEADT(position));
+}
+
+void
+check_date_order(Window since, Window until)
+{
+	if (since.start > until.start)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("since is later than until"),
+		        errhint("Both dates are included, and until is today unless it is given."));
+}
+
+Text
+segment_argument(FunctionCallInfo fcinfo, int position)
+{
+	Text segment = text_argument(fcinfo, position);
+
+	if (segment.length > MAX_ITEM_BYTES)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("segment is %d bytes long", segment.length),
+		        errhint("A segment has at most %d bytes.", MAX_ITEM_BYTES));
+	return segment;
+}
+
+Ranking
+window_argument(FunctionCallInfo fcinfo, const RankingList *list, int period_position,
+                int at_position)
+{
+	Period period = period_argument(fcinfo, period_position, list);
+	Ranking ranking = ranking_at(list, period, time_argument(fcinfo, at_position));
 
 	if (!PG_ARGISNULL(at_position))
-		check_retained(&ranking);
+		check_retained(ranking.id);
 	return ranking;
 }
 
 Ranking
 ranking_argument(FunctionCallInfo fcinfo, int period_position)
 {
-	TimestampTz at;
-	Ranking ranking = window_argument(fcinfo, period_position, PG_NARGS() - 2, &at);
+	Ranking ranking =
+		window_argument(fcinfo, list_argument(fcinfo), period_position, PG_NARGS() - 2);
 
-	ranking.segment = text_argument(fcinfo, PG_NARGS() - 1);
-	if (ranking.segment.length > MAX_ITEM_BYTES)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		        errmsg("segment is %d bytes long", ranking.segment.length),
-		        errhint("A segment has at most %d bytes.", MAX_ITEM_BYTES));
+	ranking.segment = segment_argument(fcinfo, PG_NARGS() - 1);
 	return ranking;
+}
+
+RankingId
+named_ranking(FunctionCallInfo fcinfo, int period_position)
+{
+	Period period = period_named(text_to_cstring(PG_GETARG_TEXT_PP(period_position)));
+
+	return ranking_at(list_argument(fcinfo), period, PG_GETARG_TIMESTAMPTZ(period_position + 1)).id;
 }
 
 int
@@ -113,8 +138,14 @@ PG_FUNCTION_INFO_V1(ranking_readable_at);
 Datum
 ranking_readable_at(PG_FUNCTION_ARGS)
 {
-	TimestampTz at;
+	window_argument(fcinfo, list_argument(fcinfo), 1, 2);
+	PG_RETURN_TIMESTAMPTZ(time_argument(fcinfo, 2));
+}
 
-	window_argument(fcinfo, 1, 2, &at);
-	PG_RETURN_TIMESTAMPTZ(at);
+PG_FUNCTION_INFO_V1(ranking_default_period);
+
+Datum
+ranking_default_period(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(period_name(list_default_period(list_argument(fcinfo))));
 }

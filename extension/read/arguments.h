@@ -10,6 +10,24 @@
  */
 extern Ranking ranking_argument(FunctionCallInfo fcinfo, int period_position);
 
+/* The parts of that. A null period is the list's default, and a null time is now. */
+extern Ranking window_argument(FunctionCallInfo fcinfo, const RankingList *list,
+                               int period_position, int at_position);
+extern Period period_argument(FunctionCallInfo fcinfo, int position, const RankingList *list);
+extern TimestampTz time_argument(FunctionCallInfo fcinfo, int position);
+extern Text segment_argument(FunctionCallInfo fcinfo, int position);
+
+/*
+ * For the extension's own SQL, which may read any window. The name comes first, and the time
+ * follows the period. None may be null.
+ */
+extern RankingId named_ranking(FunctionCallInfo fcinfo, int period_position);
+
+/* Returns the day that since or until names. */
+extern Window date_argument(FunctionCallInfo fcinfo, int position, const Zone *zone,
+                            Window otherwise);
+extern void check_date_order(Window since, Window until);
+
 extern int count_argument(FunctionCallInfo fcinfo, int position, const char *name);
 
 /* Returns a Text with no data if the argument is null. */

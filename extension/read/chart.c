@@ -26,7 +26,7 @@ typedef struct ChartRow
 
 typedef struct Chart
 {
-	const Board *board;
+	const RankingList *list;
 	int64 count;
 	ChartRow *rows;
 } Chart;
@@ -37,7 +37,7 @@ make_chart(const Ranking *ranking, int skip, int count)
 	RankingAnswer page = ranking_page(ranking, skip, count);
 	Ranking earlier = *ranking;
 	Text *items = palloc_extended(page.count * sizeof(Text), MCXT_ALLOC_HUGE);
-	Chart chart = {.board = ranking->id.board, .count = page.count};
+	Chart chart = {.list = ranking->id.list, .count = page.count};
 
 	chart.rows = palloc_extended(page.count * sizeof(ChartRow), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (int64 i = 0; i < page.count; i++)
@@ -53,7 +53,7 @@ make_chart(const Ranking *ranking, int skip, int count)
 	 * The earlier window is readable, because expiry keeps one window more than a reader may ask
 	 * for.
 	 */
-	earlier.id.window = window_before(ranking->id.board->zone, ranking->id.window);
+	earlier.id = ranking_id_before(ranking->id);
 
 	RankingAnswer before = ranking_ask(
 		&earlier, (RankingQuestion){.kind = ASK_RANKS, .items = items, .count = page.count});
@@ -70,7 +70,7 @@ load_names(const Chart *chart)
 
 	for (int64 i = 0; i < chart->count; i++)
 		items[i] = chart->rows[i].entry->item;
-	return item_names_load(chart->board, items, chart->count);
+	return item_names_load(chart->list, items, chart->count);
 }
 
 static Datum

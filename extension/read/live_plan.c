@@ -61,7 +61,7 @@ estimate_size(PlannerInfo *root, const LiveConditions *conditions)
 		return latest;
 
 	Ranking ranking = ranking_at(
-		board_named(TextDatumGetCString(board->constvalue)),
+		list_named(TextDatumGetCString(board->constvalue)),
 		period ? period_named(TextDatumGetCString(period->constvalue)) : PERIOD_DAY, clock_now());
 	int64 size = ranking_estimate_size(&ranking);
 

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "extension/read/live.h"
+#include "extension/read/readable.h"
 
 #define MAX_BIGINT_DIGITS 19
 
@@ -44,14 +45,25 @@ evaluate_name(ExprState *condition, ExprContext *context, char **name)
 }
 
 static LiveTarget *
-make_target(const Board *board, Period period, TimestampTz now)
+make_target(const RankingList *list, Period period, TimestampTz now)
 {
 	LiveTarget *target = palloc(sizeof(LiveTarget));
 
-	target->ranking = ranking_at(board, period, now);
-	target->board = CStringGetTextDatum(board->name);
+	target->ranking = ranking_at(list, period, now);
+	target->board = CStringGetTextDatum(list->name);
 	target->period = CStringGetTextDatum(period_name(period));
 	return target;
+}
+
+static List *
+all_lists(void)
+{
+	List *lists = NIL;
+	ListCell *cell;
+
+	foreach (cell, boards_all())
+		lists = list_concat(lists, ((const Board *) lfirst(cell))->lists);
+	return lists;
 }
 
 /* A period that is asked for by name is read even if it is not live, rather than seem empty. */
@@ -60,23 +72,25 @@ live_targets(ExprState *board, ExprState *period, ExprContext *context)
 {
 	TimestampTz now = clock_now();
 	List *targets = NIL;
-	char *board_name;
+	char *list_name;
 	char *named_period;
 	ListCell *cell;
+	ListCell *live;
 
-	if (!evaluate_name(board, context, &board_name) ||
+	if (!evaluate_name(board, context, &list_name) ||
 	    !evaluate_name(period, context, &named_period))
 		return NIL;
 
-	List *boards = board_name ? list_make1((void *) board_named(board_name)) : boards_all();
+	List *lists = list_name ? list_make1((void *) list_named(list_name)) : all_lists();
 	Period wanted = named_period ? period_named(named_period) : PERIOD_DAY;
 
-	ListCell *live;
-
-	if (named_period && board_name)
-		return list_make1(make_target(linitial(boards), wanted, now));
-	foreach (cell, boards)
-		foreach (live, ((const Board *) lfirst(cell))->periods)
+	if (named_period && list_name)
+	{
+		check_period(linitial(lists), wanted);
+		return list_make1(make_target(linitial(lists), wanted, now));
+	}
+	foreach (cell, lists)
+		foreach (live, ((const RankingList *) lfirst(cell))->periods)
 			if (!named_period || lfirst_int(live) == wanted)
 				targets = lappend(targets, make_target(lfirst(cell), lfirst_int(live), now));
 	return targets;

@@ -23,7 +23,8 @@
 typedef struct PageKey
 {
 	int32 board_id;
-	int32 period;
+	int32 list_id;
+	int64 period;
 	TimestampTz start;
 	int64 skip;
 	int32 count;
@@ -49,14 +50,15 @@ static PageKey
 page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
 {
 	return (PageKey){
-		.board_id = ranking->id.board->id,
+		.board_id = ranking->id.list->board->id,
+		.list_id = ranking->id.list->id,
 		.period = ranking->id.window.period,
 		.start = ranking->id.window.start,
 		.skip = skip,
 		.count = (int32) count,
 		.segment_length = ranking->segment.data ? ranking->segment.length : -1,
-		.id_seed = ranking->id.board->id_seed,
-		.revision = ranking->id.board->revision,
+		.id_seed = ranking->id.list->board->id_seed,
+		.revision = ranking->id.list->board->revision,
 		.syncs = slot ? pg_atomic_read_u64(&slot->sync_answered) : 0,
 	};
 }
@@ -128,11 +130,11 @@ RankingAnswer
 ranking_page(const Ranking *ranking, int64 skip, int64 count)
 {
 	RankingQuestion question = {.kind = ASK_PAGE, .skip = skip, .count = count};
-	BoardSlot *slot = slot_find(ranking->id.board->id);
+	BoardSlot *slot = slot_find(ranking->id.list->board->id);
 	Text segment = ranking->segment;
 
 	/* A paused board can't be synced, so it must show a change to ranking.items at once. */
-	if (count > CACHED_PAGE_ROWS || !ranking->id.board->active)
+	if (count > CACHED_PAGE_ROWS || !ranking->id.list->board->active)
 		return ranking_ask(ranking, question);
 
 	PageKey key = page_key(ranking, slot, skip, count);

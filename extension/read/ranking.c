@@ -9,7 +9,7 @@
 #define ESTIMATE_LIFE_MS 1000
 
 Ranking
-ranking_at(const Board *board, Period period, TimestampTz at)
+ranking_at(const RankingList *list, Period period, TimestampTz at)
 {
 	/* Nearly every call is for the window of the call before. Zones are never freed. */
 	static struct
@@ -17,6 +17,7 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 		const Zone *zone;
 		Window window;
 	} recent[1 << PERIOD_KIND_BITS];
+	const Board *board = list->board;
 	Period kind = period_kind(period);
 	Window *window = &recent[kind].window;
 
@@ -25,17 +26,28 @@ ranking_at(const Board *board, Period period, TimestampTz at)
 		*window = window_at(board->zone, period, at);
 		recent[kind].zone = board->zone;
 	}
-	return (Ranking){.id = {board, {period, window->start, window->end}}};
+	return (Ranking){.id = {list, {period, window->start, window->end}}};
+}
+
+RankingAnswer *
+ranking_ask_all(const Ranking *rankings, const RankingQuestion *questions, int count)
+{
+	RankingAnswer *answers = palloc(count * sizeof(RankingAnswer));
+
+	if (count == 0 || sets_ask(rankings, questions, count, answers))
+		return answers;
+
+	const WindowSnapshot *snapshot = snapshot_open(rankings);
+
+	for (int i = 0; i < count; i++)
+		answers[i] = snapshot_ask(snapshot, rankings[i].segment, questions[i]);
+	return answers;
 }
 
 RankingAnswer
 ranking_ask(const Ranking *ranking, RankingQuestion question)
 {
-	RankingAnswer answer;
-
-	if (sets_ask(ranking, question, &answer))
-		return answer;
-	return snapshot_ask(snapshot_open(ranking), ranking->segment, question);
+	return *ranking_ask_all(ranking, &question, 1);
 }
 
 static int64
@@ -44,7 +56,7 @@ measure_size(const Ranking *ranking)
 	RankingQuestion question = {.kind = ASK_PAGE};
 	RankingAnswer answer;
 
-	if (sets_ask(ranking, question, &answer))
+	if (sets_ask(ranking, &question, 1, &answer))
 		return answer.size;
 
 	const WindowSnapshot *saved = snapshot_map(ranking->id);
@@ -57,11 +69,11 @@ ranking_estimate_size(const Ranking *ranking)
 {
 	static struct Estimate
 	{
-		int64 key;
+		uint64 key;
 		TimestampTz made_at;
 		int64 size;
 	} estimates[ESTIMATES];
-	int64 key = ((int64) ranking->id.board->id << 32) + ranking->id.window.period;
+	uint64 key = ranking_id_hash(ranking->id);
 	struct Estimate *estimate = &estimates[key % ESTIMATES];
 	TimestampTz now = GetCurrentTimestamp();
 

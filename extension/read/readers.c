@@ -6,6 +6,7 @@
 
 #include "extension/read/arguments.h"
 #include "extension/read/readers.h"
+#include "extension/result.h"
 
 void
 ranked_columns(const Entry *entry, Datum *values, bool *nulls)
@@ -17,7 +18,7 @@ ranked_columns(const Entry *entry, Datum *values, bool *nulls)
 	nulls[1] = entry->item.data == NULL;
 }
 
-static Datum
+Datum
 return_entries(FunctionCallInfo fcinfo, RankingAnswer answer)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
@@ -64,11 +65,9 @@ ranking_rank_of(PG_FUNCTION_ARGS)
 	RankingAnswer answer = ask_about_item(fcinfo);
 	Datum values[RANKED_COLUMNS];
 	bool nulls[RANKED_COLUMNS];
-	TupleDesc columns;
 
-	get_call_result_type(fcinfo, NULL, &columns);
 	ranked_columns(&answer.entries[0], values, nulls);
-	return HeapTupleGetDatum(heap_form_tuple(columns, values, nulls));
+	return result_row(fcinfo, values, nulls);
 }
 
 PG_FUNCTION_INFO_V1(ranking_ranks_of);

@@ -8,4 +8,7 @@
 
 extern void ranked_columns(const Entry *entry, Datum *values, bool *nulls);
 
+/* Returns the entries from a function whose rows have only those columns. */
+extern Datum return_entries(FunctionCallInfo fcinfo, RankingAnswer answer);
+
 #endif

@@ -16,25 +16,33 @@
 #define TIMEOUT_MS 500
 #define RETRY_AFTER_MS 2000
 
-typedef struct RoundTrip
+/* The contents of a window's fresh key. */
+typedef struct Freshness
 {
+	uint64 generation; /* 0 if the window is not fresh */
+	int64 sequence;
+	int64 revision; /* of the settings that the window was scored by */
+} Freshness;
+
+/* A question to one set, and what came of it. */
+typedef struct SetRead
+{
+	const Ranking *ranking;
 	RankingQuestion question;
 	RankingAnswer *answer;
 	MemoryContext context;
-	uint64 fresh_generation; /* 0 if the window is not fresh */
-	int64 fresh_revision;    /* of the settings that the window was scored by */
-	uint64 set_generation;   /* 0 if the set gave no answer */
+	uint64 generation; /* 0 if the set gave no answer */
 	bool unstamped;
-} RoundTrip;
+} SetRead;
 
 static bool
 is_published(const Ranking *ranking)
 {
-	const Board *board = ranking->id.board;
+	const Board *board = ranking->id.list->board;
 	Window window = ranking->id.window;
 	TimestampTz now = clock_now();
 
-	if (!board->active || !board_is_live(board, window.period))
+	if (!board->active || !list_is_live(ranking->id.list, window.period))
 		return false;
 	if (now >= window.start && now < window.end)
 		return true;
@@ -49,24 +57,24 @@ is_published(const Ranking *ranking)
 static void
 take_freshness(const redisReply *reply, void *context)
 {
-	RoundTrip *trip = context;
+	Freshness *fresh = context;
 	char *rest;
 
 	if (reply->type != REDIS_REPLY_STRING)
 		return;
-	trip->fresh_generation = strtou64(reply->str, &rest, 10);
-	trip->answer->sequence = strtoi64(rest, &rest, 10);
-	trip->fresh_revision = strtoi64(rest, NULL, 10);
+	fresh->generation = strtou64(reply->str, &rest, 10);
+	fresh->sequence = strtoi64(rest, &rest, 10);
+	fresh->revision = strtoi64(rest, NULL, 10);
 }
 
 static void
 take_answer(const redisReply *reply, void *context)
 {
-	RoundTrip *trip = context;
-	MemoryContext caller = MemoryContextSwitchTo(trip->context);
+	SetRead *read = context;
+	MemoryContext caller = MemoryContextSwitchTo(read->context);
 
-	trip->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
-	trip->set_generation = reply_to_answer(reply, trip->question, trip->answer);
+	read->unstamped = reply->type == REDIS_REPLY_INTEGER && reply->integer == 0;
+	read->generation = reply_to_answer(reply, read->question, read->answer);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -88,7 +96,7 @@ write_question(RedisCommand *command, const Ranking *ranking, RankingQuestion qu
 	redis_begin_script(command, script, 2);
 	redis_add_key(command, text_of(set));
 	redis_add_key(command, text_of(stamp_key(set)));
-	redis_add(command, text_of(ranking->id.board->owner));
+	redis_add(command, text_of(ranking->id.list->board->owner));
 	redis_add_int(command, window_stamp(ranking->id.window));
 
 	if (asks_for_items(question))
@@ -106,15 +114,29 @@ write_question(RedisCommand *command, const Ranking *ranking, RankingQuestion qu
 	redis_add_int(command, question.count);
 }
 
+static void
+send_question(RedisClient *client, SetRead *read)
+{
+	RedisCommand command = {0};
+
+	write_question(&command, read->ranking, read->question);
+
+	/*
+	 * A segment's set may be on another shard than the fresh key, which then says nothing of how
+	 * far that shard's replicas are behind.
+	 */
+	command.shard_master = read->ranking->segment.data != NULL;
+	redis_send(client, &command, take_answer, read);
+}
+
 /* Returns false if Redis fails, or if it failed so recently that it is not tried. */
 static bool
-make_round_trip(const Ranking *ranking, RoundTrip *trip)
+make_round_trip(SetRead *reads, int count, Freshness *fresh)
 {
 	static RedisClient *client;
 	static TimestampTz failed_at;
 	TimestampTz now = GetCurrentTimestamp();
-	RedisCommand freshness = {0};
-	RedisCommand question = {0};
+	RedisCommand command = {0};
 
 	if (now >= failed_at && !TimestampDifferenceExceeds(failed_at, now, RETRY_AFTER_MS))
 		return false;
@@ -124,18 +146,11 @@ make_round_trip(const Ranking *ranking, RoundTrip *trip)
 		redis_reset(client);
 
 	/* The fresh key may be in another Cluster slot, so the script can't read it. */
-	redis_begin(&freshness, "GET");
-	redis_add_key(&freshness, text_of(fresh_key(ranking->id)));
-	write_question(&question, ranking, trip->question);
-
-	/*
-	 * A segment's set may be on another shard than the fresh key, which then says nothing of how
-	 * far that shard's replicas are behind.
-	 */
-	question.shard_master = ranking->segment.data != NULL;
-
-	redis_send(client, &freshness, take_freshness, trip);
-	redis_send(client, &question, take_answer, trip);
+	redis_begin(&command, "GET");
+	redis_add_key(&command, text_of(fresh_key(reads->ranking->id)));
+	redis_send(client, &command, take_freshness, fresh);
+	for (int i = 0; i < count; i++)
+		send_question(client, &reads[i]);
 	if (redis_finish(client))
 		return true;
 	failed_at = GetCurrentTimestamp();
@@ -146,43 +161,66 @@ make_round_trip(const Ranking *ranking, RoundTrip *trip)
 static bool
 segment_is_published(const Ranking *ranking)
 {
+	const RankingList *list = list_of_items(ranking->id.list);
 	QueryScope scope = committed_begin();
-	bool published = segments_contain(ranking->id.board, ranking->segment);
+	bool published = segments_contain(list->board, list->id, ranking->segment);
 
 	committed_end(scope);
 	return published;
 }
 
-bool
-sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer)
+static bool
+accept_answer(const SetRead *read, const Freshness *fresh)
 {
-	BoardSlot *slot = slot_find(ranking->id.board->id);
-	RoundTrip trip = {.question = question, .answer = answer, .context = CurrentMemoryContext};
+	read->answer->from_redis = true;
+	read->answer->sequence = fresh->sequence;
+	if (!read->unstamped || !read->ranking->segment.data || segment_is_published(read->ranking))
+		return read->generation == fresh->generation;
+	read->answer->size = 0;
+	answer_unranked(read->answer, read->question);
+	return true;
+}
+
+/* Asks Redis, unless the worker has no sets there. Returns whether the window was fresh. */
+static bool
+read_fresh_sets(SetRead *reads, int count, Freshness *fresh)
+{
+	const Board *board = reads->ranking->id.list->board;
+	BoardSlot *slot = slot_find(board->id);
 	uint64 generation = 0;
 	int64 promised = 0;
 
-	if (!is_published(ranking) || (asks_for_items(question) && question.count > SCRIPT_MAX_ROWS))
-		return false;
 	if (slot != NULL)
 	{
-		if (pg_atomic_read_u64(&slot->revision) != (uint64) ranking->id.board->revision)
+		if (pg_atomic_read_u64(&slot->revision) != (uint64) board->revision)
 			return false;
 		generation = pg_atomic_read_u64(&slot->generation);
 		promised = (int64) pg_atomic_read_u64(&slot->synced_sequence);
 	}
-	if ((generation == 0 && !RecoveryInProgress()) || !make_round_trip(ranking, &trip))
+	if ((generation == 0 && !RecoveryInProgress()) || !make_round_trip(reads, count, fresh))
 		return false;
-	if (trip.fresh_generation == 0 || answer->sequence < promised ||
-	    trip.fresh_revision != ranking->id.board->revision ||
-	    (slot != NULL && trip.fresh_generation != generation))
-		return false;
+	return fresh->generation != 0 && fresh->sequence >= promised &&
+	       fresh->revision == board->revision && (slot == NULL || fresh->generation == generation);
+}
 
-	answer->from_redis = true;
-	if (trip.unstamped && ranking->segment.data && !segment_is_published(ranking))
+bool
+sets_ask(const Ranking *rankings, const RankingQuestion *questions, int count,
+         RankingAnswer *answers)
+{
+	SetRead *reads = palloc(count * sizeof(SetRead));
+	Freshness fresh = {0};
+	int64 items = 0;
+
+	for (int i = 0; i < count; i++)
 	{
-		answer->size = 0;
-		answer_unranked(answer, question);
-		return true;
+		reads[i] = (SetRead){&rankings[i], questions[i], &answers[i], CurrentMemoryContext};
+		items += asks_for_items(questions[i]) ? questions[i].count : 0;
 	}
-	return trip.set_generation == trip.fresh_generation;
+
+	bool answered =
+		is_published(rankings) && items <= SCRIPT_MAX_ROWS && read_fresh_sets(reads, count, &fresh);
+
+	for (int i = 0; answered && i < count; i++)
+		answered = accept_answer(&reads[i], &fresh);
+	return answered;
 }

@@ -4,7 +4,11 @@
 
 #include "extension/read/answer.h"
 
-/* Makes one round trip. Returns false unless the set is published, complete and fresh. */
-extern bool sets_ask(const Ranking *ranking, RankingQuestion question, RankingAnswer *answer);
+/*
+ * Makes one round trip, for rankings that differ only in their segments. Returns false unless every
+ * set is published, complete and fresh.
+ */
+extern bool sets_ask(const Ranking *rankings, const RankingQuestion *questions, int count,
+                     RankingAnswer *answers);
 
 #endif

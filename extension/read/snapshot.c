@@ -39,9 +39,9 @@ current_header(const Ranking *ranking)
 static bool
 may_lag(const Ranking *ranking, const SnapshotHeader *saved)
 {
-	BoardSlot *slot = slot_find(ranking->id.board->id);
+	BoardSlot *slot = slot_find(ranking->id.list->board->id);
 
-	if (!ranking->id.board->active)
+	if (!ranking->id.list->board->active)
 		return false;
 	if (slot == NULL)
 		return RecoveryInProgress();
@@ -112,7 +112,7 @@ share(const Ranking *ranking)
 	 * A recent snapshot is served without checking its version, which would cost more than the read
 	 * itself.
 	 */
-	if (covers(ranking, saved, ranking->id.board->revision) &&
+	if (covers(ranking, saved, ranking->id.list->board->revision) &&
 	    is_recent(&saved->header, GetCurrentTimestamp()) && may_lag(ranking, &saved->header))
 		return saved;
 
@@ -121,13 +121,6 @@ share(const Ranking *ranking)
 
 	committed_end(scope);
 	return is_usable(ranking, saved, &current) ? saved : NULL;
-}
-
-/* No two windows of a period start in the same minute. The key repeats after about 1,000 years. */
-static uint32
-lock_key(Window window)
-{
-	return (uint32) (window.start / USECS_PER_MINUTE * 4099 + window.period);
 }
 
 const WindowSnapshot *
@@ -139,8 +132,8 @@ snapshot_open(const Ranking *ranking)
 	if (snapshot != NULL)
 		return snapshot;
 
-	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, lock_key(ranking->id.window), ranking->id.board->id,
-	                     LOCK_CLASS);
+	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, (uint32) ranking_id_hash(ranking->id),
+	                     ranking->id.list->board->id, LOCK_CLASS);
 	(void) LockAcquire(&lock, ExclusiveLock, false, false);
 	snapshot = share_or_build(ranking);
 	LockRelease(&lock, ExclusiveLock, false);

@@ -10,6 +10,7 @@
 #include "common/storage/boards.h"
 #include "common/storage/segments.h"
 #include "common/storage/standings.h"
+#include "extension/read/shown.h"
 #include "extension/read/snapshot.h"
 
 #define ST_SORT sort_members
@@ -85,38 +86,6 @@ table_item(const void *table, int64 number)
 }
 
 static void
-add_hidden(const StoredItem *item, void *hidden)
-{
-	items_number(hidden, item->item);
-}
-
-static void
-remove_hidden(Standings *standings, const Board *board)
-{
-	ItemTable hidden;
-	int64 kept = 0;
-
-	items_init(&hidden, 0);
-	stored_items_visit_hidden(board, add_hidden, &hidden);
-	if (hidden.count == 0)
-		return;
-
-	/*
-	 * The table numbers items in order of arrival, so an item is hidden if its number is below
-	 * this.
-	 */
-	uint32 hidden_count = hidden.count;
-
-	for (int64 i = 0; i < standings->count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (items_number(&hidden, standings->rows[i].item) >= hidden_count)
-			standings->rows[kept++] = standings->rows[i];
-	}
-	standings->count = kept;
-}
-
-static void
 add_member(const StoredItem *item, void *context)
 {
 	Members *members = context;
@@ -132,14 +101,14 @@ add_member(const StoredItem *item, void *context)
 }
 
 static void
-add_segments(WindowSnapshot *snapshot, const Board *board)
+add_segments(WindowSnapshot *snapshot, const RankingList *list)
 {
 	Members members = {.snapshot = snapshot, .pairs = palloc(sizeof(uint64)), .capacity = 1};
 	Size distinct = 0;
 
 	items_init(&members.segments, 0);
-	if (board != NULL && snapshot->header.has_segments)
-		stored_items_visit_members(board, add_member, &members);
+	if (list != NULL && snapshot->header.has_segments)
+		stored_items_visit_members(list, add_member, &members);
 	add_list(snapshot, SECTION_SEGMENTS, &members.segments, members.segments.count, table_item);
 
 	/* An item may name a segment twice. */
@@ -157,14 +126,14 @@ snapshot_build(WindowSnapshot *snapshot, RankingId ranking)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "ranking snapshot scratch",
 	                                              ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	const Board *board = board_load(ranking.board->id);
+	const Board *board = board_load(ranking.list->board->id);
 	Standings standings = {0};
 
-	/* A board whose creation is not committed has counted nothing. */
-	if (board != NULL)
+	/* A board or list whose creation is not committed ranks nothing. */
+	ranking.list = board != NULL ? list_with_id(board, ranking.list->id) : NULL;
+	if (ranking.list != NULL)
 	{
-		standings = standings_compute((RankingId){board, ranking.window});
-		remove_hidden(&standings, board);
+		standings = shown_standings(&(Ranking){ranking});
 		standings_sort(&standings, standings.count);
 	}
 
@@ -173,7 +142,7 @@ snapshot_build(WindowSnapshot *snapshot, RankingId ranking)
 	for (int64 i = 0; i < standings.count; i++)
 		scores[i] = standings.rows[i].score;
 	add_list(snapshot, SECTION_ITEMS, standings.rows, standings.count, standing_item);
-	add_segments(snapshot, board);
+	add_segments(snapshot, ranking.list);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

@@ -43,9 +43,9 @@ typedef struct SavedFile
 static char *
 path_of(RankingId ranking)
 {
-	return psprintf(DIRECTORY "/%u.%u.%d.%s." INT64_FORMAT, MyDatabaseId, extension_table("_board"),
-	                ranking.board->id, period_name(ranking.window.period),
-	                ranking.window.start / USECS_PER_SEC);
+	return psprintf(DIRECTORY "/%u.%u.%d.%d.%s." INT64_FORMAT, MyDatabaseId,
+	                extension_table("_board"), ranking.list->board->id, ranking.list->id,
+	                period_name(ranking.window.period), ranking.window.start / USECS_PER_SEC);
 }
 
 static void

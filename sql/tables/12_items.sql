@@ -35,7 +35,8 @@ CREATE TABLE ranking._item_change (
 CREATE TABLE ranking._segment (
     board_id integer NOT NULL,
     name text NOT NULL,
-    PRIMARY KEY (board_id, name)
+    list_id integer NOT NULL DEFAULT 0, -- the list whose groups are in it, or 0 for the board's items
+    PRIMARY KEY (board_id, list_id, name)
 );
 
 COMMENT ON TABLE ranking.items IS 'Names, segments and hiding of items. Fill it with ordinary SQL.';

@@ -12,10 +12,10 @@ SELECT pg_temp.execute_outside_script(
 FROM pg_temp.old_grant g JOIN pg_temp.member m USING (kind, name)
 WHERE m.id <> g.id;
 
-SELECT pg_temp.execute_outside_script(format('GRANT %s TO %s', p.privilege, l.grantee::regrole))
-FROM (SELECT level, privilege FROM ranking._privilege EXCEPT TABLE pg_temp.old_privilege) p
-JOIN pg_temp.old_level l USING (level);
+SELECT pg_temp.execute_outside_script(format('GRANT %s TO %s', p.spelt, l.grantee::regrole))
+FROM pg_temp.privilege p JOIN pg_temp.old_level l USING (level)
+WHERE (p.level, p.privilege) NOT IN (TABLE pg_temp.old_privilege);
 
 DROP FUNCTION pg_temp.execute_outside_script;
 DROP TABLE pg_temp.old_privilege, pg_temp.old_grant, pg_temp.old_level;
-DROP VIEW pg_temp.member;
+DROP VIEW pg_temp.member, pg_temp.privilege;

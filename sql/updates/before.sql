@@ -13,7 +13,12 @@ JOIN pg_depend d ON d.classid = o.catalogue AND d.objid = o.id AND d.deptype = '
 JOIN pg_extension e ON e.tableoid = d.refclassid AND e.oid = d.refobjid
 WHERE e.extname = 'ranking';
 
-CREATE TABLE pg_temp.old_privilege AS SELECT level, privilege FROM ranking._privilege;
+-- Functions go by name alone, since a new form of one gets the grants that the old form has.
+CREATE VIEW pg_temp.privilege AS
+SELECT level, privilege AS spelt, regexp_replace(privilege, '^(EXECUTE .*)\(.*', '\1') AS privilege
+FROM ranking._privilege;
+
+CREATE TABLE pg_temp.old_privilege AS SELECT DISTINCT level, privilege FROM pg_temp.privilege;
 
 CREATE TABLE pg_temp.old_grant AS
 SELECT m.id, m.kind, m.name, a.grantee, a.privilege_type, a.is_grantable

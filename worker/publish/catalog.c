@@ -5,7 +5,6 @@
 #include "utils/memutils.h"
 
 #include "common/base/arrays.h"
-#include "common/storage/segments.h"
 #include "worker/publish/catalog.h"
 
 /*
@@ -26,12 +25,6 @@ typedef struct Segment
 	uint32 profiles; /* that name it, whether or not they have items */
 	bool listed;     /* in ranking._segment */
 } Segment;
-
-typedef struct Drain
-{
-	Catalog *catalog;
-	CatalogChanges changes;
-} Drain;
 
 static Profile *
 profile_at(const Catalog *catalog, uint32 profile)
@@ -81,14 +74,17 @@ start_item_table(Catalog *catalog)
 }
 
 Catalog *
-catalog_create(Worker *worker)
+catalog_create(Worker *worker, const RankingList *list)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "ranking catalog", ALLOCSET_DEFAULT_SIZES);
 	Catalog *catalog = MemoryContextAlloc(context, sizeof(Catalog));
 
-	*catalog = (Catalog){
-		.worker = worker, .context = context, .loaded_to = MemoryContextStrdup(context, "")};
+	*catalog = (Catalog){.worker = worker,
+	                     .context = context,
+	                     .list_id = list->id,
+	                     .name = MemoryContextStrdup(context, list->name),
+	                     .loaded_to = MemoryContextStrdup(context, "")};
 	start_item_table(catalog);
 	dictionary_init(&catalog->profiles, context, sizeof(Profile));
 	dictionary_init(&catalog->sets, context, sizeof(Segment));
@@ -177,19 +173,19 @@ count_item(Catalog *catalog, uint32 profile, int change)
 	}
 }
 
-/* Returns whether the item is now in other sets. */
-static bool
-place_item(Catalog *catalog, uint32 number, const StoredItem *item)
+uint32
+catalog_place(Catalog *catalog, const StoredItem *item)
 {
+	uint32 number = items_number(&catalog->items, item->item);
 	uint32 profile = profile_for(catalog, item);
 	uint32 *stored = items_value(&catalog->items, number);
 
 	if (*stored == profile)
-		return false;
+		return NO_ENTRY;
 	count_item(catalog, profile, 1);
 	count_item(catalog, *stored, -1);
 	*stored = profile;
-	return true;
+	return number;
 }
 
 static void
@@ -205,9 +201,8 @@ listing_is_outdated(const Catalog *catalog, uint32 set)
 	return segment_at(catalog, set)->listed != catalog_set_has_items(catalog, set);
 }
 
-/* Makes ranking._segment hold exactly the segments that have items. */
-static void
-list_segments(Catalog *catalog)
+void
+catalog_list_segments(Catalog *catalog)
 {
 	ListCell *cell;
 
@@ -219,9 +214,10 @@ list_segments(Catalog *catalog)
 		if (!listing_is_outdated(catalog, set))
 			continue;
 		if (segment->listed)
-			segments_remove(catalog->worker->board, catalog_segment(catalog, set));
+			segments_remove(catalog->worker->board, catalog->list_id,
+			                catalog_segment(catalog, set));
 		else
-			segments_add(catalog->worker->board, catalog_segment(catalog, set));
+			segments_add(catalog->worker->board, catalog->list_id, catalog_segment(catalog, set));
 		segment->listed = !segment->listed;
 		catalog->sets_version++;
 		free_segment_if_unused(catalog, set);
@@ -233,9 +229,7 @@ list_segments(Catalog *catalog)
 static void
 load_item(const StoredItem *item, void *context)
 {
-	Catalog *catalog = context;
-
-	place_item(catalog, items_number(&catalog->items, item->item), item);
+	catalog_place(context, item);
 }
 
 static void
@@ -263,48 +257,21 @@ catalog_load_some(Catalog *catalog)
 	Assert(!catalog_is_loaded(catalog));
 	transaction_begin_reading(worker);
 
-	char *last = stored_items_visit_page(worker->board, catalog->loaded_to, load_item, catalog);
+	char *last =
+		stored_items_visit_page(catalog->name, NULL, catalog->loaded_to, load_item, catalog);
 
 	pfree(catalog->loaded_to);
 	catalog->loaded_to = last != NULL ? MemoryContextStrdup(catalog->context, last) : NULL;
 	if (catalog_is_loaded(catalog))
-		segments_visit(worker->board, load_listed_segment, catalog);
+		segments_visit(worker->board, catalog->list_id, load_listed_segment, catalog);
 	transaction_commit(worker);
 
 	if (catalog_is_loaded(catalog) && catalog->sets_to_list != NIL)
 	{
 		transaction_begin(worker);
-		list_segments(catalog);
+		catalog_list_segments(catalog);
 		transaction_commit_async(worker);
 	}
-}
-
-static void
-apply_change(const StoredItem *item, void *context)
-{
-	Drain *drain = context;
-	uint32 number = items_number(&drain->catalog->items, item->item);
-
-	if (place_item(drain->catalog, number, item))
-		drain->changes.items = lappend_int(drain->changes.items, (int) number);
-}
-
-CatalogChanges
-catalog_drain(Catalog *catalog)
-{
-	Drain drain = {.catalog = catalog};
-
-	Assert(catalog_is_loaded(catalog));
-	drain.changes.took_any = item_changes_take(catalog->worker->board, apply_change, &drain);
-	drain.changes.oldest_left = item_changes_oldest(catalog->worker->board);
-	list_segments(catalog);
-	return drain.changes;
-}
-
-int64
-catalog_newest_change(const Catalog *catalog)
-{
-	return item_changes_newest(catalog->worker->board);
 }
 
 bool
@@ -350,7 +317,7 @@ catalog_renumber_items(Catalog *catalog, const bool *needed)
 
 		Assert(needed[item] || profile == PLAIN_PROFILE);
 		numbers[item] =
-			needed[item] ? items_number(&catalog->items, items_text(&old, item)) : FREED_ITEM;
+			needed[item] ? items_number(&catalog->items, items_text(&old, item)) : NO_ENTRY;
 		if (needed[item])
 			*(uint32 *) items_value(&catalog->items, numbers[item]) = profile;
 	}

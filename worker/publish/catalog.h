@@ -1,5 +1,6 @@
 /*
- * Numbers the board's items, and knows from ranking.items which sets each belongs in.
+ * Numbers the board's items, and knows from ranking.items which sets each belongs in. A list that
+ * ranks groups has a catalog of its own, whose items are those groups.
  *
  * Sets are numbered too: 0 is the whole board, and the others are segments. Items that are in the
  * same sets share a profile, which lists those sets, so an item's segments cost it four bytes.
@@ -7,18 +8,19 @@
 #ifndef RANKING_CATALOG_H
 #define RANKING_CATALOG_H
 
-#include "common/base/items.h"
+#include "common/storage/segments.h"
 #include "worker/publish/dictionary.h"
 #include "worker/worker.h"
 
 #define WHOLE_BOARD 0
 #define PLAIN_PROFILE 0 /* of an item that is in the whole board's set alone */
-#define FREED_ITEM PG_UINT32_MAX
 
 typedef struct Catalog
 {
 	Worker *worker;
 	MemoryContext context;
+	int32 list_id;
+	char *name;          /* under which its rows are in ranking.items */
 	ItemTable items;     /* the value is the item's profile, a uint32 */
 	Dictionary profiles; /* the text is an array of set numbers */
 	Dictionary sets;     /* the text is the segment's name */
@@ -27,6 +29,8 @@ typedef struct Catalog
 	List *sets_to_list;      /* the segments whose rows in ranking._segment may be outdated */
 	uint32 emptied_profiles; /* how often one has lost its last item since profiles were freed */
 	char *loaded_to;         /* the last item that was loaded, or NULL once all are */
+	uint32 needed_items;     /* when they were last counted */
+	bool may_have_unused_items;
 } Catalog;
 
 typedef struct SetList
@@ -35,24 +39,17 @@ typedef struct SetList
 	int count;          /* 0 for a hidden item */
 } SetList;
 
-/* What catalog_drain found. It lasts as long as the memory context that was then current. */
-typedef struct CatalogChanges
-{
-	List *items;       /* the numbers of the items that are now in other sets */
-	bool took_any;     /* whether any change was taken from the log */
-	int64 oldest_left; /* the id of the oldest change still in the log, or NO_ROW */
-} CatalogChanges;
-
-extern Catalog *catalog_create(Worker *worker);
+/* Takes the board's own list, or one that ranks groups. */
+extern Catalog *catalog_create(Worker *worker, const RankingList *list);
 
 extern bool catalog_is_loaded(const Catalog *catalog);
 extern void catalog_load_some(Catalog *catalog); /* in transactions of its own */
 
-/* In the committing transaction: applies some logged changes. Hand the result to the scoreboard. */
-extern CatalogChanges catalog_drain(Catalog *catalog);
+/* Returns the item's number if it is now in other sets, and otherwise NO_ENTRY. */
+extern uint32 catalog_place(Catalog *catalog, const StoredItem *item);
 
-/* In a transaction: returns the id of the newest logged change, or 0. */
-extern int64 catalog_newest_change(const Catalog *catalog);
+/* In a transaction that may write: makes ranking._segment hold the segments that have items. */
+extern void catalog_list_segments(Catalog *catalog);
 
 /* One more than the highest set number. Not every number below it is in use. */
 extern uint32 catalog_set_count(const Catalog *catalog);
@@ -71,7 +68,7 @@ extern Text catalog_segment(const Catalog *catalog, uint32 set); /* absent for t
 extern bool catalog_should_free_profiles(const Catalog *catalog);
 extern void catalog_free_profiles(Catalog *catalog, const bool *needed);
 
-/* Keeps the flagged items, and returns the new number of each item or FREED_ITEM. */
+/* Keeps the flagged items, and returns the new number of each item or NO_ENTRY. */
 extern uint32 *catalog_renumber_items(Catalog *catalog, const bool *needed);
 
 static inline uint32

@@ -102,7 +102,7 @@ meet_rival(Link *link, const char *lease)
 {
 	if (link->rival[0] != '\0' && strncmp(link->rival, lease, LEASE_BYTES - 1) != 0)
 		claim_yield(link->claim, psprintf("another server is writing the keys %s:*",
-		                                  link->worker->board->key_prefix));
+		                                  board_own_list(link->worker->board)->key_prefix));
 	strlcpy(link->rival, lease, LEASE_BYTES);
 	link->failed = true;
 	link->backoff_ms = 0;

@@ -33,7 +33,6 @@
 struct Publisher
 {
 	Worker *worker;
-	Catalog *catalog;
 	Scoreboard *scoreboard;
 	MemoryContext context;
 	PipelineState state;
@@ -53,17 +52,14 @@ struct Publisher
 };
 
 Publisher *
-publisher_create(Worker *worker, Catalog *catalog, Scoreboard *scoreboard)
+publisher_create(Worker *worker, Scoreboard *scoreboard)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "ranking publisher", ALLOCSET_DEFAULT_SIZES);
 	Publisher *publisher = MemoryContextAlloc(context, sizeof(Publisher));
 
-	*publisher = (Publisher){.worker = worker,
-	                         .catalog = catalog,
-	                         .scoreboard = scoreboard,
-	                         .context = context,
-	                         .paused_ms = clock_ms()};
+	*publisher = (Publisher){
+		.worker = worker, .scoreboard = scoreboard, .context = context, .paused_ms = clock_ms()};
 	link_init(&publisher->link, worker, &publisher->claim);
 	if (scoreboard->keeps_scores)
 	{
@@ -89,8 +85,7 @@ take_window(Publisher *publisher, List **windows, WindowScores *scores)
 			return window;
 		}
 	}
-	return window_publisher_create(publisher->context, scores, publisher->catalog,
-	                               &publisher->owned);
+	return window_publisher_create(publisher->context, scores, &publisher->owned);
 }
 
 static void
@@ -135,11 +130,11 @@ free_windows(List **windows, bool all)
 static void
 unlink_staged_sets(Publisher *publisher)
 {
-	const Catalog *catalog = publisher->catalog;
 	ListCell *cell;
 
 	foreach (cell, publisher->scoreboard->windows)
 	{
+		const Catalog *catalog = ((WindowScores *) lfirst(cell))->catalog;
 		RankingId id = ((WindowScores *) lfirst(cell))->id;
 
 		for (uint32 set = 0; set < catalog_set_count(catalog); set++)
@@ -169,12 +164,18 @@ follow_link(Publisher *publisher)
 		owned_keys_restart(&publisher->owned);
 }
 
-/* Sets of an earlier prefix, period or segment would otherwise stay, stale, until they expire. */
+/*
+ * Sets of an earlier list, prefix, period or segment would otherwise stay, stale, until they
+ * expire. The segments of a list's groups are not known until its catalog is loaded.
+ */
 static void
 sweep(Publisher *publisher)
 {
 	ListCell *cell;
 
+	foreach (cell, scoreboard_catalogs(publisher->scoreboard))
+		if (!catalog_is_loaded(lfirst(cell)))
+			return;
 	foreach (cell, publisher->windows)
 		window_publisher_keep_sets(lfirst(cell));
 	owned_keys_sweep(&publisher->owned);
@@ -194,7 +195,7 @@ update_is_due(const Publisher *publisher, const WindowPublisher *window)
 	    clock_ms() - window->repaired_ms < REPAIR_INTERVAL_MS)
 		return false;
 	if (publisher->demand > window->demand_met || window_publisher_must_build(window) ||
-	    window->revision_met != scores->id.board->revision)
+	    window->revision_met != scores->id.list->board->revision)
 		return true;
 	if (changes == 0)
 		return rested >= HEARTBEAT_MS;
@@ -359,18 +360,22 @@ exchange_until(Publisher *publisher, int64 deadline_ms)
 }
 
 static void
-free_unused_items(Publisher *publisher)
+free_unused_items(Publisher *publisher, Catalog *catalog)
 {
-	bool *needed = array_resize(CurrentMemoryContext, NULL, 0, publisher->catalog->items.count);
+	bool *needed = array_resize(CurrentMemoryContext, NULL, 0, catalog->items.count);
+	List *windows = NIL;
 	ListCell *cell;
 
 	foreach (cell, publisher->windows)
+		if (((WindowPublisher *) lfirst(cell))->scores->catalog == catalog)
+			windows = lappend(windows, lfirst(cell));
+	foreach (cell, windows)
 		window_publisher_flag_items(lfirst(cell), needed);
 
-	uint32 *numbers = scoreboard_free_items(publisher->scoreboard, needed);
+	uint32 *numbers = scoreboard_free_items(publisher->scoreboard, catalog, needed);
 
 	if (numbers != NULL)
-		foreach (cell, publisher->windows)
+		foreach (cell, windows)
 			window_publisher_renumber(lfirst(cell), numbers);
 }
 
@@ -398,15 +403,18 @@ publish(Publisher *publisher)
 bool
 publisher_step(Publisher *publisher, PipelineState state)
 {
+	ListCell *cell;
+
 	/* Any earlier, a sweep would take the sets that are about to be published for stale ones. */
-	if (!catalog_is_loaded(publisher->catalog) || publisher->scoreboard->turns == 0)
+	if (!catalog_is_loaded(publisher->scoreboard->catalog) || publisher->scoreboard->turns == 0)
 		return false;
 
 	publisher->state = state;
 	if (publisher->turns != publisher->scoreboard->turns)
 		follow_scoreboard(publisher);
-	if (scoreboard_should_free_items(publisher->scoreboard))
-		free_unused_items(publisher);
+	foreach (cell, scoreboard_catalogs(publisher->scoreboard))
+		if (scoreboard_should_free_items(publisher->scoreboard, lfirst(cell)))
+			free_unused_items(publisher, lfirst(cell));
 	return publisher->scoreboard->keeps_scores && publish(publisher);
 }
 

@@ -15,7 +15,7 @@ typedef struct PipelineState
 } PipelineState;
 
 /* Needs a transaction. */
-extern Publisher *publisher_create(Worker *worker, Catalog *catalog, Scoreboard *scoreboard);
+extern Publisher *publisher_create(Worker *worker, Scoreboard *scoreboard);
 
 /*
  * Outside any transaction: sends what Redis has room for, and returns whether there is more to do

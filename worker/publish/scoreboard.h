@@ -7,33 +7,31 @@
 #ifndef RANKING_SCOREBOARD_H
 #define RANKING_SCOREBOARD_H
 
-#include "worker/publish/catalog.h"
-#include "worker/publish/window_scores.h"
+#include "worker/publish/list_groups.h"
+#include "worker/publish/loader.h"
 
 typedef struct Scoreboard
 {
 	Worker *worker;
-	Catalog *catalog;
+	Catalog *catalog; /* of the board's items */
 	MemoryContext context;
 	const Board *board;          /* the settings that the scores are by */
 	MemoryContext board_context; /* NULL while those are the worker's own */
 	bool keeps_scores;           /* false if there is no Redis to publish them in */
 
 	List *windows; /* of WindowScores, which only a turn frees */
+	List *groups;  /* of ListGroups, likewise */
 	uint64 last_serial;
 	uint64 turns;
 	TimestampTz last_turn;
 	TimestampTz next_turn;
-
-	List *loads; /* the stored chunks that are still to be added */
-	MemoryContext load_context;
-	int64 load_paused_ms;
-
-	uint32 needed_items; /* when they were last counted */
-	bool may_have_unused_items;
+	Loader loader;
 } Scoreboard;
 
-extern Scoreboard *scoreboard_create(Worker *worker, Catalog *catalog);
+extern Scoreboard *scoreboard_create(Worker *worker);
+
+/* Returns the catalog of the board, and those of the lists that rank groups. */
+extern List *scoreboard_catalogs(const Scoreboard *scoreboard);
 
 /* When the clock will next call for other windows. */
 extern TimestampTz scoreboard_next_turn(const Scoreboard *scoreboard);
@@ -49,9 +47,6 @@ extern void scoreboard_load_some(Scoreboard *scoreboard); /* in a transaction of
 /* Adds a chunk that is being committed to each of these stored windows. */
 extern void scoreboard_add(Scoreboard *scoreboard, const Window *windows, int count, Text chunk);
 
-/* Takes the result of each catalog_drain, so that the items are sent to their new sets. */
-extern void scoreboard_touch(Scoreboard *scoreboard, CatalogChanges changes);
-
 /* For carry_top. Choosing leaders reads whole stored windows, so the caller paces it. */
 extern bool scoreboard_leaders_are_stale(const Scoreboard *scoreboard);
 extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in a transaction of its own */
@@ -60,7 +55,7 @@ extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in a transacti
  * Freeing items changes the numbers of the others, so the caller flags those whose numbers it
  * holds. It gets the new number of each, or NULL if too few were unused for any to be freed.
  */
-extern bool scoreboard_should_free_items(const Scoreboard *scoreboard);
-extern uint32 *scoreboard_free_items(Scoreboard *scoreboard, bool *needed);
+extern bool scoreboard_should_free_items(const Scoreboard *scoreboard, const Catalog *catalog);
+extern uint32 *scoreboard_free_items(Scoreboard *scoreboard, Catalog *catalog, bool *needed);
 
 #endif

@@ -20,8 +20,7 @@
 #define PROBES_A_SECOND 200
 
 WindowPublisher *
-window_publisher_create(MemoryContext parent, WindowScores *scores, const Catalog *catalog,
-                        OwnedKeys *owned)
+window_publisher_create(MemoryContext parent, WindowScores *scores, OwnedKeys *owned)
 {
 	MemoryContext context = AllocSetContextCreate(parent, "ranking sets", ALLOCSET_DEFAULT_SIZES);
 	WindowPublisher *window = MemoryContextAlloc(context, sizeof(WindowPublisher));
@@ -30,7 +29,7 @@ window_publisher_create(MemoryContext parent, WindowScores *scores, const Catalo
 	window->group = (SetGroup){
 		.link = owned->link,
 		.owned = owned,
-		.catalog = catalog,
+		.catalog = scores->catalog,
 		.window = scores->id.window,
 		.update_context = AllocSetContextCreate(context, "ranking update", ALLOCSET_DEFAULT_SIZES),
 	};
@@ -223,7 +222,7 @@ plan_sets(WindowPublisher *window)
 		if (window->sets[i] != NULL)
 			needs[i] = window->sets[i]->state == SET_ABSENT ? NEED_ALL_MEMBERS : NEED_CHANGES;
 	if (window->scores->rescored)
-		write_list_widen_needs(window->scores, window->group.catalog, needs);
+		write_list_widen_needs(window->scores, needs);
 
 	for (uint32 i = 0; i < window->set_count; i++)
 	{
@@ -243,11 +242,10 @@ static int64
 expiry_of(RankingId id)
 {
 	Period period = id.window.period;
-	TimestampTz expiry = window_after(id.board->zone, id.window).end;
+	TimestampTz expiry = window_after(id.list->board->zone, id.window).end;
 
 	if (period_rolls(period))
-		expiry =
-			clock_now() + 2 * (period_unit(period) == PERIOD_HOUR ? USECS_PER_HOUR : USECS_PER_DAY);
+		expiry = clock_now() + 2 * Max(unit_length(period_unit(period)), USECS_PER_HOUR);
 	return timestamp_to_unix_ms(expiry) - (int64) ranking_clock_offset * 1000;
 }
 
@@ -278,7 +276,7 @@ window_publisher_start(WindowPublisher *window, int64 sequence, uint64 demand)
 		.is_sending = true,
 		.started_ms = clock_ms(),
 		.sequence = sequence,
-		.revision = window->scores->id.board->revision,
+		.revision = window->scores->id.list->board->revision,
 		.sets_version = group->catalog->sets_version,
 		.demand = demand,
 	};
@@ -294,7 +292,7 @@ window_publisher_start(WindowPublisher *window, int64 sequence, uint64 demand)
 		follow_catalog(window);
 	choose_probes(window, &last);
 	window->update.list =
-		write_list_freeze(window->scores, group->catalog, plan_sets(window), group->update_context);
+		write_list_freeze(window->scores, plan_sets(window), group->update_context);
 }
 
 /*

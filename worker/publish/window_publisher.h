@@ -49,7 +49,7 @@ typedef struct WindowPublisher
 } WindowPublisher;
 
 extern WindowPublisher *window_publisher_create(MemoryContext parent, WindowScores *scores,
-                                                const Catalog *catalog, OwnedKeys *owned);
+                                                OwnedKeys *owned);
 
 /* Detaches it from its scores. Its context may be deleted once no reply can come. */
 extern void window_publisher_retire(WindowPublisher *window);

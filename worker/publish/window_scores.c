@@ -4,63 +4,78 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
-#include "common/base/arrays.h"
-#include "worker/publish/catalog.h"
 #include "worker/publish/window_scores.h"
 
+static Formula
+formula_in(MemoryContext context, RankingId id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Formula formula = formula_for(id);
+
+	MemoryContextSwitchTo(caller);
+	return formula;
+}
+
 WindowScores *
-window_scores_create(MemoryContext parent, RankingId id, uint64 serial)
+window_scores_create(MemoryContext parent, RankingId id, Catalog *catalog, const Grouping *grouping,
+                     uint64 serial)
 {
 	MemoryContext context = AllocSetContextCreate(parent, "ranking scores", ALLOCSET_DEFAULT_SIZES);
-	WindowScores *scores = MemoryContextAllocZero(context, sizeof(WindowScores));
+	WindowScores *scores = MemoryContextAlloc(context, sizeof(WindowScores));
 
-	scores->context = scores->column.context = context;
-	scores->id = id;
-	scores->serial = serial;
-	formula_for(id, &scores->formula);
+	*scores = (WindowScores){
+		.context = context,
+		.id = id,
+		.catalog = catalog,
+		.serial = serial,
+		.formula = formula_in(context, id),
+		.column = {context, id.list, grouping, grouping != NULL ? &scores->members : NULL},
+		.members = {context, id.list}};
 	return scores;
 }
 
-int
-window_scores_term(const WindowScores *scores, Window stored)
+void
+window_scores_take_part(WindowScores *scores, Window stored, Scoring *scoring)
 {
-	for (int i = 0; i < scores->formula.count; i++)
-		if (window_equal(scores->formula.terms[i].stored, stored))
-			return i;
-	return -1;
+	for (uint32 i = 0; i < scores->formula.count; i++)
+	{
+		Term term = scores->formula.terms[i];
+
+		if (!window_equal(term.stored, stored))
+			continue;
+		if (term.leaders_only)
+			scores->leaders[i].is_stale = true;
+		else
+			scoring_add_term(scoring, &scores->column, term);
+	}
 }
 
 static bool
-weights_differ(const Board *a, const Board *b)
+has_leaders(const WindowScores *scores)
 {
-	/* The worker starts afresh when a signal is added or dropped. */
-	Assert(a->signal_count == b->signal_count);
-	for (int i = 0; i < a->signal_count; i++)
-		if (a->signals[i].weight != b->signals[i].weight)
-			return true;
-	return false;
+	return scores->formula.terms[scores->formula.count - 1].leaders_only;
 }
 
 static bool
-scoring_differs(const WindowScores *scores, const Board *board, const Formula *formula)
+scoring_differs(const WindowScores *scores, const RankingList *list, const Formula *formula)
 {
-	const Board *old = scores->id.board;
+	const RankingList *old = scores->id.list;
 
-	if (weights_differ(old, board) || formula->count != scores->formula.count)
+	/* Five-minute totals are deleted if they stop being kept and then start again. */
+	if (period_unit(scores->id.window.period) == PERIOD_5M &&
+	    old->board->minutes_from != list->board->minutes_from)
 		return true;
-	for (int i = 0; i < formula->count; i++)
-		if (formula->terms[i].factor != scores->formula.terms[i].factor ||
-		    (formula->terms[i].carried && board->carry_top != old->carry_top))
-			return true;
-	return false;
+	return !lists_score_alike(old, list) || !formulas_equal(formula, &scores->formula) ||
+	       list_has_second_sum(old) != list_has_second_sum(list) ||
+	       (has_leaders(scores) && list->carry_top != old->carry_top);
 }
 
 static double
-score_or_nan(const Cell *cell)
+score_or_nan(const Column *column, uint32 item)
 {
 	double score;
 
-	return cell_ranks(cell, &score) ? score : get_float8_nan();
+	return column_ranks(column, item, &score) ? score : get_float8_nan();
 }
 
 /* Loading changes every cell, so tracking stops, and the scores are compared at the end instead. */
@@ -72,45 +87,44 @@ remember_old_scores(WindowScores *scores)
 	scores->old_score_count = column->capacity;
 	scores->old_scores = array_resize(scores->context, NULL, 0, column->capacity * sizeof(double));
 	for (uint32 item = 0; item < column->capacity; item++)
-		scores->old_scores[item] = score_or_nan(&column->cells[item]);
+		scores->old_scores[item] = score_or_nan(column, item);
 	column->tracks_changes = false;
 }
 
 static void
 clear_scores(WindowScores *scores)
 {
-	for (uint32 item = 0; item < scores->column.capacity; item++)
+	column_clear(&scores->column);
+	column_clear(&scores->members);
+	for (size_t i = 0; i < lengthof(scores->leaders); i++)
 	{
-		scores->column.cells[item].score = (Score){0};
-		scores->column.cells[item].has_line = false;
-	}
-	for (int i = 0; i < MAX_TERMS; i++)
-	{
-		array_free(scores->context, (char *) scores->leaders[i].data);
-		scores->leaders[i] = (Text){0};
-		scores->leaders_are_stale[i] = false;
+		array_free(scores->context, (char *) scores->leaders[i].chunk.data);
+		scores->leaders[i] = (Leaders){0};
 	}
 	scores->loaded = false;
 }
 
-bool
-window_scores_follow_board(WindowScores *scores, const Board *board)
+void
+window_scores_follow_list(WindowScores *scores, const RankingList *list)
 {
-	Formula formula;
+	RankingId id = scores->id;
 
 	Assert(scores->loaded);
-	formula_for((RankingId){board, scores->id.window}, &formula);
+	if (id.list == list)
+		return;
+	id.list = list;
 
-	bool differs = scoring_differs(scores, board, &formula);
+	Formula formula = formula_in(scores->context, id);
+	bool differs = scoring_differs(scores, list, &formula);
 
-	scores->id.board = board;
-	if (!differs)
-		return false;
-	if (scores->column.tracks_changes)
+	if (differs && scores->column.tracks_changes)
 		remember_old_scores(scores);
-	clear_scores(scores);
+	pfree(scores->formula.terms);
 	scores->formula = formula;
-	return true;
+	scores->id = id;
+	scores->column.list = scores->members.list = list;
+	if (differs)
+		clear_scores(scores);
 }
 
 void
@@ -127,7 +141,7 @@ window_scores_finish_loading(WindowScores *scores)
 		double old = item < scores->old_score_count ? scores->old_scores[item] : get_float8_nan();
 
 		/* Unlike the operator, float8_ne takes two NaNs for equal. */
-		if (float8_ne(old, score_or_nan(&column->cells[item])))
+		if (float8_ne(old, score_or_nan(column, item)))
 			column_note_change(column, item);
 	}
 	pfree(scores->old_scores);
@@ -135,24 +149,41 @@ window_scores_finish_loading(WindowScores *scores)
 	scores->rescored = column->tracks_changes = true;
 }
 
-void
-window_scores_replace_leaders(WindowScores *scores, ItemTable *items, int term, Text leaders)
+int
+window_scores_stale_term(const WindowScores *scores)
 {
-	Share share = {&scores->column, -scores->formula.terms[term].factor, true};
-	Scoring scoring = {scores->id.board, items, &share, 1};
-	Text *kept = &scores->leaders[term];
+	for (int i = 0; i < (int) lengthof(scores->leaders); i++)
+		if (scores->leaders[i].is_stale)
+			return i;
+	return -1;
+}
 
-	if (kept->data != NULL)
+static void
+add_leaders(WindowScores *scores, int index, int sign)
+{
+	Scoring scoring = {scores->id.list->board, &scores->catalog->items};
+	Term term = scores->formula.terms[index];
+
+	term.factor *= sign;
+	scoring_add_term(&scoring, &scores->column, term);
+	score_chunk(scores->leaders[index].chunk, &scoring);
+}
+
+void
+window_scores_replace_leaders(WindowScores *scores, int term, Text leaders)
+{
+	Leaders *kept = &scores->leaders[term];
+
+	if (kept->chunk.data != NULL)
 	{
-		score_chunk(*kept, &scoring);
-		pfree((char *) kept->data);
+		add_leaders(scores, term, -1);
+		pfree((char *) kept->chunk.data);
 	}
-	share.factor = -share.factor;
-	score_chunk(leaders, &scoring);
-	kept->data =
-		memcpy(MemoryContextAlloc(scores->context, leaders.length), leaders.data, leaders.length);
-	kept->length = leaders.length;
-	scores->leaders_are_stale[term] = false;
+
+	char *copy = MemoryContextAlloc(scores->context, leaders.length);
+
+	*kept = (Leaders){{memcpy(copy, leaders.data, leaders.length), leaders.length}};
+	add_leaders(scores, term, 1);
 }
 
 void
@@ -160,6 +191,14 @@ window_scores_touch(WindowScores *scores, uint32 item)
 {
 	if (scores->column.tracks_changes || scores->old_scores != NULL)
 		column_note_change(&scores->column, item);
+}
+
+void
+window_scores_regroup(WindowScores *scores, uint32 item, uint32 from, uint32 to)
+{
+	column_regroup(&scores->column, item, from, to);
+	for (uint32 i = 1; has_leaders(scores) && i < scores->formula.count; i++)
+		scores->leaders[i].is_stale = true;
 }
 
 /* An item that has moved since it was sent is tracked as changed, so no other cell need be read. */
@@ -177,39 +216,33 @@ window_scores_flag_profiles(const WindowScores *scores, bool *needed)
 	}
 }
 
-void
-window_scores_flag_items(const WindowScores *scores, bool *needed, uint32 count)
+/* Returns the column whose cells a catalog numbers, or NULL. */
+static Column *
+column_by(WindowScores *scores, const Catalog *catalog)
 {
-	for (uint32 item = 0; item < Min(count, scores->column.capacity); item++)
-	{
-		const Cell *cell = &scores->column.cells[item];
+	const Grouping *grouping = scores->column.grouping;
 
-		needed[item] |= cell->has_line || cell->changed || cell->mark != 0 ||
-		                cell->score.high != 0 || cell->score.low != 0;
-	}
+	if (catalog == scores->catalog)
+		return &scores->column;
+	return grouping != NULL && grouping->items == &catalog->items ? &scores->members : NULL;
 }
 
 void
-window_scores_renumber(WindowScores *scores, const uint32 *numbers, uint32 old_count,
-                       uint32 new_count)
+window_scores_flag_items(WindowScores *scores, const Catalog *catalog, bool *needed)
 {
-	Column old = scores->column;
-	Column *column = &scores->column;
+	const Column *column = column_by(scores, catalog);
+
+	for (uint32 item = 0; column != NULL && item < catalog->items.count; item++)
+		needed[item] |= !column_is_blank(column, item);
+}
+
+void
+window_scores_renumber(WindowScores *scores, const Catalog *catalog, const uint32 *numbers,
+                       uint32 old_count)
+{
+	Column *column = column_by(scores, catalog);
 
 	Assert(scores->old_scores == NULL);
-	*column = (Column){.context = old.context,
-	                   .capacity = Min(new_count, old.capacity),
-	                   .tracks_changes = old.tracks_changes};
-	column->cells = array_resize(column->context, NULL, 0, column->capacity * sizeof(Cell));
-	for (uint32 item = 0; item < Min(old_count, old.capacity); item++)
-	{
-		if (numbers[item] == FREED_ITEM)
-			continue;
-		column->cells[numbers[item]] = old.cells[item];
-		column->cells[numbers[item]].changed = false;
-		if (old.cells[item].changed)
-			column_note_change(column, numbers[item]);
-	}
-	array_free(old.context, old.cells);
-	array_free(old.context, old.changes);
+	if (column != NULL)
+		column_renumber(column, numbers, old_count, catalog->items.count);
 }

@@ -1,29 +1,34 @@
-/* The exact scores of one published window, with a cell for each item of the catalog. */
+/* The exact scores of one published window, with a cell for each entry of its catalog. */
 #ifndef RANKING_WINDOW_SCORES_H
 #define RANKING_WINDOW_SCORES_H
 
-#include "common/scoring/formula.h"
-#include "common/scoring/ranking_id.h"
-#include "common/scoring/score.h"
+#include "common/scoring/scoring.h"
+#include "worker/publish/catalog.h"
+
+/* Under carry_top: the totals that a term now contributes. */
+typedef struct Leaders
+{
+	Text chunk;
+	bool is_stale;
+} Leaders;
 
 typedef struct WindowScores
 {
 	MemoryContext context;
 	RankingId id;
-	uint64 serial; /* tells it from earlier scores of the same ranking */
+	Catalog *catalog; /* of the board's items, or of the list's groups */
+	uint64 serial;    /* tells it from earlier scores of the same ranking */
 	Formula formula;
-	bool loaded;   /* every stored chunk has been added */
-	bool upcoming; /* the window has yet to open */
+	Leaders leaders[CARRY_DEPTH + 1]; /* by term; only hours and days carry */
+	bool loaded;                      /* every stored chunk has been added */
+	bool upcoming;                    /* the window has yet to open */
 
 	/*
 	 * A cell's mark is 0 if the item has not been sent to Redis, and otherwise one more than the
 	 * profile that it had then. Changes are tracked from the first time that the window is sent.
 	 */
 	Column column;
-
-	/* Under carry_top: the totals that each term now contributes, and whether they are outdated. */
-	Text leaders[MAX_TERMS];
-	bool leaders_are_stale[MAX_TERMS];
+	Column members; /* of the groups, if the list ranks those */
 
 	/* While it is loaded again for new settings: each item's old score, or NaN if it had none. */
 	double *old_scores;
@@ -33,27 +38,36 @@ typedef struct WindowScores
 	bool rescored;
 } WindowScores;
 
-extern WindowScores *window_scores_create(MemoryContext parent, RankingId id, uint64 serial);
+/* The grouping is NULL unless the list ranks groups. */
+extern WindowScores *window_scores_create(MemoryContext parent, RankingId id, Catalog *catalog,
+                                          const Grouping *grouping, uint64 serial);
 
-/* Returns the index of the term that a stored window has in the formula, or -1. */
-extern int window_scores_term(const WindowScores *scores, Window stored);
+/* Makes the chunks of a stored window count here, if they have a part in these scores. */
+extern void window_scores_take_part(WindowScores *scores, Window stored, Scoring *scoring);
 
-/* Takes on the board's new settings. Returns true if it is now empty and must be loaded again. */
-extern bool window_scores_follow_board(WindowScores *scores, const Board *board);
+/* Takes on the list's new settings. If they change its scores, it must be loaded again. */
+extern void window_scores_follow_list(WindowScores *scores, const RankingList *list);
 extern void window_scores_finish_loading(WindowScores *scores);
 
-extern void window_scores_replace_leaders(WindowScores *scores, ItemTable *items, int term,
-                                          Text leaders);
+/* Returns the index of a term whose leaders are outdated, or -1. */
+extern int window_scores_stale_term(const WindowScores *scores);
+extern void window_scores_replace_leaders(WindowScores *scores, int term, Text leaders);
 
 /* Tracks an item as changed, although its score is the same. */
 extern void window_scores_touch(WindowScores *scores, uint32 item);
 
-/* These flag the profiles and the items that the cells still refer to. */
-extern void window_scores_flag_profiles(const WindowScores *scores, bool *needed);
-extern void window_scores_flag_items(const WindowScores *scores, bool *needed, uint32 count);
+/* Moves one of the board's items from one of the list's groups to another. */
+extern void window_scores_regroup(WindowScores *scores, uint32 item, uint32 from, uint32 to);
 
-/* Takes the result of catalog_renumber_items, and the number of items before and after it. */
-extern void window_scores_renumber(WindowScores *scores, const uint32 *numbers, uint32 old_count,
-                                   uint32 new_count);
+/* Flags the profiles of its catalog that the cells still refer to. */
+extern void window_scores_flag_profiles(const WindowScores *scores, bool *needed);
+
+/*
+ * For freeing the unused entries of a catalog, which need not be one that it refers to. The second
+ * takes the result of catalog_renumber_items, and the number of entries before that.
+ */
+extern void window_scores_flag_items(WindowScores *scores, const Catalog *catalog, bool *needed);
+extern void window_scores_renumber(WindowScores *scores, const Catalog *catalog,
+                                   const uint32 *numbers, uint32 old_count);
 
 #endif

@@ -52,10 +52,12 @@ remove_from_former_sets(Freeze *freeze, uint32 item, SetList before, SetList aft
 }
 
 static void
-freeze_cell(Freeze *freeze, Cell *cell, uint32 item)
+freeze_cell(Freeze *freeze, Column *column, uint32 item)
 {
+	Cell *cell = &column->cells[item];
 	double score;
-	uint32 mark = cell_ranks(cell, &score) ? catalog_profile(freeze->catalog, item) + 1 : 0;
+	uint32 mark =
+		column_ranks(column, item, &score) ? catalog_profile(freeze->catalog, item) + 1 : 0;
 	SetList sets = sets_of_mark(freeze->catalog, mark);
 
 	for (int i = 0; i < sets.count; i++)
@@ -79,14 +81,14 @@ freeze_changes(Freeze *freeze, Column *column)
 
 		__builtin_prefetch(&column->cells[ahead], 1);
 		__builtin_prefetch(items_key(&freeze->catalog->items, ahead));
-		freeze_cell(freeze, &column->cells[column->changes[i]], column->changes[i]);
+		freeze_cell(freeze, column, column->changes[i]);
 	}
 }
 
 WriteList
-write_list_freeze(WindowScores *scores, const Catalog *catalog, const uint8 *needs,
-                  MemoryContext context)
+write_list_freeze(WindowScores *scores, const uint8 *needs, MemoryContext context)
 {
+	const Catalog *catalog = scores->catalog;
 	Column *column = &scores->column;
 	Freeze freeze = {.context = context, .catalog = catalog, .needs = needs};
 
@@ -95,7 +97,7 @@ write_list_freeze(WindowScores *scores, const Catalog *catalog, const uint8 *nee
 		freeze_changes(&freeze, column);
 	else
 		for (uint32 item = 0; item < Min(column->capacity, catalog->items.count); item++)
-			freeze_cell(&freeze, &column->cells[item], item);
+			freeze_cell(&freeze, column, item);
 
 	column->change_count = 0;
 	column->tracks_changes = true;
@@ -112,8 +114,9 @@ widen_needs(SetList list, uint8 *needs)
 }
 
 void
-write_list_widen_needs(const WindowScores *scores, const Catalog *catalog, uint8 *needs)
+write_list_widen_needs(const WindowScores *scores, uint8 *needs)
 {
+	const Catalog *catalog = scores->catalog;
 	const Column *column = &scores->column;
 
 	for (uint32 i = 0; i < column->change_count; i++)

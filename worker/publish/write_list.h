@@ -4,7 +4,6 @@
 
 #include "utils/float.h"
 
-#include "worker/publish/catalog.h"
 #include "worker/publish/window_scores.h"
 
 typedef struct Write
@@ -41,12 +40,10 @@ typedef enum SetNeed
 } SetNeed;
 
 /* Marks every set that a changed item is in, or has left, as needing all its members. */
-extern void write_list_widen_needs(const WindowScores *scores, const Catalog *catalog,
-                                   uint8 *needs);
+extern void write_list_widen_needs(const WindowScores *scores, uint8 *needs);
 
 /* Afterwards the window has no tracked changes, and its marks say what Redis is going to hold. */
-extern WriteList write_list_freeze(WindowScores *scores, const Catalog *catalog, const uint8 *needs,
-                                   MemoryContext context);
+extern WriteList write_list_freeze(WindowScores *scores, const uint8 *needs, MemoryContext context);
 
 /*
  * Puts at least the first count writes in order: by set, and within it by place, which is how Redis

@@ -1,4 +1,4 @@
 
 COMMENT ON COLUMN ranking.live.period IS 'a period, such as day or 7d';
 
-DROP FUNCTION ranking._carried_points, ranking._needed_from;
+DROP FUNCTION ranking._carried_points, ranking._needed_from, ranking._standings;

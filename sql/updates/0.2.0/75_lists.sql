@@ -36,3 +36,6 @@ DROP FUNCTION ranking.drop_board, ranking._refuse_segment;
 DROP FUNCTION ranking._stored_before, ranking._terms, ranking._leaders, ranking._scores,
     ranking._board_named;
 DROP VIEW ranking._points;
+
+ALTER TABLE ranking._segment ADD list_id integer NOT NULL DEFAULT 0,
+    DROP CONSTRAINT _segment_pkey, ADD PRIMARY KEY (board_id, list_id, name);

@@ -1,0 +1,117 @@
+/* Reads stored totals into the scoreboard's windows. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "common/storage/leaders.h"
+#include "common/storage/tree.h"
+#include "worker/publish/loader.h"
+
+#define MIN_STEP_MS 10
+#define MAX_STEP_MS 1000
+
+/* The chunks of one stored window that the windows being loaded still lack. */
+typedef struct Load
+{
+	const Board *board;
+	Window stored;
+	List *chunks;
+	int done;
+} Load;
+
+static void
+plan_load(Loader *loader, const Board *board, Window stored)
+{
+	ListCell *cell;
+
+	foreach (cell, loader->loads)
+		if (window_equal(((Load *) lfirst(cell))->stored, stored))
+			return;
+
+	Load *load = palloc(sizeof(Load));
+
+	*load = (Load){board, stored, tree_list(tree_find(board, stored))};
+	loader->loads = lappend(loader->loads, load);
+}
+
+void
+loader_plan(Loader *loader, List *windows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(loader->context);
+	ListCell *cell;
+
+	foreach (cell, windows)
+	{
+		const WindowScores *scores = lfirst(cell);
+
+		for (uint32 i = 0; !scores->loaded && i < scores->formula.count; i++)
+			plan_load(loader, scores->id.list->board, scores->formula.terms[i].stored);
+	}
+	MemoryContextSwitchTo(caller);
+	loader->paused_ms = clock_ms();
+}
+
+static void
+load_next_chunk(Loader *loader, List *windows, ItemTable *items)
+{
+	Load *load = llast(loader->loads);
+	Scoring scoring = {load->board, items};
+	ListCell *cell;
+
+	foreach (cell, windows)
+		if (!((WindowScores *) lfirst(cell))->loaded && load->done < list_length(load->chunks))
+			window_scores_take_part(lfirst(cell), load->stored, &scoring);
+	if (scoring.share_count > 0)
+		tree_visit(list_nth(load->chunks, load->done++), score_chunk, &scoring);
+	else
+		loader->loads = list_delete_last(loader->loads);
+}
+
+/* A step lasts as long as the pause before it, so that slow commits cannot starve the loading. */
+bool
+loader_step(Loader *loader, List *windows, ItemTable *items)
+{
+	int64 until = clock_ms() + Min(Max(clock_ms() - loader->paused_ms, MIN_STEP_MS), MAX_STEP_MS);
+
+	while (loader->loads != NIL && clock_ms() < until)
+		load_next_chunk(loader, windows, items);
+	loader->paused_ms = clock_ms();
+	if (loader->loads != NIL)
+		return false;
+	MemoryContextReset(loader->context);
+	return true;
+}
+
+/* Chooses the leaders of one term, for every window of the same list that is waiting for them. */
+static void
+load_term_leaders(List *windows, const WindowScores *first, Window stored)
+{
+	Text leaders =
+		leaders_chunk(first->id, first->column.grouping, tree_find(first->id.list->board, stored));
+	ListCell *cell;
+
+	foreach (cell, windows)
+	{
+		WindowScores *scores = lfirst(cell);
+
+		for (int i = 0; scores->id.list == first->id.list && i <= CARRY_DEPTH; i++)
+			if (scores->leaders[i].is_stale &&
+			    window_equal(scores->formula.terms[i].stored, stored))
+				window_scores_replace_leaders(scores, i, leaders);
+	}
+}
+
+void
+load_leaders(List *windows)
+{
+	ListCell *cell;
+	int term;
+
+	foreach (cell, windows)
+	{
+		const WindowScores *scores = lfirst(cell);
+
+		while ((term = window_scores_stale_term(scores)) >= 0)
+			load_term_leaders(windows, scores, scores->formula.terms[term].stored);
+	}
+}
