@@ -55,8 +55,9 @@ $$;
 CREATE FUNCTION ranking._restart_people(board integer, signals smallint[], causes smallint[])
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     UPDATE ranking._signal
-    SET people_since = coalesce((SELECT max(start) + interval '1 second' FROM ranking._window
-                                 WHERE board_id = board), '-infinity')
+    SET people_since = greatest((SELECT max(start) FROM ranking._window WHERE board_id = board),
+                                (SELECT max(start) FROM ranking._held_counts WHERE board_id = board),
+                                '-infinity') + interval '1 second'
     WHERE board_id = board AND id = ANY (signals) AND people
       AND causes && (SELECT used_signals FROM ranking._progress WHERE board_id = board)
 $$;

@@ -114,6 +114,8 @@ BEGIN
     WHERE source_id = s.id AND s.board_id = board AND day_start >= since;
     DELETE FROM ranking._window WHERE board_id = board AND start >= since;
     DELETE FROM ranking._event_ids WHERE board_id = board AND day_start >= since;
+    DELETE FROM ranking._window_users WHERE board_id = board AND start >= since;
+    DELETE FROM ranking._held_counts WHERE board_id = board AND start >= since;
     UPDATE ranking._signal SET people_since = since WHERE board_id = board AND people_since > since;
     UPDATE ranking._progress SET replaying = true, sequence = sequence + 1 WHERE board_id = board;
 END

@@ -13,6 +13,7 @@
 #include "worker/count/committer.h"
 #include "worker/count/feeds.h"
 #include "worker/count/inbox.h"
+#include "worker/count/people.h"
 #include "worker/memory.h"
 #include "worker/pipeline.h"
 #include "worker/publish/item_changes.h"
@@ -46,6 +47,7 @@ typedef struct Pipeline
 	Inbox *inbox;
 	Feeds feeds;
 	CombinationLimit *combinations;
+	People *people;
 	Committer *committer;
 	Scoreboard *scoreboard;
 	Publisher *publisher;
@@ -80,6 +82,7 @@ create_stages(Pipeline *pipeline)
 	transaction_begin(worker);
 	pipeline->committer = committer_create(worker);
 	pipeline->combinations = combination_limit_create(worker);
+	pipeline->people = people_create(worker, pipeline->combinations);
 	pipeline->publisher = publisher_create(worker, pipeline->scoreboard);
 
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -150,8 +153,11 @@ report(Pipeline *pipeline)
 	 * Redis is not written during a replay, so the replay's progress counts as progress for Redis.
 	 */
 	if (pipeline->committer->replaying)
-		work[WORK_REDIS] = (Work){true, work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
+		work[WORK_REDIS] = (Work){true, people_progress(pipeline->people) +
+		                                    work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
 
+	if (!committer_has_journal(pipeline->committer))
+		people_trim(pipeline->people, pipeline->memory.exhausted);
 	memory_check(pipeline->worker, &pipeline->memory);
 	combination_limit_report(pipeline->combinations);
 	id_log_expect(pipeline->ids, status->read_messages, status->progress.lag,
@@ -190,6 +196,14 @@ score_batch(Pipeline *pipeline, const Batch *batch)
 	}
 }
 
+static PeoplePace
+people_pace(const Pipeline *pipeline)
+{
+	if (!can_count(pipeline))
+		return PEOPLE_STOPPED;
+	return has_backlog(pipeline) ? PEOPLE_BACKLOG : PEOPLE_LIVE;
+}
+
 /*
  * The inbox is drained before the threads' counts are taken. So if it holds a duplicate of an event
  * that a thread has just counted, the two are committed together.
@@ -208,12 +222,14 @@ commit(Pipeline *pipeline, CommitOptions options)
 	MemoryContextSwitchTo(pipeline->pass);
 	options.takes_item_changes = drains && drain_feeds(pipeline, &counts);
 	consumer_take(pipeline->consumer, &counts);
-	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
-	                      feeds->inbox.oldest == NO_ROW;
 
 	/* A load ends by choosing leaders from the stored totals. */
 	options.must_apply |= scoreboard_is_loading(pipeline->scoreboard);
 	combination_limit_apply(pipeline->combinations, &counts.batch);
+	options.must_confirm |= people_hold_counts(pipeline->people);
+	options.must_apply |= people_count(pipeline->people, &counts.batch, people_pace(pipeline));
+	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
+	                      feeds->inbox.oldest == NO_ROW && !people_hold_counts(pipeline->people);
 
 	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
 
@@ -221,6 +237,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	{
 		consumer_note_stored(pipeline->consumer);
 		upkeep_note_chunks(pipeline->upkeep, stored_bytes);
+		people_trim(pipeline->people, pipeline->memory.exhausted);
 	}
 	if (counts.messages > 0)
 		trouble_clear(pipeline->worker, TROUBLE_WORKER);
@@ -259,6 +276,8 @@ commit_wait_ms(const Pipeline *pipeline)
 		return MAX_SLEEP_MS;
 	if (load.is_full || read_progress(pipeline)->has_changes ||
 	    (load.messages > 0 && pipeline->memory.exhausted))
+		return 0;
+	if (people_hold_counts(pipeline->people) && people_pace(pipeline) == PEOPLE_LIVE)
 		return 0;
 	if (can_count(pipeline) && feeds_have_rows(&pipeline->feeds))
 		return sync_is_waiting(&pipeline->sync) || !feeds_reached_marks(&pipeline->feeds)
@@ -369,8 +388,26 @@ count_for_sync(Pipeline *pipeline)
 	{
 		sync_note_counted(&pipeline->sync, pipeline->committer->sequence,
 		                  status.reach == REACH_HELD ? status.why : "");
-		publisher_demand(pipeline->publisher);
+		people_demand(pipeline->people);
+		if (people_met_demand(pipeline->people))
+			publisher_demand(pipeline->publisher);
+		else
+			sync_await_people(&pipeline->sync);
 	}
+	return true;
+}
+
+/* Some of the sync's events were held until their windows' users had been loaded. */
+static bool
+release_for_sync(Pipeline *pipeline)
+{
+	if (!people_met_demand(pipeline->people))
+		return false;
+	apply_journal(pipeline);
+	if (scoreboard_leaders_are_stale(pipeline->scoreboard))
+		scoreboard_choose_leaders(pipeline->scoreboard);
+	sync_note_released(&pipeline->sync, pipeline->committer->sequence);
+	publisher_demand(pipeline->publisher);
 	return true;
 }
 
@@ -396,6 +433,8 @@ sync_step(Pipeline *pipeline)
 	}
 	else if (sync->stage == SYNC_COUNTING)
 		return count_for_sync(pipeline);
+	else if (sync->stage == SYNC_RELEASING)
+		return release_for_sync(pipeline);
 	else if (publisher_has_yielded(pipeline->publisher))
 		sync_answer(sync, sync->slot->troubles[TROUBLE_KEYS]);
 	else if (publisher_met_demand(pipeline->publisher))
@@ -408,13 +447,13 @@ sync_step(Pipeline *pipeline)
 static bool
 upkeep_step(Pipeline *pipeline)
 {
-	UpkeepState state = {.applied_sequence = pipeline->committer->applied_sequence,
-	                     .read_until = feeds_have_rows(&pipeline->feeds)
-	                                       ? DT_NOBEGIN
-	                                       : read_progress(pipeline)->slowest_time,
-	                     .has_backlog = has_backlog(pipeline),
-	                     .is_replaying = pipeline->committer->replaying,
-	                     .sync_is_waiting = sync_is_waiting(&pipeline->sync)};
+	UpkeepState state = {
+		.applied_sequence = pipeline->committer->applied_sequence,
+		.read_until =
+			feeds_have_rows(&pipeline->feeds) ? DT_NOBEGIN : read_progress(pipeline)->slowest_time,
+		.has_backlog = has_backlog(pipeline) || people_hold_counts(pipeline->people),
+		.is_replaying = pipeline->committer->replaying,
+		.sync_is_waiting = sync_is_waiting(&pipeline->sync)};
 
 	/* A sync has its own marks to reach, which must not move on. */
 	if (clock_ms() >= pipeline->next_mark_ms && !(state.sync_is_waiting && is_loaded(pipeline)))

@@ -48,6 +48,19 @@ sync_note_counted(Sync *sync, int64 sequence, const char *warning)
 {
 	Assert(sync->stage == SYNC_COUNTING);
 	strlcpy(sync->warning, warning, sizeof(sync->warning));
+	sync_note_released(sync, sequence);
+}
+
+void
+sync_await_people(Sync *sync)
+{
+	sync->stage = SYNC_RELEASING;
+	sync_explain(sync, "the users of earlier windows are being loaded, to count people");
+}
+
+void
+sync_note_released(Sync *sync, int64 sequence)
+{
 	sync->sequence = sequence;
 	sync->stage = SYNC_PUBLISHING;
 	sync_explain(sync, "everything is counted, but not yet in Redis");

@@ -11,6 +11,7 @@ typedef enum SyncStage
 {
 	SYNC_IDLE,
 	SYNC_COUNTING,
+	SYNC_RELEASING, /* only if some counts were held: see worker/count/people.h */
 	SYNC_PUBLISHING
 } SyncStage;
 
@@ -38,6 +39,10 @@ extern void sync_explain(Sync *sync, const char *why);
 
 /* The warning, which may be empty, is kept for the answer. */
 extern void sync_note_counted(Sync *sync, int64 sequence, const char *warning);
+
+/* These may follow, one after the other. */
+extern void sync_await_people(Sync *sync);
+extern void sync_note_released(Sync *sync, int64 sequence);
 
 /* Answers the calls that are being served, with an error unless that is NULL. */
 extern void sync_answer(Sync *sync, const char *error);

@@ -15,6 +15,15 @@ board_signal(const Board *board, int id)
 	return NULL;
 }
 
+bool
+board_keeps_people(const Board *board)
+{
+	for (int i = 0; i < board->signal_count; i++)
+		if (board->signals[i].keeps_people)
+			return true;
+	return false;
+}
+
 const Attribute *
 board_attribute(const Board *board, int id)
 {

@@ -29,6 +29,8 @@ typedef struct Signal
 	bool reversal; /* takes the absolute value of quantity and amount */
 	bool keeps_people;
 	int reverses; /* the id of the signal that it is paired with, or 0 */
+	bool is_reversed;
+	bool remembers_users; /* it keeps people, or is paired with a signal that does */
 } Signal;
 
 #define MAX_ATTRIBUTES 8
@@ -70,6 +72,8 @@ typedef struct Board
 
 extern const Signal *board_signal(const Board *board, int id);       /* NULL if it was dropped */
 extern const Attribute *board_attribute(const Board *board, int id); /* likewise */
+
+extern bool board_keeps_people(const Board *board);
 
 /* Events before this are too old to count. */
 extern TimestampTz board_counts_from(const Board *board, TimestampTz now);

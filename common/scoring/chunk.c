@@ -100,6 +100,14 @@ chunk_next(ChunkReader *reader, ChunkEntry *entry)
 	return true;
 }
 
+Text
+chunk_empty(void)
+{
+	static const char version = CHUNK_VERSION;
+
+	return (Text){&version, 1};
+}
+
 static inline void
 add_version(ByteBuffer *chunk)
 {

@@ -61,6 +61,8 @@ typedef struct ChunkReader
 extern ChunkReader chunk_open(Text chunk);
 extern bool chunk_next(ChunkReader *reader, ChunkEntry *entry);
 
+extern Text chunk_empty(void);
+
 /* The first entry in an empty buffer begins the chunk. One whose total is zero is left out. */
 extern void chunk_append(ByteBuffer *chunk, const ChunkEntry *entry);
 

@@ -13,6 +13,13 @@
 
 #define BATCH_VERSION 1
 
+typedef enum WindowFlags
+{
+	IS_RECORDED = 1 << 0,
+	IS_ALONE = 1 << 1,
+	HAS_USERS = 1 << 2 /* the texts for people follow the others */
+} WindowFlags;
+
 static const Period units[MAX_STORED_WINDOWS] = {PERIOD_DAY, PERIOD_HOUR, PERIOD_5M};
 
 static int
@@ -62,28 +69,47 @@ unpack_outcomes(Unpacker *from)
 static void
 pack_window(ByteBuffer *buffer, const WindowCounts *counts, TimestampTz now)
 {
+	bool has_users =
+		counts->sightings.length + counts->users.length + counts->lasting_users.length > 0;
+
 	buffer_add_number(buffer, unit_number(counts->unit));
 	buffer_add_signed(buffer, (int128) now - counts->start);
-	buffer_add_number(buffer, counts->recorded);
+	buffer_add_number(buffer, (counts->recorded ? IS_RECORDED : 0) |
+	                              (counts->alone ? IS_ALONE : 0) | (has_users ? HAS_USERS : 0));
 	pack_text(buffer, counts->chunk);
 	pack_text(buffer, counts->ids);
 	pack_text(buffer, counts->breakdown);
+	if (!has_users)
+		return;
+	pack_text(buffer, counts->sightings);
+	pack_text(buffer, counts->users);
+	pack_text(buffer, counts->lasting_users);
 }
 
 static WindowCounts *
 unpack_window(Unpacker *from, TimestampTz now)
 {
-	WindowCounts *counts = palloc(sizeof(WindowCounts));
+	WindowCounts *counts = palloc0(sizeof(WindowCounts));
 	uint128 unit = unpack_number(from);
 
 	if (unit >= lengthof(units))
 		unpack_fail(from);
 	counts->unit = units[unit];
 	counts->start = (TimestampTz) (now - unpack_signed(from));
-	counts->recorded = unpack_number(from) != 0;
+
+	int flags = (int) unpack_number(from);
+
+	counts->recorded = flags & IS_RECORDED;
+	counts->alone = flags & IS_ALONE;
 	counts->chunk = unpack_text(from);
 	counts->ids = unpack_text(from);
 	counts->breakdown = unpack_text(from);
+	if (flags & HAS_USERS)
+	{
+		counts->sightings = unpack_text(from);
+		counts->users = unpack_text(from);
+		counts->lasting_users = unpack_text(from);
+	}
 	return counts;
 }
 
@@ -190,10 +216,11 @@ batch_merge(Batch *batch, const Batch *later)
 int
 batch_windows(const Board *board, const WindowCounts *counts, Window *windows)
 {
-	int count = unit_number(counts->unit) + 1;
+	int last = unit_number(counts->unit);
+	int count = 0;
 
-	for (int i = 0; i < count; i++)
-		windows[i] = window_at(board->zone, units[i], counts->start);
+	for (int i = counts->alone ? last : 0; i <= last; i++)
+		windows[count++] = window_at(board->zone, units[i], counts->start);
 	return count;
 }
 

@@ -9,6 +9,7 @@
 
 #define NO_OFFSET (-1)
 #define FINGERPRINT_BYTES 12
+#define USER_RECORD_BYTES 10
 
 /* The events of five minutes, of one hour or, past hourly retention, of one day. */
 typedef struct WindowCounts
@@ -19,6 +20,12 @@ typedef struct WindowCounts
 	Text chunk;
 	Text ids;       /* an array of fingerprints, not aligned */
 	Text breakdown; /* the same totals by combination; empty on a board with no attributes */
+
+	/* These are for people, as worker/count/people.h describes. */
+	bool alone; /* the counts are a correction to their own window, and not to the longer ones */
+	Text sightings; /* until they have been checked */
+	Text users;     /* after that, the records to store */
+	Text lasting_users;
 } WindowCounts;
 
 /* A record by which a partition's log can be recognised. */

@@ -27,11 +27,14 @@ database_identity(void)
 static void
 load_signals(Board *board)
 {
-	Rows rows = query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
-	                         "       array_position(ranking._line_values(), value) - 1,"
-	                         "       (scale * 1000000)::bigint, reversal, people, reverses::int"
-	                         "  FROM ranking._signal WHERE board_id = $1 ORDER BY id",
-	                         ARG_INT32(board->id));
+	Rows rows =
+		query_active("SELECT id::int, name, (weight * 1000000)::bigint,"
+	                 "       array_position(ranking._line_values(), value) - 1,"
+	                 "       (scale * 1000000)::bigint, reversal, people, reverses::int,"
+	                 "       reverses IS NULL AND count(*) OVER pair > 1, bool_or(people) OVER pair"
+	                 "  FROM ranking._signal WHERE board_id = $1"
+	                 " WINDOW pair AS (PARTITION BY coalesce(reverses, id)) ORDER BY id",
+	                 ARG_INT32(board->id));
 
 	board->signal_count = (int) rows.count;
 	board->signals = palloc(rows.count * sizeof(Signal));
@@ -45,6 +48,8 @@ load_signals(Board *board)
 			.reversal = rows_bool(rows, i, 5),
 			.keeps_people = rows_bool(rows, i, 6),
 			.reverses = rows_int32(rows, i, 7),
+			.is_reversed = rows_bool(rows, i, 8),
+			.remembers_users = rows_bool(rows, i, 9),
 		};
 }
 

@@ -8,6 +8,7 @@
 #include "common/storage/query.h"
 #include "common/storage/sources.h"
 #include "common/storage/tree.h"
+#include "common/storage/window_users.h"
 
 /* A window's chunks that are below this size are summed into one. Compaction merges the rest. */
 #define SMALL_CHUNK_BYTES 65536
@@ -48,6 +49,9 @@ store_counts(const Board *board, const Batch *batch, const WindowCounts *counts)
 	tree_append(board, windows, count, counts->chunk, counts->recorded, batch->sequence);
 	tree_append_breakdown(board, windows, count, counts->breakdown);
 	event_ids_save(board, counts->ids, windows[0].start, batch->counted_at);
+	if (!counts->alone &&
+	    (board_keeps_people(board) || counts->users.length + counts->lasting_users.length > 0))
+		window_users_save(board, counts, batch->counted_at);
 	return (int64) count * bytes_of(counts);
 }
 
@@ -62,6 +66,8 @@ compare_counts(const ListCell *first, const ListCell *second)
 		return a->start < b->start ? -1 : 1;
 	if (a->unit != b->unit)
 		return a->unit - b->unit;
+	if (a->alone != b->alone)
+		return a->alone - b->alone;
 	return bytes_of(a) - bytes_of(b);
 }
 
@@ -76,7 +82,7 @@ end_of_run(const List *windows, int first)
 	{
 		const WindowCounts *next = list_nth(windows, end);
 
-		if (next->start != head->start || next->unit != head->unit ||
+		if (next->start != head->start || next->unit != head->unit || next->alone != head->alone ||
 		    bytes_of(next) >= SMALL_CHUNK_BYTES)
 			break;
 	}
@@ -88,6 +94,8 @@ sum_counts(const List *windows, int first, int end)
 {
 	WindowCounts sum = *(WindowCounts *) list_nth(windows, first);
 	ByteBuffer ids = {CurrentMemoryContext};
+	ByteBuffer users = {CurrentMemoryContext};
+	ByteBuffer lasting_users = {CurrentMemoryContext};
 	ItemTable totals;
 
 	if (end - first == 1)
@@ -102,12 +110,16 @@ sum_counts(const List *windows, int first, int end)
 
 		totals_add_chunk(&totals, counts->chunk);
 		buffer_add(&ids, counts->ids.data, counts->ids.length);
+		buffer_add(&users, counts->users.data, counts->users.length);
+		buffer_add(&lasting_users, counts->lasting_users.data, counts->lasting_users.length);
 		breakdowns[i - first] = counts->breakdown;
 		sum.recorded |= counts->recorded;
 	}
 	sum.chunk = totals_pack(&totals);
 	sum.breakdown = breakdown_sum(breakdowns, end - first);
 	sum.ids = buffer_text(&ids);
+	sum.users = buffer_text(&users);
+	sum.lasting_users = buffer_text(&lasting_users);
 	items_free(&totals);
 	return sum;
 }

@@ -244,6 +244,23 @@ combination_limit_apply(CombinationLimit *limit, Batch *batch)
 			admit(limit, lfirst(cell));
 }
 
+void *
+combination_limit_full_day(CombinationLimit *limit, TimestampTz day)
+{
+	if (limit->worker->board->attribute_count == 0)
+		return NULL;
+
+	DayCombinations *found = find_day(limit, day);
+
+	return found->current >= MAX_DAY_COMBINATIONS ? found : NULL;
+}
+
+bool
+combination_is_admitted(void *full_day, Text combination)
+{
+	return known_lookup(((DayCombinations *) full_day)->known, item_hash(combination)) != NULL;
+}
+
 void
 combination_limit_report(CombinationLimit *limit)
 {

@@ -21,6 +21,13 @@ extern CombinationLimit *combination_limit_create(Worker *worker);
  */
 extern void combination_limit_apply(CombinationLimit *limit, Batch *batch);
 
+/*
+ * In the same transaction: returns NULL if the day has room for more combinations. Otherwise the
+ * result is for combination_is_admitted, until the next call.
+ */
+extern void *combination_limit_full_day(CombinationLimit *limit, TimestampTz day);
+extern bool combination_is_admitted(void *full_day, Text combination);
+
 /* Shows a day that has overflowed in the board's status, until 24 hours have passed. */
 extern void combination_limit_report(CombinationLimit *limit);
 

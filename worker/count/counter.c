@@ -327,7 +327,7 @@ counter_take(Counter *counter, Counts *counts)
 	outcomes.rejected = counter->rejected;
 	outcomes_add(&counts->batch.outcomes, outcomes);
 	counts->messages += counter->messages;
-	counts->batch.windows = tally_take(&counter->tally, counts->batch.windows);
+	counts_add_windows(counts, tally_take(&counter->tally, NIL));
 	counts->rejected = rejects_take(&counter->rejects, counts->rejected);
 	for (int i = 0; i < counter->source_count; i++)
 		take_report(&counter->sources[i], counts);

@@ -5,16 +5,28 @@
 #include "worker/count/counts.h"
 
 void
+counts_add_windows(Counts *counts, List *windows)
+{
+	ListCell *cell;
+
+	foreach (cell, windows)
+	{
+		const WindowCounts *taken = lfirst(cell);
+		const Text blocks[] = {taken->chunk, taken->ids, taken->breakdown, taken->sightings};
+
+		for (int i = 0; i < lengthof(blocks); i++)
+			counts->blocks = lappend(counts->blocks, (char *) blocks[i].data);
+	}
+	counts->batch.windows = list_concat(counts->batch.windows, windows);
+}
+
+void
 counts_free(Counts *counts)
 {
 	ListCell *cell;
 
-	foreach (cell, counts->batch.windows)
-	{
-		heap_free((char *) ((WindowCounts *) lfirst(cell))->chunk.data);
-		heap_free((char *) ((WindowCounts *) lfirst(cell))->ids.data);
-		heap_free((char *) ((WindowCounts *) lfirst(cell))->breakdown.data);
-	}
+	foreach (cell, counts->blocks)
+		heap_free(lfirst(cell));
 	foreach (cell, counts->rejected)
 		heap_free(lfirst(cell));
 	foreach (cell, counts->reports)

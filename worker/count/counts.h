@@ -28,7 +28,11 @@ typedef struct Counts
 	Bitmapset *signals;      /* the ids of those that have new totals */
 	List *rejected;          /* of RejectedMessage */
 	List *reports;           /* of SourceReport */
+	List *blocks;            /* the heap's, which the batch's windows were made of */
 } Counts;
+
+/* Adds a list of WindowCounts from a tally to the batch, and takes over their blocks. */
+extern void counts_add_windows(Counts *counts, List *windows);
 
 /* Frees the blocks that came from the heap. */
 extern void counts_free(Counts *counts);

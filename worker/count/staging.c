@@ -21,6 +21,7 @@ typedef struct StagedLine
 typedef struct StagedEvent
 {
 	Bucket *bucket;
+	uint64 user; /* NO_USER unless its signal remembers users */
 	uint32 line_count;
 	uint32 combination_offset; /* in the staging's items */
 	uint16 combination_length;
@@ -28,6 +29,7 @@ typedef struct StagedEvent
 	EventPlace place;
 	bool has_id;
 	bool recorded;
+	bool can_change; /* it is an order that may be refunded, or a row */
 } StagedEvent;
 
 void
@@ -37,6 +39,7 @@ staging_init(Staging *staging, const Board *board, IdSet *ids)
 	                     .ids = ids,
 	                     .items.context = HEAP,
 	                     .used_signals = heap_alloc(board->signal_count)};
+	items_init_in(&staging->guest_items, HEAP, 0);
 }
 
 void
@@ -48,13 +51,39 @@ staging_free(Staging *staging)
 	heap_free(staging->checks);
 	heap_free(staging->changed);
 	heap_free(staging->items.data);
+	items_free(&staging->guest_items);
 	heap_free(staging->used_signals);
 }
 
+/*
+ * An event with no user is one person, however many lines of an item it has. Returns whether the
+ * lines that follow must be checked with is_guest_repeat.
+ */
+static inline bool
+begin_guest(Staging *staging, const Signal *signal, uint64 user, int line_count)
+{
+	if (line_count == 1 || user != NO_USER || !signal->keeps_people)
+		return false;
+
+	/* Clearing a table that one huge event has grown would slow every later event. */
+	items_free(&staging->guest_items);
+	items_init_in(&staging->guest_items, HEAP, 0);
+	return true;
+}
+
+static bool
+is_guest_repeat(Staging *staging, const Line *line)
+{
+	uint32 known = staging->guest_items.count;
+
+	return line->units > 0 && items_number(&staging->guest_items, line->item) < known;
+}
+
+/* A line counts as a new person here. The commit corrects that, if its user was seen before. */
 static inline Total
 line_total(const Signal *signal, const Line *line, bool is_partial, bool is_person)
 {
-	is_person &= signal->keeps_people && !is_partial && line->units > 0;
+	is_person &= signal->keeps_people && line->units > 0;
 	return (Total){.sum = signal->value == VALUE_PEOPLE ? is_person * MILLION : line->value,
 	               .lines = !is_partial,
 	               .quantity = line->units,
@@ -71,7 +100,7 @@ is_plain(const Line *line)
 
 /* Returns the item's hash. */
 static inline uint64
-stage_line(Staging *staging, const Line *line, Bucket *bucket, const Signal *signal)
+stage_line(Staging *staging, const Line *line, Bucket *bucket, const Signal *signal, bool is_person)
 {
 	StagedLine *staged = &staging->lines[staging->line_count++];
 
@@ -82,13 +111,13 @@ stage_line(Staging *staging, const Line *line, Bucket *bucket, const Signal *sig
 	                       .tag = signal - staging->board->signals,
 	                       .total = PLAIN_LINE};
 	buffer_add(&staging->items, line->item.data, line->item.length);
-	if (!is_plain(line))
+	if (!is_plain(line) || !is_person)
 	{
 		array_reserve(HEAP, staging->totals, staging->total_capacity, staging->total_count + 1);
 		staged->table = &bucket->totals;
 		staged->tag = signal->id;
 		staged->total = staging->total_count++;
-		staging->totals[staged->total] = line_total(signal, line, false, true);
+		staging->totals[staged->total] = line_total(signal, line, false, is_person);
 	}
 	return staged->hash;
 }
@@ -107,6 +136,8 @@ void
 staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 {
 	const Signal *signal = event->signal;
+	uint64 user = signal->remembers_users ? user_hash(staging->board, event->user) : NO_USER;
+	bool is_guest = begin_guest(staging, signal, user, event->line_count);
 	LineHashes hashes = {0};
 
 	Assert(event->line_count > 0);
@@ -115,16 +146,22 @@ staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 	              staging->line_count + event->line_count);
 	staging->events[staging->event_count++] =
 		(StagedEvent){.bucket = bucket,
+	                  .user = user,
 	                  .line_count = event->line_count,
 	                  .signal_index = signal - staging->board->signals,
 	                  .place = event->place,
 	                  .has_id = event->id.data != NULL,
-	                  .recorded = recorded};
+	                  .recorded = recorded,
+	                  .can_change = event->order.data != NULL || event->row.data != NULL};
 	if (event->attributes != NULL)
 		stage_combination(staging, &staging->events[staging->event_count - 1], event);
 	for (int i = 0; i < event->line_count; i++)
-		line_hashes_add(&hashes, stage_line(staging, &event->lines[i], bucket, signal),
-		                &event->lines[i]);
+	{
+		const Line *line = &event->lines[i];
+		bool is_person = !is_guest || !is_guest_repeat(staging, line);
+
+		line_hashes_add(&hashes, stage_line(staging, line, bucket, signal, is_person), line);
+	}
 	if (event->id.data == NULL)
 		return;
 
@@ -179,12 +216,31 @@ count_by_combination(Staging *staging, const StagedEvent *event, const StagedLin
 }
 
 static inline void
+add_sightings(const Staging *staging, const StagedEvent *event, const StagedLine *lines)
+{
+	Sighting sighting = {.user = event->user,
+	                     .lines = 1,
+	                     .signal = staging->board->signals[event->signal_index].id,
+	                     .lasting = event->can_change,
+	                     .combination = staged_combination(staging, event)};
+
+	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
+	{
+		sighting.item = (Text){staging->items.data + line->item_offset, line->item_length};
+		if (line->total == PLAIN_LINE || staging->totals[line->total].quantity > 0)
+			sighting_append(&event->bucket->sightings, &sighting, line->hash);
+	}
+}
+
+static inline void
 count_event(Staging *staging, const StagedEvent *event, const StagedLine *lines)
 {
 	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
 		count_line(staging, line);
 	if (event->combination_length > 0)
 		count_by_combination(staging, event, lines);
+	if (event->user != NO_USER)
+		add_sightings(staging, event, lines);
 	event->bucket->recorded |= event->recorded;
 	staging->used_signals[event->signal_index] = true;
 	staging->counted++;
@@ -242,17 +298,26 @@ void
 staging_adjust(Staging *staging, const Adjustment *adjustment, Bucket *bucket)
 {
 	const Signal *signal = adjustment->signal;
+	uint64 user = signal->remembers_users ? adjustment->user : NO_USER;
+	bool is_guest = begin_guest(staging, signal, user, adjustment->line_count);
 
 	for (int i = 0; i < adjustment->line_count; i++)
 	{
 		const Line *line = &adjustment->lines[i];
-		Total total =
-			line_total(signal, line, adjustment->partial != NULL && adjustment->partial[i],
-		               adjustment->no_person == NULL || !adjustment->no_person[i]);
+		bool is_partial = adjustment->partial != NULL && adjustment->partial[i];
+		bool is_person = !is_partial &&
+		                 !(adjustment->no_person != NULL && adjustment->no_person[i]) &&
+		                 line->units > 0 && !(is_guest && is_guest_repeat(staging, line));
+		Total total = line_total(signal, line, is_partial, is_person);
 		ChunkEntry entry = {line->item, signal->id,
 		                    adjustment->takes_back ? negated(total) : total};
 
 		totals_add(&bucket->totals, &entry, item_hash(line->item));
+		if (is_person && user != NO_USER)
+			sighting_append(&bucket->sightings,
+			                &(Sighting){user, adjustment->takes_back ? -1 : 1, signal->id, true,
+			                            line->item, adjustment->combination},
+			                item_hash(line->item));
 		if (adjustment->combination.length > 0)
 			breakdown_tally_add(
 				&bucket->by_combination,

@@ -62,6 +62,7 @@ typedef struct Staging
 	uint32 check_count;
 	uint32 check_capacity;
 	ByteBuffer items;
+	ItemTable guest_items; /* of the event at hand, if it has several lines and no user */
 
 	/* Each flush adds to these in order, and the caller empties them. */
 	ChangedEvent *changed;

@@ -3,7 +3,9 @@
 
 #include "worker/count/tally.h"
 
-#define MAX_BUCKETS 1000
+/* A shuffled backfill has a bucket for every hour that is kept, and must not be committed at each.
+ */
+#define MAX_BUCKETS 10000
 
 static Period
 unit_for(const Tally *tally, TimestampTz at)
@@ -14,7 +16,7 @@ unit_for(const Tally *tally, TimestampTz at)
 }
 
 static Bucket *
-add_bucket(Tally *tally, TimestampTz at)
+add_bucket(Tally *tally, uint32 place, TimestampTz at)
 {
 	Bucket *bucket = heap_alloc(sizeof(Bucket));
 	Period unit = unit_for(tally, at);
@@ -27,21 +29,34 @@ add_bucket(Tally *tally, TimestampTz at)
 	items_init_in(&bucket->plain_lines, HEAP, sizeof(int64));
 	items_init_in(&bucket->totals, HEAP, sizeof(Total));
 	array_reserve(HEAP, tally->buckets, tally->capacity, tally->count + 1);
-	tally->buckets[tally->count++] = bucket;
+	memmove(&tally->buckets[place + 1], &tally->buckets[place],
+	        (tally->count++ - place) * sizeof(Bucket *));
+	tally->buckets[place] = bucket;
 	return bucket;
 }
 
 Bucket *
 tally_find_bucket(Tally *tally, TimestampTz at)
 {
-	for (uint32 i = 0; i < tally->count; i++)
-	{
-		Window span = tally->buckets[i]->span;
+	Period unit = unit_for(tally, at);
+	uint32 after = 0; /* becomes the place of the first bucket that begins after the time */
 
-		if (at >= span.start && at < span.end && span.period == unit_for(tally, at))
-			return tally->buckets[i];
+	for (uint32 end = tally->count; after < end;)
+	{
+		uint32 middle = (after + end) / 2;
+		const Window *span = &tally->buckets[middle]->span;
+
+		if (span->period != unit ? span->period < unit : span->start <= at)
+			after = middle + 1;
+		else
+			end = middle;
 	}
-	return add_bucket(tally, at);
+
+	Bucket *found = after > 0 ? tally->buckets[after - 1] : NULL;
+
+	return found != NULL && found->span.period == unit && at < found->span.end
+	           ? found
+	           : add_bucket(tally, after, at);
 }
 
 void
@@ -63,7 +78,7 @@ tally_is_full(const Tally *tally, Size max_bytes)
 		const Bucket *bucket = tally->buckets[i];
 
 		bytes += items_bytes(&bucket->plain_lines) + items_bytes(&bucket->totals);
-		bytes += bucket->chunk.length + bucket->ids.length;
+		bytes += bucket->chunk.length + bucket->ids.length + bucket->sightings.packed.length;
 		bytes += breakdown_tally_bytes(&bucket->by_combination) + bucket->breakdown.length;
 	}
 	return tally->count >= MAX_BUCKETS || bytes >= max_bytes;
@@ -117,6 +132,7 @@ free_bucket(Bucket *bucket)
 	breakdown_tally_free(&bucket->by_combination);
 	heap_free(bucket->breakdown.data);
 	heap_free(bucket->ids.data);
+	heap_free(bucket->sightings.packed.data);
 	heap_free(bucket);
 }
 
@@ -130,7 +146,8 @@ take_counts(Bucket *bucket)
 	                         .recorded = bucket->recorded,
 	                         .chunk = buffer_text(&bucket->chunk),
 	                         .ids = buffer_text(&bucket->ids),
-	                         .breakdown = buffer_text(&bucket->breakdown)};
+	                         .breakdown = buffer_text(&bucket->breakdown),
+	                         .sightings = buffer_text(&bucket->sightings.packed)};
 	*bucket = (Bucket){
 		.span = bucket->span, .plain_lines = bucket->plain_lines, .totals = bucket->totals};
 	return counts;

@@ -4,6 +4,7 @@
 
 #include "common/scoring/breakdown.h"
 #include "common/storage/batch.h"
+#include "worker/count/sighting.h"
 
 /* Recent buckets are cached by time, since finding a time's window is slow. */
 #define CACHED_BUCKETS 2048
@@ -20,6 +21,7 @@ typedef struct Bucket
 	BreakdownTally by_combination;
 	ByteBuffer breakdown; /* what has been packed of that */
 	ByteBuffer ids;
+	SightingBuffer sightings;
 	bool recorded;
 	bool was_filled; /* its table has been put to good use since the last commit */
 } Bucket;
@@ -30,7 +32,7 @@ typedef struct Tally
 	const Board *board;
 	TimestampTz hourly_from;  /* earlier events count in their day alone */
 	TimestampTz minutes_from; /* earlier events have no five-minute totals */
-	Bucket **buckets;
+	Bucket **buckets;         /* in order of unit and start */
 	uint32 count;
 	uint32 capacity;
 	Bucket *cache[CACHED_BUCKETS];
@@ -67,8 +69,8 @@ extern bool tally_is_full(const Tally *tally, Size max_bytes);
 extern void tally_pack(Tally *tally);
 
 /*
- * On the main thread: empties the tally onto the end of a list of WindowCounts, whose chunks and
- * ids are for heap_free.
+ * On the main thread: empties the tally onto the end of a list of WindowCounts, whose texts are
+ * for heap_free.
  */
 extern List *tally_take(Tally *tally, List *windows);
 

@@ -1,11 +1,13 @@
 /* Paces the worker's upkeep. */
 #include "postgres.h"
 
+#include "common/storage/window_users.h"
 #include "worker/upkeep/compaction.h"
 #include "worker/upkeep/history.h"
 #include "worker/upkeep/upkeep.h"
 
 #define FORGET_MS 1000
+#define FORGET_USERS_MS 60000
 #define MERGE_MS 10000
 #define MAX_LEADERS_REST_MS 3000
 
@@ -17,6 +19,7 @@ struct Upkeep
 	Compactor *compactor;
 	HistoryWriter *history;
 	int64 next_forget_ms;
+	int64 next_forget_users_ms;
 	int64 next_merge_ms;
 	int64 next_leaders_ms;
 };
@@ -38,6 +41,7 @@ void
 upkeep_note_turn(Upkeep *upkeep)
 {
 	history_writer_note_turn(upkeep->history);
+	upkeep->next_forget_users_ms = 0;
 }
 
 void
@@ -67,6 +71,8 @@ upkeep_next_job(const Upkeep *upkeep, UpkeepState state)
 		return UPKEEP_COMPACT;
 	if (history_writer_is_due(upkeep->history) && !state.is_replaying)
 		return UPKEEP_WRITE_HISTORY;
+	if (now >= upkeep->next_forget_users_ms && !state.is_replaying)
+		return UPKEEP_FORGET_USERS;
 	if (now >= upkeep->next_merge_ms && id_log_may_merge(upkeep->ids) && !state.sync_is_waiting)
 		return UPKEEP_MERGE_IDS;
 	return UPKEEP_COMPACT;
@@ -96,6 +102,17 @@ forget_ids(Upkeep *upkeep, TimestampTz horizon)
 }
 
 static void
+forget_users(Upkeep *upkeep, TimestampTz horizon)
+{
+	transaction_begin(upkeep->worker);
+
+	bool more = window_users_forget_some(upkeep->worker->board, horizon);
+
+	transaction_commit_async(upkeep->worker);
+	upkeep->next_forget_users_ms = more ? 0 : clock_ms() + FORGET_USERS_MS;
+}
+
+static void
 merge_ids(Upkeep *upkeep)
 {
 	transaction_begin(upkeep->worker);
@@ -113,6 +130,9 @@ upkeep_run(Upkeep *upkeep, UpkeepJob job, UpkeepState state)
 	{
 		case UPKEEP_FORGET_IDS:
 			forget_ids(upkeep, id_horizon(upkeep, state));
+			break;
+		case UPKEEP_FORGET_USERS:
+			forget_users(upkeep, id_horizon(upkeep, state));
 			break;
 		case UPKEEP_CHOOSE_LEADERS:
 			choose_leaders(upkeep);

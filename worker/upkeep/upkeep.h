@@ -20,6 +20,7 @@ typedef struct UpkeepState
 typedef enum UpkeepJob
 {
 	UPKEEP_FORGET_IDS,     /* needs the journal applied */
+	UPKEEP_FORGET_USERS,   /* likewise */
 	UPKEEP_CHOOSE_LEADERS, /* likewise */
 	UPKEEP_WRITE_HISTORY,  /* needs all that has been counted to be committed, too */
 	UPKEEP_MERGE_IDS,

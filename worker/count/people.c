@@ -1,0 +1,235 @@
+/* Decides which counts are corrected at once and which are held, and sweeps up the held ones. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "common/base/clock.h"
+#include "common/scoring/chunk.h"
+#include "common/storage/held_counts.h"
+#include "worker/count/people.h"
+#include "worker/count/repeats.h"
+#include "worker/count/user_cache.h"
+
+/*
+ * The bytes of stored users and held counts that one commit may read. A megabyte takes some five
+ * milliseconds, and a backlog is committed once a second.
+ */
+#define LOAD_BYTES (1024 * 1024)
+#define LIVE_SWEEP_BYTES (4 * 1024 * 1024)
+#define BACKLOG_SWEEP_BYTES (32 * 1024 * 1024)
+
+/* Releasing and storing any counts takes about as long as reading this many bytes of them. */
+#define RELEASE_COST 16384
+
+#define TRIM_MS 1000
+
+struct People
+{
+	Worker *worker;
+	CombinationLimit *combinations;
+	UserCache *cache;
+	int64 next_trim_ms;
+
+	uint64 sweep_steps;
+	bool holds_counts;
+	bool has_demand;
+	bool is_in_day; /* the sweep has yet to finish sweep_day */
+	Window sweep_day;
+	TimestampTz sweep_before; /* it has finished the days from here on */
+};
+
+People *
+people_create(Worker *worker, CombinationLimit *combinations)
+{
+	People *people = MemoryContextAlloc(TopMemoryContext, sizeof(People));
+
+	*people = (People){.worker = worker,
+	                   .combinations = combinations,
+	                   .cache = user_cache_create(),
+	                   .holds_counts = held_counts_latest(worker->board, DT_NOEND) != DT_NOBEGIN,
+	                   .sweep_before = DT_NOEND};
+	return people;
+}
+
+/* Returns false unless the users of all the counts' windows are in memory, or fit the budget. */
+static bool
+prepare_check(People *people, Period unit, TimestampTz start, int64 *budget, RepeatCheck *check)
+{
+	const Board *board = people->worker->board;
+
+	*check = (RepeatCheck){board};
+	check->window_count = batch_windows(board, &(WindowCounts){unit, start}, check->windows);
+	for (int i = 0; i < check->window_count; i++)
+		if ((check->users[i] = user_cache_get(people->cache, board, check->windows[i], budget)) ==
+		    NULL)
+			return false;
+
+	/* Users are not remembered within the combinations that a full day has turned away. */
+	check->context = combination_limit_full_day(people->combinations, check->windows[0].start);
+	check->is_counted = check->context != NULL ? combination_is_admitted : NULL;
+	return true;
+}
+
+/* The sightings are of no use afterwards, and must not reach the journal. */
+static List *
+correct(const RepeatCheck *check, WindowCounts *counts)
+{
+	List *corrections = repeats_correct(check, counts);
+
+	counts->sightings = (Text){0};
+	return corrections;
+}
+
+/* What stays in the batch is the ids, and a mark that the day has had events. */
+static void
+hold(People *people, WindowCounts *counts)
+{
+	const Board *board = people->worker->board;
+	WindowCounts held = *counts;
+
+	held.ids = (Text){0};
+	held_counts_save(board, &held);
+	people->holds_counts = true;
+	*counts = (WindowCounts){.unit = PERIOD_DAY,
+	                         .start = window_at(board->zone, PERIOD_DAY, held.start).start,
+	                         .recorded = held.recorded,
+	                         .chunk = chunk_empty(),
+	                         .ids = counts->ids};
+}
+
+/* The newest go first, so that late events don't use up the budget that live ones need. */
+static int
+compare_newest_first(const ListCell *first, const ListCell *second)
+{
+	const WindowCounts *a = lfirst(first);
+	const WindowCounts *b = lfirst(second);
+
+	return (a->start < b->start) - (a->start > b->start);
+}
+
+static void
+correct_or_hold(People *people, Batch *batch, int64 budget)
+{
+	List *corrections = NIL;
+	ListCell *cell;
+
+	list_sort(batch->windows, compare_newest_first);
+	foreach (cell, batch->windows)
+	{
+		WindowCounts *counts = lfirst(cell);
+		RepeatCheck check;
+
+		if (counts->sightings.length == 0)
+			continue;
+		if (prepare_check(people, counts->unit, counts->start, &budget, &check))
+			corrections = list_concat(corrections, correct(&check, counts));
+		else
+			hold(people, counts);
+	}
+	batch->windows = list_concat(batch->windows, corrections);
+}
+
+/* Returns whether the day has no held counts left. */
+static bool
+release_day(People *people, Batch *batch, int64 *budget)
+{
+	const Board *board = people->worker->board;
+	List *list;
+	ListCell *cell;
+
+	while ((list = held_counts_list(board, people->sweep_day)) != NIL)
+		foreach (cell, list)
+		{
+			const HeldCounts *held = lfirst(cell);
+			RepeatCheck check;
+
+			if (*budget <= 0 || !prepare_check(people, held->unit, held->start, budget, &check))
+				return false;
+
+			WindowCounts *counts = held_counts_take(board, held);
+
+			*budget -= RELEASE_COST + counts->sightings.length + counts->chunk.length +
+			           counts->breakdown.length;
+			batch->windows = list_concat(lappend(batch->windows, counts), correct(&check, counts));
+		}
+	return true;
+}
+
+/* Moves to the next earlier day with held counts. Returns false if that ends the sweep. */
+static bool
+begin_day(People *people)
+{
+	const Board *board = people->worker->board;
+	TimestampTz latest = held_counts_latest(board, people->sweep_before);
+
+	people->is_in_day = latest != DT_NOBEGIN;
+	if (people->is_in_day)
+		people->sweep_day = window_at(board->zone, PERIOD_DAY, latest);
+	else
+	{
+		people->sweep_before = DT_NOEND;
+		people->holds_counts = held_counts_latest(board, DT_NOEND) != DT_NOBEGIN;
+		people->has_demand = false;
+	}
+	return people->is_in_day;
+}
+
+static void
+sweep(People *people, Batch *batch, int64 budget)
+{
+	people->sweep_steps++;
+	while ((people->is_in_day || begin_day(people)) && release_day(people, batch, &budget))
+	{
+		people->is_in_day = false;
+		people->sweep_before = people->sweep_day.start;
+	}
+}
+
+bool
+people_count(People *people, Batch *batch, PeoplePace pace)
+{
+	correct_or_hold(people, batch, pace == PEOPLE_STOPPED ? 0 : LOAD_BYTES);
+
+	int unswept = list_length(batch->windows);
+
+	if (people->holds_counts && pace != PEOPLE_STOPPED)
+		sweep(people, batch, pace == PEOPLE_BACKLOG ? BACKLOG_SWEEP_BYTES : LIVE_SWEEP_BYTES);
+	return list_length(batch->windows) > unswept || user_cache_is_full(people->cache);
+}
+
+bool
+people_hold_counts(const People *people)
+{
+	return people->holds_counts;
+}
+
+uint64
+people_progress(const People *people)
+{
+	return people->sweep_steps;
+}
+
+/* A sweep that begins now will pass every count that is held now, however many more come. */
+void
+people_demand(People *people)
+{
+	people->has_demand = people->holds_counts;
+	people->is_in_day = false;
+	people->sweep_before = DT_NOEND;
+}
+
+bool
+people_met_demand(const People *people)
+{
+	return !people->has_demand;
+}
+
+void
+people_trim(People *people, bool memory_is_short)
+{
+	if (clock_ms() < people->next_trim_ms && !user_cache_is_full(people->cache))
+		return;
+	user_cache_trim(people->cache, people->is_in_day ? people->sweep_day.start : DT_NOEND,
+	                memory_is_short);
+	people->next_trim_ms = clock_ms() + TRIM_MS;
+}
