@@ -167,6 +167,7 @@ BEGIN
     -- This waits for those who are writing the board's items or history. What the worker writes is
     -- deleted at commit.
     DELETE FROM ranking._board WHERE id = b.id;
+    DELETE FROM ranking.blocked_users blocked WHERE blocked.board = b.name;
     PERFORM ranking._delete_named_rows(b.name);
 END
 $$;

@@ -54,10 +54,17 @@ SELECT b.name AS board, s.topic, s.mapping, s.start,
        coalesce(t.rejected, 0) AS rejected, coalesce(t.absent, '{}') AS absent,
        nullif(s.cluster, '') AS cluster, s.transform OPERATOR(pg_catalog.->>) 'function' AS transform,
        s.transform OPERATOR(pg_catalog.->>) 'role' AS transform_role, s.format,
-       coalesce(t.skipped_lines, 0) AS skipped_lines
+       coalesce(t.skipped_lines, 0) AS skipped_lines,
+       u.no_user_share, u.top_user_share,
+       CASE WHEN u.top_user_share >= 0.1::real THEN
+           pg_catalog.format('one user has %s%% of recent events: block a bot in ranking.blocked_users, '
+                             'or name a placeholder for guests in the mapping''s nulls',
+                             pg_catalog.round(100 * u.top_user_share))
+       END AS warning
 FROM ranking._source s
 JOIN ranking._board b ON b.id = s.board_id
 LEFT JOIN ranking._source_tally t ON t.source_id = s.id
+LEFT JOIN ranking._source_users u ON u.source_id = s.id
 WHERE NOT s.dropped;
 
 COMMENT ON VIEW ranking.sources IS 'Each board''s topics, and how well their mappings fit';
@@ -76,6 +83,11 @@ COMMENT ON COLUMN ranking.sources.transform_role IS 'The role that set the trans
 COMMENT ON COLUMN ranking.sources.format IS 'The format of its messages, if add_source was given one';
 COMMENT ON COLUMN ranking.sources.skipped_lines IS
     'Lines that had no item or that line_where excluded, under this mapping';
+COMMENT ON COLUMN ranking.sources.no_user_share IS
+    'The share of recent events with no user, from 0 to 1, if the board counts people or blocks users';
+COMMENT ON COLUMN ranking.sources.top_user_share IS
+    'About the share of recent events that its most active user has; 0 if none stands out';
+COMMENT ON COLUMN ranking.sources.warning IS 'What to do if one user has a tenth of the events or more';
 
 CREATE VIEW ranking.ignored AS
 SELECT b.name AS board, s.topic, nullif(ranking._readable(i.type), '') AS type, i.events, i.reason,

@@ -20,6 +20,8 @@ BEGIN
     WHEN 'check_signal' THEN
         PERFORM ranking._require_uncounted_signal(board, (given ->> 'signal')::integer,
                                                   given ->> 'changed');
+    WHEN 'block' THEN
+        NULL; -- see ranking._set_blocked
     WHEN 'restart_people' THEN
         PERFORM ranking._restart_people(board, signals, causes)
         FROM jsonb_to_record(given) step (signals smallint[], causes smallint[]);
@@ -60,6 +62,16 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
             SELECT FROM ranking._rankings r, unnest(r.periods) period
             WHERE r.board_id = board AND (ranking._period(period)).unit = '5m')
         RETURNING minutes_from
+    ),
+    -- Their users go on counting in the hours. A new worker forgets those that it has in memory.
+    moved AS (
+        UPDATE ranking._window_users SET period = 'hour' FROM switched
+        WHERE board_id = board AND period = '5m' AND switched.minutes_from IS NOT NULL
+          AND start >= switched.minutes_from - interval '7 hours'
+        RETURNING id
+    ),
+    restarted AS (
+        UPDATE ranking._board SET revision = revision + 1 WHERE id = board AND EXISTS (TABLE moved)
     )
     DELETE FROM ranking._window USING switched
     WHERE board_id = board AND period = '5m' AND switched.minutes_from IS NOT NULL

@@ -4,7 +4,7 @@
 CREATE VIEW ranking._privilege AS
 SELECT 'read' AS level, 'USAGE ON SCHEMA ranking' AS privilege
 UNION ALL
-SELECT CASE name WHEN 'rejected' THEN 'admin' ELSE 'read' END,
+SELECT CASE name WHEN 'rejected' THEN 'admin' WHEN 'blocked_users' THEN 'admin' ELSE 'read' END,
        pg_catalog.format('SELECT ON ranking.%I', name)
 FROM ranking._relation WHERE kind IN ('r', 'v', 'f') AND name !~ '^_'
 UNION ALL
@@ -15,6 +15,8 @@ WHERE r.name = 'rejected'
 UNION ALL
 -- Not TRIGGER: a trigger would run with the rights of whoever drops a board.
 SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
+UNION ALL
+SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.blocked_users'
 UNION ALL
 SELECT CASE WHEN p.proname IN ('top', 'rank_of', 'ranks_of', 'around', 'size', 'percentile_of',
                                'chart', 'movers', 'top_by', 'rank_history', 'segment_ranks',

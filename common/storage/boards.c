@@ -91,6 +91,9 @@ board_load(int32 id)
 		.minutes_from = rows_time(rows, 0, 12),
 	};
 	board->owner = psprintf("%s.%s", database, board->name);
+	board->blocks_users =
+		query_active("SELECT FROM ranking._blocked WHERE board_id = $1 LIMIT 1", ARG_INT32(id))
+			.count > 0;
 	load_signals(board);
 	attributes_load(board);
 	board->lists = lists_load(board);

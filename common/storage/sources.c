@@ -119,6 +119,17 @@ source_save_misses(int32 source_id, int64 misses, const char *last_reason, const
 		ARG_INT32(source_id), ARG_INT64(misses), ARG_STRING(last_reason), ARG_STRING(absences));
 }
 
+void
+source_save_users(int32 source_id, float4 no_user_share, float4 top_user_share)
+{
+	query_fresh("INSERT INTO ranking._source_users SELECT $1, $2, $3 WHERE NOT EXISTS ("
+	            "    SELECT FROM ranking._source_users"
+	            "     WHERE source_id = $1 AND no_user_share = $2 AND top_user_share = $3)"
+	            " ON CONFLICT (source_id) DO UPDATE SET no_user_share = $2, top_user_share = $3",
+	            ARG_INT32(source_id), ARG(FLOAT4OID, Float4GetDatum(no_user_share)),
+	            ARG(FLOAT4OID, Float4GetDatum(top_user_share)));
+}
+
 List *
 ignored_types_load(const Board *board, int32 source_id)
 {

@@ -49,6 +49,9 @@ extern void source_add_counts(const SourceCounts *counts);
 extern void source_save_misses(int32 source_id, int64 misses, const char *last_reason,
                                const char *absences);
 
+/* See ranking._source_users. The source's counts must have been added before. */
+extern void source_save_users(int32 source_id, float4 no_user_share, float4 top_user_share);
+
 /* See ranking._ignored. */
 typedef struct IgnoredType
 {

@@ -68,6 +68,8 @@ SELECT set_eq($$SELECT pg_temp.rights('ranking_admin') EXCEPT SELECT pg_temp.rig
       drop_source,seek,replay,rebuild,retry_rejected,backup,schedule_backups,unschedule_backups,
       create_list,alter_list,drop_list,
       add_attribute,drop_attribute,
+      select blocked_users,insert blocked_users,update blocked_users,delete blocked_users,
+      truncate blocked_users,
       select rejected,insert items,update items,delete items,truncate items}'::text[], 'admin');
 SELECT is_empty($$SELECT name FROM functions JOIN pg_proc p USING (oid)
                   WHERE name ~ '^_' AND p.prosecdef AND has_function_privilege('ranking_admin', oid, 'EXECUTE')$$,
@@ -88,7 +90,7 @@ SELECT throws_ok($$SELECT ranking.grant_access('ranking_reader', 'admin')$$, '42
 
 SET ROLE ranking_reader;
 SELECT lives_ok(format('SELECT * FROM ranking.%I', name), 'read: ' || name)
-FROM relations WHERE name !~ '^_' AND name <> 'rejected' AND relkind <> 'c';
+FROM relations WHERE name !~ '^_' AND name NOT IN ('rejected', 'blocked_users') AND relkind <> 'c';
 SELECT lives_ok(format('SELECT * FROM ranking.%s', call), 'read: ' || call) FROM unnest(ARRAY[
     $$top('b')$$, $$chart('b')$$, $$baseline_top('b')$$, $$baseline_rank_of('b', '1')$$,
     $$explain_score('b', '1')$$, $$describe_item('b', '1')$$, $$parse('b', '{}')$$]) call;

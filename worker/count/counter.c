@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
+#include "common/storage/blocked_users.h"
 #include "worker/count/counter.h"
 #include "worker/count/rejects.h"
 
@@ -24,6 +25,7 @@ typedef struct SourceCounter
 	int64 skipped_lines;
 	int64 misses;
 	IgnoredTypes *ignored;
+	UserShares users;
 	char last_reason[REASON_BYTES];
 } SourceCounter;
 
@@ -31,6 +33,8 @@ struct Counter
 {
 	MemoryContext context;
 	AgeLimits ages;
+	bool reads_users;
+	BlockedUsers *blocked; /* NULL if there are none */
 	Staging staging;
 	Tally tally;
 	Rejects rejects;
@@ -62,6 +66,8 @@ counter_create(const Board *board, const List *sources, IdSet *ids)
 	ListCell *cell;
 
 	counter->context = context;
+	counter->reads_users = board->blocks_users || board_keeps_people(board);
+	counter->blocked = blocked_users_load(board);
 	counter->tally.board = board;
 	staging_init(&counter->staging, board, ids);
 	counter->sources[counter->source_count++] =
@@ -148,6 +154,23 @@ note_miss(Counter *counter, SourceCounter *source, const Origin *origin, const E
 		*(event->outcome == OUTCOME_IGNORED ? &counter->ignored : &counter->rejected) += 1;
 }
 
+/* A blocked user's event is ignored. That says nothing against the mapping, so it is no miss. */
+static inline void
+check_user(Counter *counter, SourceCounter *source, Event *event)
+{
+	uint64 user = user_hash(counter->tally.board, event->user);
+
+	if (counter->blocked != NULL && user != NO_USER &&
+	    blocked_users_include(counter->blocked, user))
+	{
+		event->outcome = OUTCOME_IGNORED;
+		event->reason = "its user is in ranking.blocked_users";
+		source->misses--;
+	}
+	else
+		user_shares_note(&source->users, user);
+}
+
 static void
 count_events(void *context, int index, Event *events, int count)
 {
@@ -168,6 +191,8 @@ count_events(void *context, int index, Event *events, int count)
 			event->outcome = OUTCOME_IGNORED;
 			continue;
 		}
+		if (counter->reads_users && event->outcome == OUTCOME_COUNTED)
+			check_user(counter, source, event);
 		source->outcomes[event->outcome]++;
 		source->skipped_lines += event->skipped_lines;
 		event->place = (EventPlace){i, count};
@@ -311,6 +336,7 @@ take_report(SourceCounter *source, Counts *counts)
 	                         .misses = source->misses,
 	                         .last_reason = pstrdup(source->last_reason),
 	                         .ignored = source->ignored,
+	                         .users = source->users,
 	                         .absences = absences.data};
 	counts->reports = lappend(counts->reports, report);
 	if (source->id != RECORD_SOURCE)

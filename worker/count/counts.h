@@ -8,6 +8,7 @@
 #include "nodes/bitmapset.h"
 
 #include "worker/count/ignored.h"
+#include "worker/count/user_shares.h"
 
 /* How one source's events have fared in one counter. */
 typedef struct SourceReport
@@ -17,6 +18,7 @@ typedef struct SourceReport
 	char *last_reason;     /* of the last miss */
 	IgnoredTypes *ignored; /* NULL if there were none */
 	char *absences;        /* members of a JSON object, each after a comma */
+	UserShares users;
 } SourceReport;
 
 /* Zero it to begin. */

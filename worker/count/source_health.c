@@ -26,6 +26,7 @@ typedef struct Source
 	char last_reason[REASON_BYTES];
 	IgnoredTypes *ignored;
 	StringInfoData absences; /* since it was saved */
+	UserShares users;        /* since the worker started */
 	bool changed;
 } Source;
 
@@ -126,6 +127,7 @@ add_report(Source *source, const SourceReport *report)
 		ignored_add(source->ignored, &more);
 	}
 	appendStringInfoString(&source->absences, report->absences);
+	user_shares_add(&source->users, &report->users);
 	source->changed = true;
 }
 
@@ -149,6 +151,9 @@ save_source(const Board *board, Source *source)
 	if (source->id != RECORD_SOURCE)
 		source_save_misses(source->id, source->misses, source->last_reason,
 		                   psprintf("{%s}", absences));
+	if (source->id != RECORD_SOURCE && source->users.events > 0)
+		source_save_users(source->id, user_shares_without_user(&source->users),
+		                  user_shares_of_top_user(&source->users));
 	for (int slot = 0; slot < ignored->count; slot++)
 		if (ignored->changed[slot])
 			ignored_type_save(board, source->id, slot, &ignored->slots[slot]);

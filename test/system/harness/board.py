@@ -120,6 +120,15 @@ class Board(Ranking):
         self.call("set_signal", name, weight, **valuation)
         self.oracle.set_signal(name, weight, **valuation)
 
+    def block(self, *users):
+        """Events that were sent before must have been counted."""
+        self.db.execute(
+            "INSERT INTO ranking.blocked_users SELECT %s, unnest(%s::text[])",
+            self.name,
+            list(users),
+        )
+        self.oracle.blocked.update(users)
+
     def add_attribute(self, *names):
         """Events that were sent before must have been counted."""
         for name in names:

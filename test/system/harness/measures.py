@@ -3,6 +3,7 @@
 from collections import defaultdict, namedtuple
 
 from .attributes import by_combination, conditions_of
+from .people import people_of
 
 # A counted event. `fields` is the event as it was sent, and `entries` are its lines.
 Event = namedtuple("Event", "signal at entries fields combination", defaults=[frozenset()])
@@ -37,13 +38,16 @@ def measures_of(lines, signals):
     grouped = defaultdict(list)
     for line in lines:
         grouped[line.item, line.signal].append(line)
+    people = people_of(lines, signals)
+    by_people = {name for name, signal in signals.items() if signal.value == "people"}
     return {
         key: Measures(
             lines=sum(line.lines for line in own),
-            total=sum(line.value for line in own),
+            total=people[key] if key[1] in by_people else sum(line.value for line in own),
             quantity=sum(line.quantity for line in own),
             amount=sum(line.amount or 0 for line in own),
             unpriced=sum(line.lines for line in own if line.amount is None),
+            people=people[key],
         )
         for key, own in grouped.items()
     }

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from . import windows
 from .attributes import combination_of
 from .measures import Entry, Event, Measures, add_up, audience_measures_of, lines_of
+from .people import user_of
 from .scoring import ListOracle, round6
 
 PERIODS = ("hour", "day", "week", "month", "24h", "7d", "30d")
@@ -21,11 +22,12 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ITEM_KEYS = ("item", "product_id", "productId")
 VALUE_LIMIT = 10**12
 
-Signal = namedtuple("Signal", "weight value scale")
+Signal = namedtuple("Signal", "weight value scale people reverses", defaults=[False, None])
 
 # The weights of a like and of an order, and how an order's lines are valued.
 PRESETS = {
     "counts": ("0.2", "0.7", "count", 1),
+    "people": ("0.2", "0.7", "people", 1),
     "revenue": ("0.2", "0.7", "amount", 1),
     "log_sales": ("0.3", "1", "log_amount", "0.7"),
 }
@@ -106,6 +108,7 @@ class Oracle(ListOracle):
         self.carry_top = carry_top
         self.signals = {}
         self.attributes = {}
+        self.blocked = set()
         self.events = []
         self.outcomes = Counter()
         self._seen = {}
@@ -113,11 +116,12 @@ class Oracle(ListOracle):
         self.forget_results()
 
         like, order, value, scale = PRESETS[preset]
-        self.set_signal("view", "0.1")
-        self.set_signal("like", like)
-        self.set_signal("unlike", f"-{like}")
+        clicks = "people" if preset == "people" else "count"
+        self.set_signal("view", "0.1", clicks)
+        self.set_signal("like", like, clicks)
+        self.set_signal("unlike", f"-{like}", clicks, reverses="like")
         self.set_signal("order", order, value, scale)
-        self.set_signal("cancel", f"-{order}", value, scale)
+        self.set_signal("cancel", f"-{order}", value, scale, reverses="order")
 
     @property
     def zone(self):
@@ -127,10 +131,16 @@ class Oracle(ListOracle):
         """Whatever changes the events or the signals calls this."""
         self._lines, self._measures = None, {}
 
-    def set_signal(self, signal, weight, value=None, scale=None):
+    def set_signal(self, signal, weight, value=None, scale=None, people=None, reverses=None):
         old = self.signals.get(signal, Signal(0, "count", 1))
+        value = value or old.value
+        people = old.people and old.value != "people" if people is None else people
         self.signals[signal] = Signal(
-            number(weight), value or old.value, number(scale or old.scale)
+            number(weight),
+            value,
+            number(scale or old.scale),
+            people or value == "people",
+            old.reverses if reverses is None else reverses or None,
         )
         self.forget_results()
 
@@ -154,6 +164,8 @@ class Oracle(ListOracle):
         lines = first(event, "items", default=[event])
         lines = [line for line in lines if first(line, *ITEM_KEYS) is not None] or lines
         entries = [entry_of(self.signals[signal], line) for line in lines]
+        if user_of(event) in self.blocked:
+            return "ignored"
         if (event_id := first(event, "event_id", "eventId")) is not None:
             identity = (str(event_id), signal, *sorted(entry.item for entry in entries))
             numbers = Counter((entry.item, entry.quantity, entry.amount) for entry in entries)
@@ -165,6 +177,15 @@ class Oracle(ListOracle):
         )
         self.forget_results()
         return "counted"
+
+    def forget_blocked(self, since):
+        """What a replay from that time changes."""
+        self.events = [
+            event
+            for event in self.events
+            if event.at < since or user_of(event.fields) not in self.blocked
+        ]
+        self.forget_results()
 
     def add_totals(self, at, totals, audience=None):
         """Counts ((item, signal), (lines, total)) pairs that are known to hold no duplicates."""
