@@ -39,9 +39,9 @@ stage_event(Staging *staging, Tally *tally, Model *model)
 	int id = (int) random_between(0, IDS - 1);
 	int hour = (int) random_between(0, random_bits(1) ? HOURS - 1 : FIRST_HOURLY + 1);
 	bool has_id = random_bits(1);
-	int64 value = (random_bits(1) ? 1 : random_between(-9, 9)) * MILLION;
+	int64 value = (id % 3 == 0 ? id % 19 - 9 : 1) * MILLION;
 	Line line = {
-		{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, value, value, 7, random_bits(2) == 0};
+		{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, value, value, 7, id % 5 == 0};
 	Event event = {.id = {has_id ? (const char *) &id : NULL, sizeof(id)},
 	               .signal = &signals[id / ITEMS % 2],
 	               .at =
