@@ -66,7 +66,7 @@ DECLARE
 BEGIN
     SELECT r.* INTO l FROM ranking._rankings r
     WHERE r.board_id = (SELECT board_id FROM ranking._name WHERE name = named) AND r.name = named;
-    PERFORM ranking._board_id(named) WHERE NOT FOUND;
+    PERFORM ranking._ranking_board_id(named) WHERE NOT FOUND;
     RETURN l;
 END
 $$;

@@ -101,11 +101,12 @@ CREATE TRIGGER check_updated AFTER UPDATE ON ranking.items REFERENCING NEW TABLE
 CREATE FUNCTION ranking._log_items(board text, items text[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    regrouped boolean := ranking._copy_items(board, items);
     logged_for integer;
 BEGIN
-    PERFORM ranking._copy_items(board, items);
-    INSERT INTO ranking._item_change (board_id, items, list_id)
-    SELECT n.board_id, _log_items.items, n.list_id FROM ranking._name n
+    INSERT INTO ranking._item_change (board_id, items, list_id, regroups)
+    SELECT n.board_id, _log_items.items, n.list_id, regrouped AND n.list_id = 0
+    FROM ranking._name n
     WHERE n.name = board AND NOT ranking._restoring()
       AND NOT (EXISTS (SELECT FROM pg_subscription_rel
                        WHERE srrelid = 'ranking._item_change'::regclass) AND ranking._replicating())
@@ -157,6 +158,8 @@ BEGIN
 
     UPDATE ranking._board SET revision = revision + 1;
     DELETE FROM ranking._item_copy;
+    PERFORM ranking._at_commit(board_id, 'note_regrouping')
+    FROM ranking._list WHERE group_by IS NOT NULL GROUP BY board_id;
 
     -- TRUNCATE also removes the rows that an old snapshot does not see, but DELETE does not.
     PERFORM ranking._at_commit(id, 'copy_items') FROM ranking._board

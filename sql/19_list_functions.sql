@@ -77,6 +77,8 @@ BEGIN
                       HINT = 'Drop one. ranking.top_by reads a ranking that is not stored as a list.';
         END IF;
         PERFORM ranking._check_keys(b);
+        INSERT INTO ranking._backup_state (board_id, list_id, period)
+        VALUES (b.id, l.id, 'hour'), (b.id, l.id, 'day');
     ELSIF if_not_exists THEN
         RAISE NOTICE 'list "%" already exists, skipping', list USING ERRCODE = 'duplicate_object';
     ELSE
@@ -154,8 +156,10 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     was record := ranking._edit_list(list);
 BEGIN
-    -- This comes first, as it waits for those who are writing the list's items or history.
+    -- These come first, as they wait for those who are writing the list's items or history.
     DELETE FROM ranking._list WHERE id = (was.l).id;
+    DELETE FROM ranking._backup_state WHERE board_id = (was.b).id AND list_id = (was.l).id;
+    DELETE FROM ranking._backup WHERE board_id = (was.b).id AND list_id = (was.l).id;
     PERFORM ranking._delete_named_rows(list);
     PERFORM ranking._finish_list_edit(was.b);
 END
@@ -220,3 +224,28 @@ COMMENT ON COLUMN ranking.lists.audiences IS
     'The attributes, alone or joined by commas, whose audiences are kept live in Redis.';
 COMMENT ON COLUMN ranking.lists.own_settings IS
     'The settings that were given for the list. The others follow the board.';
+
+CREATE VIEW ranking.rankings AS
+SELECT r.name, CASE r.id WHEN 0 THEN 'board' ELSE 'list' END AS kind, b.name AS board, b.timezone,
+       r.periods,
+       CASE WHEN r.id = 0 OR 'hour' = ANY (r.periods) THEN 'hour' ELSE first.hourly END
+           AS hourly_period,
+       CASE WHEN r.id = 0 OR 'day' = ANY (r.periods) THEN 'day' ELSE first.daily END AS daily_period,
+       r.history_top, r.history_percent
+FROM ranking._rankings r JOIN ranking._board b ON b.id = r.board_id, LATERAL (
+    SELECT (pg_catalog.array_agg(p.name ORDER BY place) FILTER (WHERE p.unit = 'hour'))[1] AS hourly,
+           (pg_catalog.array_agg(p.name ORDER BY place) FILTER (WHERE p.unit <> '5m'))[1] AS daily
+    FROM pg_catalog.unnest(r.periods) WITH ORDINALITY given (period, place),
+         ranking._period(given.period) p) first;
+COMMENT ON VIEW ranking.rankings IS 'Every name that the readers take: each board and each list.';
+COMMENT ON COLUMN ranking.rankings.name IS 'The name of the board or list.';
+COMMENT ON COLUMN ranking.rankings.kind IS 'Either board or list.';
+COMMENT ON COLUMN ranking.rankings.board IS 'The board whose counts it ranks.';
+COMMENT ON COLUMN ranking.rankings.timezone IS 'That board''s time zone.';
+COMMENT ON COLUMN ranking.rankings.periods IS 'The periods that are kept live in Redis.';
+COMMENT ON COLUMN ranking.rankings.hourly_period IS 'The period that hourly_top holds, if any.';
+COMMENT ON COLUMN ranking.rankings.daily_period IS 'The period that daily_top holds, if any.';
+COMMENT ON COLUMN ranking.rankings.history_top IS
+    'How many places of each closed window go into history.';
+COMMENT ON COLUMN ranking.rankings.history_percent IS
+    'If set, the percentage of places that go into history instead.';

@@ -33,6 +33,8 @@ BEGIN
         PERFORM ranking._raise_hourly_floor(board, (given ->> 'retention')::interval);
     WHEN 'copy_items' THEN
         PERFORM ranking._copy_all_items(name) FROM ranking._board WHERE id = board;
+    WHEN 'note_regrouping' THEN
+        PERFORM ranking._note_regrouping(board);
     WHEN 'forget_tally' THEN
         DELETE FROM ranking._source_tally WHERE source_id = source;
         DELETE FROM ranking._ignored WHERE board_id = board AND source_id = source;

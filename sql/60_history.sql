@@ -3,12 +3,12 @@
 -- has deleted all of a window's rows.
 CREATE FUNCTION ranking._forget_backups(board text, unit text, starts timestamptz[])
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    UPDATE ranking._backup_state s SET complete_for = NULL FROM ranking._board b
-    WHERE b.name = board AND s.board_id = b.id AND s.period = unit;
+    UPDATE ranking._backup_state s SET complete_for = NULL FROM ranking._name n
+    WHERE n.name = board AND (s.board_id, s.list_id, s.period) = (n.board_id, n.list_id, unit);
 
-    DELETE FROM ranking._backup w USING ranking._board b
-    WHERE b.name = board AND w.board_id = b.id AND w.period = unit AND w.start = ANY (starts)
-      AND w.start >= ranking._retains_from(b.id, unit);
+    DELETE FROM ranking._backup w USING ranking._name n
+    WHERE n.name = board AND (w.board_id, w.list_id, w.period) = (n.board_id, n.list_id, unit)
+      AND w.start = ANY (starts) AND w.start >= ranking._retains_from(n.board_id, unit);
 $$;
 
 CREATE FUNCTION ranking._history_deleted() RETURNS trigger
@@ -17,8 +17,8 @@ DECLARE
     unit text := TG_ARGV[0];
 BEGIN
     IF TG_OP = 'TRUNCATE' THEN
-        PERFORM ranking._forget_backups(b.name, unit, array_agg(w.start))
-        FROM ranking._board b JOIN ranking._backup w ON w.board_id = b.id GROUP BY b.name;
+        PERFORM ranking._forget_backups(n.name, unit, array_agg(w.start))
+        FROM ranking._name n JOIN ranking._backup w USING (board_id, list_id) GROUP BY n.name;
     ELSIF unit = 'hour' THEN
         PERFORM ranking._forget_backups(board, unit, array_agg(window_start))
         FROM (SELECT DISTINCT board, window_start FROM old_rows) gone
@@ -28,7 +28,7 @@ BEGIN
     ELSE
         PERFORM ranking._forget_backups(board, unit, array_agg(w.start))
         FROM (SELECT DISTINCT board, day FROM old_rows) gone
-        JOIN ranking._board b ON b.name = board,
+        JOIN ranking._name n ON n.name = board JOIN ranking._board b ON b.id = n.board_id,
              ranking._window_at(b.timezone, unit, timezone(b.timezone, day + time '12:00')) w
         WHERE NOT EXISTS (SELECT FROM ranking.daily_top d
                           WHERE (d.board, d.day) = (gone.board, gone.day))

@@ -32,7 +32,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     ), sources AS (
         SELECT start, jsonb_object_agg(steps, revision) AS by_steps FROM reached GROUP BY start
     ), written AS (
-        SELECT * FROM ranking._backup WHERE board_id = b.id AND period = unit AND start < open_from
+        SELECT * FROM ranking._backup
+        WHERE board_id = b.id AND list_id = 0 AND period = unit AND start < open_from
     )
     SELECT start, compared.revisions,
            written.revisions IS NULL
@@ -49,42 +50,62 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WHERE written.revisions IS NULL OR compared.nearest_change IS NOT NULL
 $$;
 
--- Returns whether history had, or now has, any rows for the window.
-CREATE FUNCTION ranking._write_window(b ranking._board, unit text, at timestamptz)
+-- Returns the period that the hourly or daily history of a board or a list holds, if any.
+CREATE FUNCTION ranking._history_period(l ranking._list, unit text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF l.id = 0 THEN
+        RETURN unit;
+    END IF;
+    RETURN (SELECT CASE unit WHEN 'hour' THEN hourly_period ELSE daily_period END
+            FROM ranking.rankings WHERE board = (ranking._board_of(l)).name AND name = l.name);
+END
+$$;
+
+-- Writes a period as it stood at the end of the hour or day that begins `at`. Returns whether
+-- history had, or now has, any rows for that window.
+CREATE FUNCTION ranking._write_window(b ranking._board, l ranking._list, unit text, period text,
+                                      at timestamptz)
 RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     local_date date := timezone(b.timezone, at);
+    last_instant timestamptz :=
+        (ranking._window_at(b.timezone, unit, at)).finish - interval '1 microsecond';
     had_rows boolean;
 BEGIN
     IF unit = 'hour' THEN
-        DELETE FROM ranking.hourly_top WHERE board = b.name AND window_start = at;
+        DELETE FROM ranking.hourly_top WHERE board = l.name AND window_start = at;
         had_rows := FOUND;
         INSERT INTO ranking.hourly_top
-        SELECT b.name, at, *
-        FROM ranking._standings(b.name, unit, at, b.history_top, b.history_percent);
+        SELECT l.name, at, *
+        FROM ranking._standings(l.name, period, last_instant, l.history_top, l.history_percent);
     ELSE
-        DELETE FROM ranking.daily_top WHERE board = b.name AND day = local_date;
+        DELETE FROM ranking.daily_top WHERE board = l.name AND day = local_date;
         had_rows := FOUND;
         INSERT INTO ranking.daily_top
-        SELECT b.name, local_date, *
-        FROM ranking._standings(b.name, unit, at, b.history_top, b.history_percent);
+        SELECT l.name, local_date, *
+        FROM ranking._standings(l.name, period, last_instant, l.history_top, l.history_percent);
     END IF;
     RETURN had_rows OR FOUND;
 END
 $$;
 
--- Writes the board's hours or days that are due. The caller has locked its row in _backup_state.
+-- Writes the hours or days that are due for a board or one of its lists. The caller has locked the
+-- board's rows in _backup_state.
 --
 -- The worker passes a deadline. The function then stops once that has passed, and skips windows
 -- that were written recently, so that a trickle of late events can't keep the worker rewriting
 -- large windows.
-CREATE FUNCTION ranking._back_up(b ranking._board, unit text, deadline timestamptz,
+CREATE FUNCTION ranking._back_up(b ranking._board, l ranking._list, unit text, deadline timestamptz,
+                                 regroups_at_once boolean DEFAULT false,
                                  OUT written integer, OUT unfinished boolean)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     rest_factor constant integer := 200;
+    held text := ranking._history_period(l, unit);
     open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
-    digest text := ranking._closed_digest(b, unit, open_from);
+    digest text := ranking._closed_digest(b, (ranking._period(held)).unit, open_from)
+                   || CASE l.id WHEN 0 THEN '' ELSE ' ' || ranking._history_settings(l, held) END;
     entered timestamptz := clock_timestamp();
     stop_at timestamptz;
     due record;
@@ -93,13 +114,21 @@ DECLARE
 BEGIN
     written := 0;
     unfinished := false;
-    IF (SELECT s.complete_for = digest OR p.replaying
-        FROM ranking._backup_state s JOIN ranking._progress p USING (board_id)
-        WHERE board_id = b.id AND s.period = unit) THEN
+    IF l.group_by IS NOT NULL THEN
+        PERFORM ranking._regroupings_to_follow(b, l, unit, regroups_at_once);
+    END IF;
+    IF held IS NULL OR (SELECT s.complete_for = digest OR p.replaying
+                        FROM ranking._backup_state s JOIN ranking._progress p USING (board_id)
+                        WHERE (board_id, s.list_id, s.period) = (b.id, l.id, unit)) THEN
         RETURN;
     END IF;
 
-    FOR due IN SELECT * FROM ranking._backups_due(b, unit, open_from) ORDER BY start LOOP
+    FOR due IN SELECT * FROM ranking._backups_due(b, unit, open_from) WHERE l.id = 0
+               UNION ALL
+               SELECT start, revisions, needs_writing, rests_until
+               FROM ranking._list_backups_due(b, l, unit, held, open_from) WHERE l.id <> 0
+               ORDER BY start
+    LOOP
         IF deadline IS NOT NULL AND due.rests_until > clock_timestamp() THEN
             resting := true;
             CONTINUE;
@@ -113,26 +142,27 @@ BEGIN
         EXIT WHEN unfinished;
 
         IF due.needs_writing THEN
-            written := written + ranking._write_window(b, unit, due.start)::integer;
+            written := written + ranking._write_window(b, l, unit, held, due.start)::integer;
         END IF;
         INSERT INTO ranking._backup
         VALUES (b.id, unit, due.start, due.revisions,
-                began + least((clock_timestamp() - began) * rest_factor, '10 minutes'))
-        ON CONFLICT (board_id, period, start)
+                began + least((clock_timestamp() - began) * rest_factor, '10 minutes'), l.id)
+        ON CONFLICT (board_id, list_id, period, start)
         DO UPDATE SET revisions = excluded.revisions, rests_until = excluded.rests_until;
     END LOOP;
 
     UPDATE ranking._backup_state
     SET complete_for = CASE WHEN NOT (unfinished OR resting) THEN digest END
-    WHERE board_id = b.id AND period = unit;
+    WHERE (board_id, list_id, period) = (b.id, l.id, unit);
 END
 $$;
 
 CREATE FUNCTION ranking.backup(board text DEFAULT NULL) RETURNS integer
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    only_id integer := CASE WHEN board IS NOT NULL THEN ranking._board_id(board) END;
+    named ranking._list := CASE WHEN board IS NOT NULL THEN ranking._ranking_named(board) END;
     b ranking._board;
+    l ranking._list;
     total integer := 0;
 BEGIN
     IF pg_is_in_recovery() THEN
@@ -140,14 +170,20 @@ BEGIN
     END IF;
 
     -- The share lock holds off a replay or a change of settings, but not the worker.
-    FOR b IN SELECT * FROM ranking._board WHERE id = coalesce(only_id, id) ORDER BY id FOR SHARE
+    FOR b IN SELECT * FROM ranking._board WHERE board IS NULL OR id = named.board_id
+             ORDER BY id FOR SHARE
     LOOP
-        PERFORM FROM ranking._backup_state WHERE board_id = b.id ORDER BY period FOR NO KEY UPDATE;
+        PERFORM FROM ranking._backup_state WHERE board_id = b.id
+        ORDER BY list_id, period FOR NO KEY UPDATE;
         PERFORM ranking._expire_rejected(b.id);
-        total := total + (ranking._back_up(b, 'day', NULL)).written
-                       + (ranking._back_up(b, 'hour', NULL)).written;
+        FOR l IN SELECT * FROM ranking._rankings
+                 WHERE board_id = b.id AND coalesce(named.id, 0) IN (0, id) ORDER BY id
+        LOOP
+            total := total + (ranking._back_up(b, l, 'day', NULL, board IS NOT NULL)).written
+                           + (ranking._back_up(b, l, 'hour', NULL, board IS NOT NULL)).written;
+        END LOOP;
     END LOOP;
-    INSERT INTO ranking._last_backup (finished_at) SELECT clock_timestamp() WHERE only_id IS NULL
+    INSERT INTO ranking._last_backup (finished_at) SELECT clock_timestamp() WHERE board IS NULL
     ON CONFLICT (only_row) DO UPDATE SET finished_at = excluded.finished_at;
     RETURN total;
 END

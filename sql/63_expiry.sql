@@ -18,6 +18,7 @@ BEGIN
     END IF;
     SELECT least(needed_from, ranking._oldest_needed(b.timezone, unit, min(start))) INTO needed_from
     FROM ranking._backups_due(b, unit, open_from);
+    needed_from := least(needed_from, ranking._lists_need_from(b, unit));
 
     FOR expired IN SELECT id, start FROM ranking._window
                    WHERE board_id = b.id AND period = unit AND start < needed_from ORDER BY start
@@ -49,7 +50,9 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         FOR NO KEY UPDATE SKIP LOCKED
     )
     SELECT b.* FROM ranking._board b JOIN ranking._progress p ON p.board_id = b.id
-    WHERE b.id = _try_upkeep.board_id AND NOT p.replaying AND (SELECT count(*) FROM locked) = 2
+    WHERE b.id = _try_upkeep.board_id AND NOT p.replaying
+      AND (SELECT count(*) FROM locked)
+          = (SELECT count(*) FROM ranking._backup_state s WHERE s.board_id = b.id)
     FOR KEY SHARE OF b SKIP LOCKED
 $$;
 
@@ -75,6 +78,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 m
 DECLARE
     deadline timestamptz := clock_timestamp() + '200 ms';
     b ranking._board := ranking._try_upkeep(board_id);
+    l ranking._list;
     unit text;
     step record;
 BEGIN
@@ -87,11 +91,13 @@ BEGIN
         RETURN false;
     END IF;
     IF NOT ranking._cron_backs_up() THEN
-        FOREACH unit IN ARRAY '{day,hour}'::text[] LOOP
-            step := ranking._back_up(b, unit, deadline);
-            IF step.unfinished OR step.written > 0 AND clock_timestamp() > deadline THEN
-                RETURN true;
-            END IF;
+        FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id ORDER BY id LOOP
+            FOREACH unit IN ARRAY '{day,hour}'::text[] LOOP
+                step := ranking._back_up(b, l, unit, deadline);
+                IF step.unfinished OR step.written > 0 AND clock_timestamp() > deadline THEN
+                    RETURN true;
+                END IF;
+            END LOOP;
         END LOOP;
     END IF;
     RETURN ranking._expire(board_id, deadline);

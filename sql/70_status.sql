@@ -8,7 +8,8 @@ COMMENT ON FUNCTION ranking.sync IS
 CREATE FUNCTION ranking.rebuild(board text, take_over boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    edited ranking._board := ranking._edit_board(board);
+    edited ranking._board :=
+        ranking._edit_board((ranking._board_of(ranking._ranking_named(board))).name);
 BEGIN
     IF take_over IS NULL THEN
         RAISE 'take_over must not be null' USING ERRCODE = 'null_value_not_allowed';

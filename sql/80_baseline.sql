@@ -160,21 +160,22 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 CREATE FUNCTION ranking.baseline_top(
-    board text, period text DEFAULT 'day', n bigint DEFAULT 20, skip bigint DEFAULT 0,
+    board text, period text DEFAULT NULL, n bigint DEFAULT 20, skip bigint DEFAULT 0,
     at timestamptz DEFAULT NULL, segment text DEFAULT NULL)
 RETURNS TABLE (rank bigint, item text, score float8) LANGUAGE plpgsql STABLE ROWS 20
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+    chosen text := coalesce(period, ranking._default_period(board));
+    instant timestamptz := ranking._readable_at(board, chosen, at);
     l ranking._list := ranking._ranking_named(board);
     b ranking._board := ranking._board_of(l);
-    instant timestamptz := ranking._readable_at(b.name, period, at);
 BEGIN
     PERFORM ranking._check_value('n', n, n >= 0, 'Give a number of rows, 0 or more.');
     PERFORM ranking._check_value('skip', skip, skip >= 0, 'Give a number of rows, 0 or more.');
     PERFORM ranking._check_segment(segment);
     RETURN QUERY
     SELECT rank() OVER (ORDER BY leading_rows.score DESC), leading_rows.*
-    FROM (SELECT * FROM ranking._scores(b, l, period, instant, segment) s
+    FROM (SELECT * FROM ranking._scores(b, l, chosen, instant, segment) s
           ORDER BY s.score DESC, convert_to(s.item, 'UTF8') DESC
           LIMIT least(n, 2147483647) + least(skip, 2147483647)) leading_rows
     ORDER BY leading_rows.score DESC, convert_to(leading_rows.item, 'UTF8') DESC OFFSET skip;
@@ -184,19 +185,20 @@ COMMENT ON FUNCTION ranking.baseline_top IS
     'The rows of top, worked out in plain SQL with ORDER BY and without Redis.';
 
 CREATE FUNCTION ranking.baseline_rank_of(
-    board text, item text, period text DEFAULT 'day', at timestamptz DEFAULT NULL,
+    board text, item text, period text DEFAULT NULL, at timestamptz DEFAULT NULL,
     segment text DEFAULT NULL)
 RETURNS ranking.ranked LANGUAGE plpgsql STABLE
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+    chosen text := coalesce(period, ranking._default_period(board));
+    instant timestamptz := ranking._readable_at(board, chosen, at);
     l ranking._list := ranking._ranking_named(board);
     b ranking._board := ranking._board_of(l);
-    instant timestamptz := ranking._readable_at(b.name, period, at);
     its_rank bigint;
     its_score float8;
 BEGIN
     PERFORM ranking._check_segment(segment);
-    WITH scores AS (SELECT * FROM ranking._scores(b, l, period, instant, segment))
+    WITH scores AS (SELECT * FROM ranking._scores(b, l, chosen, instant, segment))
     SELECT (SELECT count(*) + 1 FROM scores better WHERE better.score > s.score), s.score
     INTO its_rank, its_score
     FROM scores s WHERE s.item = baseline_rank_of.item;

@@ -23,3 +23,9 @@ CREATE TABLE ranking._list (
     day_format text,
     audiences text[]
 );
+
+-- How many rows of ranking._item_change that regroup items the worker has taken for a board.
+CREATE TABLE ranking._regrouped (
+    board_id integer PRIMARY KEY,
+    changes bigint NOT NULL
+);

@@ -58,7 +58,7 @@ SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'
     '{usage,top,rank_of,ranks_of,around,size,percentile_of,chart,movers,explain_score,baseline_top,
       baseline_rank_of,describe_item,parse,select live,select items,select hourly_top,select daily_top,
       select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
-      select lists,
+      select lists,select rankings,
       audience,select attributes,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
