@@ -1,4 +1,4 @@
-"""Whatever happens to a board, in whatever order, each way of reading it equals the oracle."""
+"""Whatever happens to a board and its lists, each way of reading them equals the oracle."""
 
 import random
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from harness import PERIODS, assert_every_reader, assert_exact
+from harness import PERIODS, List, assert_every_reader, assert_exact
+from harness.exact import assert_rank_history, assert_top_by
+from harness.history import assert_list_history
 from harness.kafka import encode
 
 # Moments whose recent past holds a new year, a leap day or a change of offset.
@@ -29,11 +31,13 @@ CARRIES = [Decimal(text) for text in ("0", "0.1", "0.5", "0.999999")]
 class Shop:
     """Does random things to a board."""
 
+    scenes, reaches = SCENES, REACHES
+
     def __init__(self, seed, stack, make_board, clock):
         self.random = random.Random(seed)
         self.stack = stack
         self.sent = []
-        zone, moment = SCENES[seed % len(SCENES)]
+        zone, moment = self.scenes[seed % len(self.scenes)]
         clock.set(moment)
         self.now = datetime.fromisoformat(moment).astimezone(UTC)
         self.board = make_board(
@@ -55,7 +59,7 @@ class Shop:
         return line
 
     def time(self):
-        at = self.now - self.random.choice(REACHES) * self.random.random()
+        at = self.now - self.random.choice(self.reaches) * self.random.random()
         if self.random.random() < 0.1:
             at = at.replace(minute=0, second=0, microsecond=0)
             at -= timedelta(milliseconds=self.random.randint(0, 1))
@@ -147,3 +151,130 @@ def test_every_reader_equals_the_oracle(seed, stack, make_board, clock):
     assert (status.counted, status.duplicates, status.ignored, status.rejected) == tuple(
         board.oracle.outcomes[each] for each in ("counted", "duplicate", "ignored", "rejected")
     )
+
+
+BRANDS = ["Acme", "acme", "머그 Co", 7, "a:b{c}", None]
+LONG_PERIODS = ["5m", "35m", "180m", "1h", "25h", "168h", "1d", "2d", "45d", "400d"]
+
+
+class ShopWithLists(Shop):
+    """Also has a list of each kind, and a clock that steps over a change of offset."""
+
+    scenes = (
+        ("America/Chicago", "2026-11-01T00:52-05:00"),
+        ("Europe/Berlin", "2026-03-29T00:57+01:00"),
+        ("Australia/Lord_Howe", "2026-04-05T00:41+11:00"),
+        ("Asia/Kathmandu", "2026-12-31T22:58+05:45"),
+        ("America/Santiago", "2026-09-05T22:31-04:00"),
+    )
+    reaches = (timedelta(minutes=20), timedelta(hours=4), timedelta(days=2), timedelta(days=6))
+
+    def __init__(self, seed, stack, make_board, clock):
+        super().__init__(seed, stack, make_board, clock)
+        self.clock = clock
+        self.strides = [timedelta(minutes=m) for m in (5, 61, 65, 23 * 60)]
+        self.board.alter(periods=["day", "60m", self.random.choice(LONG_PERIODS)])
+        self.regroup()
+        self.send()
+        self.lists = [List(self.board, **kind()) for kind in self.kinds()]
+        self.lists.append(
+            List(self.board, **self.random.choice(self.kinds()[:5])() | self.grouped())
+        )
+
+    def kinds(self):
+        return [self.units, self.revenue, self.decaying, self.rising, self.rate, self.grouped]
+
+    def some(self, *periods):
+        return self.random.sample(periods, 2)
+
+    def weights(self, *measures):
+        chosen = self.random.sample(measures, self.random.randint(1, len(measures)))
+        return {measure: self.random.choice([0, 0.000001, 0.5, 1, 1, 3, -2]) for measure in chosen}
+
+    def sometimes(self, **settings):
+        return {name: value for name, value in settings.items() if self.random.random() < 0.5}
+
+    def units(self):
+        weights = {"order.quantity": 1, "cancel.quantity": -1}
+        return {"weights": weights, "periods": self.some("7d", "3d", "week", "month", "120m")}
+
+    def revenue(self):
+        weights = {"order.amount": 1} | self.weights("order.lines", "return", "like.quantity")
+        settings = self.sometimes(carry=0.5, carry_top=2, minimum=1.5)
+        return {"weights": weights, "periods": self.some("hour", "day")} | settings
+
+    def decaying(self):
+        half_life = timedelta(minutes=self.random.choice([7, 60, 360, 2000]))
+        settings = self.sometimes(weights=self.weights("view", "order.amount"), minimum=0.25)
+        return {"half_life": half_life, "periods": self.some("72h", "90m", "10d", "day")} | settings
+
+    def rising(self):
+        weights = self.weights("view.lines", "cancel") | {"order.quantity": 1}
+        settings = self.sometimes(weights=weights, prior=0.5, minimum=1)
+        periods = self.some("1h", "3h", "24h", "26h", "2d")
+        return {"rising": self.random.randint(1, 3), "periods": periods} | settings
+
+    def rate(self):
+        per = {"view": 1} | self.weights("unlike.lines", "order.quantity")
+        settings = self.sometimes(weights={"order.lines": 1}, prior=0, minimum=0.5)
+        return {"per": per, "periods": self.some("7d", "day", "6h", "45m", "week")} | settings
+
+    def grouped(self):
+        return {"group_by": self.random.choice(["brand", "seller"])}
+
+    def describe_items(self):
+        super().describe_items()
+        for each in self.lists:
+            for brand in self.random.sample(BRANDS[:-1], 3) if "group_by" in each.options else ():
+                segments = self.random.sample(SEGMENTS, self.random.randint(0, 2))
+                each.set_item(str(brand), f"{brand} Ltd", segments, self.random.random() < 0.25)
+
+    def regroup(self):
+        for item in self.random.sample(ITEMS, 20):
+            groups = {"brand": self.random.choice(BRANDS), "seller": self.random.choice(BRANDS)}
+            self.board.set_item(str(item), hidden=self.random.random() < 0.1, groups=groups)
+
+    def step_clock(self):
+        self.clock.advance(self.strides.pop(0))
+        self.now = self.clock.now()
+
+    def change_lists(self):
+        """Gives one list the settings of another kind, and replaces another under its name."""
+        changed, replaced = self.random.sample(self.lists, 2)
+        settings = self.random.choice(self.kinds())()
+        changed.alter(reset=changed.options.keys() - settings.keys(), **settings)
+        replaced.drop()
+        again = List(self.board, replaced.name, **self.random.choice(self.kinds())())
+        self.lists[self.lists.index(replaced)] = again
+
+    def disturbances(self):
+        """Lists are changed last, so that every kind goes through all the rest."""
+        kinds = [self.step_clock] * len(self.strides) + [self.regroup, self.describe_items]
+        kinds += [self.change_weight, self.restart_worker, self.crash_postgres, self.lose_redis]
+        return [*self.random.sample(kinds, len(kinds)), self.change_lists, self.regroup]
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 15))]
+)
+def test_every_list_equals_the_oracle(seed, stack, make_board, clock):
+    shop = ShopWithLists(seed, stack, make_board, clock)
+    board = shop.board
+    for disturb in shop.disturbances():
+        print(disturb.__name__)
+        disturb()
+        shop.send()
+        for each in (board, *shop.lists):
+            assert_exact(each, segments=[None, shop.random.choice(SEGMENTS)])
+        if disturb == shop.change_lists:
+            board.call("backup")
+
+    assert_exact(board, periods=LONG_PERIODS, segments=[None])
+    for each in (board, *shop.lists):
+        print(each.options)
+        assert_every_reader(each, segments=[None, "shoes"])
+        assert_every_reader(each, at=shop.now - timedelta(minutes=70), segments=[None])
+        assert_top_by(each, board)
+        assert_rank_history(each, ["1", "mug", "Acme", "7"], shop.random.choice([None, "shoes"]))
+    for each in shop.lists:
+        assert_list_history(each, since=shop.now - timedelta(days=2))

@@ -1,11 +1,12 @@
 """Holding the Redis sets, readers and baseline of a board or a list against the oracle."""
 
 import re
+from datetime import UTC, datetime, time, timedelta
 from itertools import zip_longest
 from math import isclose
 
 from . import windows
-from .scoring import Row, round6
+from .scoring import ListOracle, Row, round6
 
 UNRANKED = "no such item"
 
@@ -114,6 +115,24 @@ class Window:
                             expected[name] = (each.lines, getattr(each, measure))
             assert shown == expected, what
 
+    def check_segment_ranks(self):
+        members = self.oracle.items.segments
+        ranks = {
+            (row.item, segment): row
+            for segment in self.oracle.all_segments()
+            for row in self.oracle.ranking(self.period, self.at, segment)
+        }
+        expected = {
+            (item, segment, row.rank, row.score)
+            for item in members.keys() - self.oracle.hidden
+            for segment in members[item]
+            for row in [ranks.get((item, segment), Row(None, item, None))]
+        }
+        items = [*members, UNRANKED]
+        actual = self.board.call("segment_ranks", items, period=self.period, at=self.at)
+        assert len(actual) == len(expected), f"segment_ranks of {self}: {actual}"
+        assert set(map(tuple, actual)) == expected, f"segment_ranks of {self}"
+
     def check_live_table(self):
         actual = self.board.db.rows(
             """SELECT place, rank, item, score FROM ranking.live
@@ -156,6 +175,7 @@ def check_every_reader(window, live):
     window.check_chart()
     if window.segment is None:
         window.check_explanation()
+        window.check_segment_ranks()
         if live:
             window.check_live_table()
 
@@ -171,3 +191,41 @@ def assert_exact(board, oracle=None, periods=None, at=None, segments=None):
 def assert_every_reader(board, oracle=None, periods=None, at=None, segments=None):
     """As assert_exact, and also around, percentile_of, chart, movers, explain_score and live."""
     check_windows(board, oracle, periods, at, segments, check_every_reader)
+
+
+def assert_top_by(listed, board):
+    """Gives a list's settings to its board's top_by, for each period and for a range of dates."""
+    settings, zone, now = listed.oracle.settings, board.oracle.zone, board.db.now()
+    formula = {name: value for name, value in settings.items() if name != "periods"}
+    oracle = ListOracle(board.oracle, **formula)
+    for period in listed.periods:
+        if "half_life" in formula and not windows.rolling(period):
+            continue
+        for segment in (None, *oracle.all_segments()[:1]):
+            window = Window(board, oracle, period, now, segment)
+            window.expect(window.rows, "top_by", n=window.all, **formula)
+        window = Window(listed, listed.oracle, period, now, None)
+        window.expect(window.rows[1:], "top_by", n=window.all, skip=1)
+
+    until = windows.day_of(now, zone) - timedelta(days=1)
+    expected = oracle.ranking("3d", datetime.combine(until, time(12), zone))
+    actual = board.call("top_by", n=1000, since=until - timedelta(days=2), until=until, **formula)
+    same(actual, expected, f"top_by of three days, with {formula}")
+
+
+def assert_rank_history(board, items, segment=None):
+    """Compares the last three days of each period that has history."""
+    zone, now = board.oracle.zone, board.db.now()
+    today = windows.day_of(now, zone)
+    since = today - timedelta(days=2)
+    for period in (each for each in board.periods if not each.endswith("m")):
+        at, expected = datetime.combine(since, time(), zone), []
+        while at <= now:
+            start = windows.first_moment(period, at, zone)
+            ranks = {row.item: row for row in board.oracle.ranking(period, at, segment)}
+            for row in (ranks.get(item, Row(None, item, None)) for item in items):
+                expected.append((start, row.item, row.rank, row.score))
+            at = windows.end_of(period, at, zone)
+        rows = board.call("rank_history", items, period, since, today, segment)
+        actual = [(row[0].astimezone(UTC), *row[1:]) for row in rows if row[0] <= now]
+        same(actual, expected, f"rank_history of {period}, with {board.options}")

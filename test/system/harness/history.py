@@ -1,8 +1,9 @@
-"""Holding a board's history against the oracle."""
+"""Holding the history of a board or a list against the oracle."""
 
 from datetime import timedelta
 
 from . import windows
+from .exact import same
 from .scoring import ranked
 from .waiting import wait_until
 
@@ -37,3 +38,33 @@ def wait_for_history(board, since, timeout=60):
         wait_until(lambda: written_history(board) == expected, "history", timeout)
     except AssertionError:
         assert written_history(board) == expected
+
+
+def periods_in_history(periods):
+    """What a list's hourly and daily history hold. Either may be None."""
+    hourly = [p for p in periods if p == "hour" or p.endswith("h") and windows.rolling(p)]
+    daily = [p for p in periods if not p.endswith("m")]
+    return (
+        "hour" if "hour" in periods else next(iter(hourly), None),
+        "day" if "day" in periods else next(iter(daily), None),
+    )
+
+
+def assert_list_history(listed, since):
+    """Calls backup, and compares the list's closed windows from `since` on with the oracle."""
+    oracle, now = listed.oracle, listed.db.now()
+    listed.sync()
+    listed.call("backup")
+    written = written_history(listed)
+    for unit, period in zip(("hour", "day"), periods_in_history(listed.periods), strict=True):
+        at = since
+        while period and (end := windows.end_of(unit, at, oracle.zone)) <= now:
+            (name,) = windows.parts(unit, at, oracle.zone)
+            scores = oracle.scores(period, end - timedelta(microseconds=1), so_far=True)
+            rows = ranked({item: float(score) for item, score in scores.items()})
+            expected = [(place, *row) for place, row in enumerate(rows[:100], 1)]
+            found = written.get(
+                windows.first_moment(unit, at, oracle.zone) if unit == "hour" else name
+            )
+            same(found or [], expected, f"history of {period} at {name}, with {listed.options}")
+            at = end

@@ -161,20 +161,26 @@ class ListOracle:
             if sums[item] > expected
         }
 
-    def _rates(self, sums, period, at):
-        below, _ = self.sums(self.terms(period, at), "per")
+    def _rates(self, sums, terms):
+        below, _ = self.sums(terms, "per")
         prior = exact(self.settings.get("prior", 10))
         return {
             item: s / (below[item] + prior) for item, s in sums.items() if below[item] + prior > 0
         }
 
-    def scores(self, period, at):
-        """Each ranked item's exact score, hidden ones included."""
-        sums, with_lines = self.sums(self.terms(period, at))
+    def scores(self, period, at, so_far=False):
+        """Each ranked item's exact score, hidden ones included.
+
+        With so_far, a week or a month leaves out the days after `at`.
+        """
+        terms = self.terms(period, at)
+        if so_far and period in ("week", "month"):
+            terms = [term for term in terms if term[0] <= windows.day_of(at, self.zone)]
+        sums, with_lines = self.sums(terms)
         if "rising" in self.settings:
             scores = self._rising(sums, period, at)
         elif "per" in self.settings:
-            scores = self._rates(sums, period, at)
+            scores = self._rates(sums, terms)
         elif period in ("hour", "day") and "half_life" not in self.settings:
             scores = self._with_carry(sums, period, at)
         else:

@@ -130,6 +130,11 @@ def end_of(period, at, zone):
     return _leave(period, at, zone, 1)
 
 
+def first_moment(period, at, zone):
+    """When the window begins, or a rolling one's last step."""
+    return end_of(period, step_back(period, at, zone), zone)
+
+
 def label(period, at, zone):
     """How the window's Redis key ends."""
     local = at.astimezone(zone)
