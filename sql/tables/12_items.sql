@@ -37,7 +37,6 @@ CREATE TABLE ranking._segment (
     board_id integer NOT NULL,
     name text NOT NULL,
     list_id integer NOT NULL DEFAULT 0, -- the list whose groups are in it, or 0 for the board's items
-    regroups boolean NOT NULL DEFAULT false, -- the groups of some of them have changed
     PRIMARY KEY (board_id, list_id, name)
 );
 
