@@ -19,6 +19,7 @@
 #include "common/scoring/ranking_id.h"
 
 #define STAMP_OWNER "owner"
+#define STAMP_NAME "name"
 #define STAMP_GENERATION "generation"
 #define STAMP_WINDOW "window"
 #define STAMP_SEQUENCE "sequence"

@@ -15,14 +15,20 @@
 	"    and tonumber(found[3]) == redis.pcall('ZCARD', set)\n"                                    \
 	"end\n"
 
-/* Our writes keep the size true, so members in a set that we left empty are someone else's. */
+/*
+ * Our writes keep the size true, so members in a set that we left empty are someone else's. A name
+ * can pass to another board of the database before the first has deleted its sets, so a set that
+ * was written under the same name is not foreign. The last argument is that name.
+ */
 #define RETURN_IF_FOREIGN                                                                          \
 	"if ARGV[2] ~= '2' then\n"                                                                     \
-	"  local stamp = redis.pcall('HMGET', KEYS[2], '" STAMP_OWNER "', '" STAMP_SIZE "')\n"         \
+	"  local stamp = redis.pcall('HMGET', KEYS[2],\n"                                              \
+	"    '" STAMP_OWNER "', '" STAMP_SIZE "', '" STAMP_NAME "')\n"                                 \
 	"  local size = redis.pcall('ZCARD', KEYS[1])\n"                                               \
 	"  if not stamp[1] then\n"                                                                     \
 	"    if ARGV[2] == '0' and size ~= 0 then return -1 end\n"                                     \
-	"  elseif stamp[1] ~= ARGV[1] or (stamp[2] == '0' and (tonumber(size) or 0) > 0) then\n"       \
+	"  elseif (stamp[1] ~= ARGV[1] and stamp[3] ~= ARGV[#ARGV])\n"                                 \
+	"    or (stamp[2] == '0' and (tonumber(size) or 0) > 0) then\n"                                \
 	"    return -1\n"                                                                              \
 	"  end\n"                                                                                      \
 	"end\n"
@@ -33,7 +39,8 @@ RedisScript script_stage = {
 	RETURN_IF_FOREIGN
 	"redis.call('UNLINK', KEYS[3], KEYS[4])\n"
 	"redis.call('HSET', KEYS[4], '" STAMP_OWNER "', ARGV[1], '" STAMP_GENERATION "', ARGV[3],\n"
-	"  '" STAMP_SEQUENCE "', ARGV[4], '" STAMP_WINDOW "', ARGV[5], '" STAMP_SIZE "', 0)\n"
+	"  '" STAMP_SEQUENCE "', ARGV[4], '" STAMP_WINDOW "', ARGV[5], '" STAMP_SIZE "', 0,\n"
+	"  '" STAMP_NAME "', ARGV[7])\n"
 	"redis.call('PEXPIREAT', KEYS[4], ARGV[6])\n"
 	"return 1"};
 
@@ -56,7 +63,7 @@ RedisScript script_adopt = {
 	"if type(size) ~= 'number' or size == 0 then return 0 end\n"
 	"redis.call('UNLINK', KEYS[2])\n"
 	"redis.call('HSET', KEYS[2], '" STAMP_OWNER "', ARGV[1], '" STAMP_GENERATION "', ARGV[3],\n"
-	"  '" STAMP_SEQUENCE "', ARGV[4], '" STAMP_SIZE "', size)\n"
+	"  '" STAMP_SEQUENCE "', ARGV[4], '" STAMP_SIZE "', size, '" STAMP_NAME "', ARGV[7])\n"
 	"redis.call('PEXPIREAT', KEYS[2], ARGV[6])\n"
 	"return 1"};
 
@@ -111,6 +118,9 @@ command_to_delete(RedisCommand *command, const char *set, const char *owner, Rig
 	redis_add_key(command, text_of(stamp_key(set)));
 	redis_add(command, text_of(owner));
 	redis_add_int(command, right);
+
+	/* No name is given, so a set that has passed to another board stays. */
+	redis_add(command, text_of(""));
 }
 
 /* A physical copy has the same owner as its original, but was started at another time. */

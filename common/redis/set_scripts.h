@@ -27,7 +27,7 @@ typedef enum Right
 
 /*
  * KEYS: set, stamp, staging set, staging stamp
- * ARGV: owner, right, generation, sequence, and for script_stage, window and expiry
+ * ARGV: owner, right, generation, sequence, for script_stage the window and expiry, and the name
  */
 extern RedisScript script_stage;   /* makes an empty staging set */
 extern RedisScript script_install; /* renames it into place */

@@ -6,6 +6,7 @@
 
 #include "common/scoring/formula.h"
 #include "test/unit/unit.h"
+#include "test/unit/zones.h"
 
 #define UNIX_TIME_OF_2000 946684800
 
@@ -18,13 +19,10 @@ random_time(void)
 }
 
 static Formula
-formula_at(Board board, Period period, TimestampTz at)
+formula_in(const Zone *zone, RankingList list, Period period, TimestampTz at)
 {
-	Formula formula;
-
-	board.zone = &utc;
-	formula_for((RankingId){&board, window_at(&utc, period, at)}, &formula);
-	return formula;
+	list.board = &(Board){.zone = zone};
+	return formula_for((RankingId){&list, window_at(zone, period, at)});
 }
 
 /* carry^power in millionths, with halves rounded up. */
@@ -51,19 +49,19 @@ check_carry(int64 carry)
 	bool hourly = random_bits(1);
 	int64 length = hourly ? USECS_PER_HOUR : USECS_PER_DAY;
 	TimestampTz at = random_time();
-	Board board = {.carry = carry, .carry_top = (int) random_bits(1)};
-	Formula formula = formula_at(board, hourly ? PERIOD_HOUR : PERIOD_DAY, at);
+	RankingList list = {.carry = carry, .carry_top = (int) random_bits(1)};
+	Formula formula = formula_in(&utc, list, hourly ? PERIOD_HOUR : PERIOD_DAY, at);
 	int power = 0;
 
 	for (; power <= 6 && expected_factor(carry, power) > 0; power++)
 	{
 		const Term *term = &formula.terms[power];
 
-		assert_true(power < formula.count);
+		assert_true(power < (int) formula.count);
 		assert_int_equal(term->factor, expected_factor(carry, power));
 		assert_int_equal(term->stored.start, (at / length - power) * length);
-		assert_int_equal(term->carried, power > 0);
-		assert_int_equal(term->leaders_only, power > 0 && board.carry_top > 0);
+		assert_int_equal(term->kind, power > 0 ? TERM_CARRIED : TERM_OWN);
+		assert_int_equal(term->leaders_only, power > 0 && list.carry_top > 0);
 	}
 	assert_int_equal(formula.count, power);
 }
@@ -82,7 +80,7 @@ each_power_of_carry_is_rounded_from_its_exact_value(void **state)
 static void
 assert_plain_sum(Period period, TimestampTz at, TimestampTz end, int count, int64 length)
 {
-	Formula formula = formula_at((Board){.carry = MILLION / 2}, period, at);
+	Formula formula = formula_in(&utc, (RankingList){.carry = MILLION / 2}, period, at);
 
 	assert_int_equal(formula.count, count);
 	for (int i = 0; i < count; i++)
@@ -90,7 +88,7 @@ assert_plain_sum(Period period, TimestampTz at, TimestampTz end, int count, int6
 		assert_int_equal(formula.terms[i].stored.end, end - i * length);
 		assert_int_equal(formula.terms[i].stored.start, end - (i + 1) * length);
 		assert_int_equal(formula.terms[i].factor, MILLION);
-		assert_false(formula.terms[i].carried);
+		assert_int_equal(formula.terms[i].kind, TERM_OWN);
 	}
 }
 
@@ -120,12 +118,47 @@ longer_periods_are_plain_sums_of_their_hours_or_days(void **state)
 	}
 }
 
+static void
+a_half_life_rounds_halves_up_and_ends_at_zero(void **state)
+{
+	Formula formula = formula_in(&utc, (RankingList){.half_life = USECS_PER_HOUR},
+	                             PERIOD_ROLLING(PERIOD_HOUR, 72), random_time());
+
+	assert_int_equal(formula.terms[7].factor, 7813);
+	assert_int_equal(formula.count, 21);
+	assert_int_equal(formula.terms[20].factor, 1);
+}
+
+/* Returns the start of the hour that a rising list of one hour compares with. */
+static TimestampTz
+hour_compared_with(TimestampTz at)
+{
+	Formula formula =
+		formula_in(CHICAGO_2025, (RankingList){.rising = 1}, PERIOD_ROLLING(PERIOD_HOUR, 1), at);
+
+	assert_int_equal(formula.count, 2);
+	assert_int_equal(formula.terms[1].kind, TERM_EXPECTED);
+	return formula.terms[1].stored.start;
+}
+
+static void
+rising_compares_with_the_same_time_on_the_clock(void **state)
+{
+	assert_int_equal(hour_compared_with(UTC(2025, 3, 9, 17, 30)), UTC(2025, 3, 8, 18, 0));
+
+	/* The clocks skipped 02:00, and showed 01:00 twice. */
+	assert_int_equal(hour_compared_with(UTC(2025, 3, 10, 7, 30)), UTC(2025, 3, 9, 8, 0));
+	assert_int_equal(hour_compared_with(UTC(2025, 11, 3, 7, 30)), UTC(2025, 11, 2, 7, 0));
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_power_of_carry_is_rounded_from_its_exact_value),
 		cmocka_unit_test(longer_periods_are_plain_sums_of_their_hours_or_days),
+		cmocka_unit_test(a_half_life_rounds_halves_up_and_ends_at_zero),
+		cmocka_unit_test(rising_compares_with_the_same_time_on_the_clock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,8 @@
 #include <math.h>
 
 #include "common/scoring/chunk.h"
-#include "common/scoring/score.h"
+#include "common/scoring/quotient.h"
+#include "common/scoring/scoring.h"
 #include "test/unit/unit.h"
 
 #define ITEMS 200
@@ -15,11 +16,26 @@
 typedef struct Ledger
 {
 	Signal signals[SIGNALS];
+	SignalWeights weights[SIGNALS];
 	Board board;
+	RankingList list;
 	ItemTable items;
 	Column column;
 	mpz_t expected[ITEMS];
 } Ledger;
+
+/* Quotients need the server's numerics, so the system tests cover rates and rising scores. */
+double
+quotient_round(Score dividend, Score divisor)
+{
+	abort();
+}
+
+double
+root_quotient_round(Score dividend, Score square)
+{
+	abort();
+}
 
 static void
 set_int128(mpz_t number, int128 value)
@@ -51,9 +67,13 @@ new_ledger(void)
 	Ledger *ledger = palloc0(sizeof(Ledger));
 
 	for (int i = 0; i < SIGNALS; i++)
-		ledger->signals[i] = (Signal){.id = i + 1, .weight = 1};
+	{
+		ledger->signals[i] = (Signal){.id = i + 1};
+		ledger->weights[i] = (SignalWeights){1 << MEASURE_TOTAL, {1}};
+	}
 	ledger->board = (Board){.signal_count = SIGNALS, .signals = ledger->signals};
-	ledger->column.context = CurrentMemoryContext;
+	ledger->list = (RankingList){&ledger->board, .weights = ledger->weights};
+	ledger->column = (Column){CurrentMemoryContext, &ledger->list};
 	items_init(&ledger->items, 0);
 	for (int item = 0; item < ITEMS; item++)
 	{
@@ -67,11 +87,12 @@ new_ledger(void)
 static void
 add_totals(Ledger *ledger, int signal, const int128 *sums, int count, int64 factor, bool carried)
 {
-	Share share = {&ledger->column, factor, carried};
-	Scoring scoring = {&ledger->board, &ledger->items, &share, 1};
+	Scoring scoring = {&ledger->board, &ledger->items};
 	ItemTable totals;
 	mpz_t product;
 
+	scoring_add_term(&scoring, &ledger->column,
+	                 (Term){.factor = factor, .kind = carried ? TERM_CARRIED : TERM_OWN});
 	mpz_init(product);
 	totals_init(&totals);
 	for (int item = 0; item < count; item++)
@@ -80,7 +101,7 @@ add_totals(Ledger *ledger, int signal, const int128 *sums, int count, int64 fact
 
 		totals_add(&totals, &entry, item_hash(entry.item));
 		set_int128(product, sums[item]);
-		mpz_mul_si(product, product, signal <= SIGNALS ? ledger->signals[signal - 1].weight : 0);
+		mpz_mul_si(product, product, signal <= SIGNALS ? ledger->weights[signal - 1].of[0] : 0);
 		mpz_addmul_ui(ledger->expected[item], product, factor);
 	}
 	score_chunk(totals_pack(&totals), &scoring);
@@ -93,7 +114,7 @@ fill_at_random(Ledger *ledger, int chunks, int total_bits)
 	int128 sums[ITEMS];
 
 	for (int i = 0; i < SIGNALS; i++)
-		ledger->signals[i].weight = (int64) random_signed(40);
+		ledger->weights[i].of[0] = (int64) random_signed(40);
 	for (int chunk = 0; chunk < chunks; chunk++)
 	{
 		for (int item = 0; item < ITEMS; item++)
@@ -157,11 +178,11 @@ sums_are_exact_and_are_rounded_once(void **state)
 			const Cell *cell = &ledger->column.cells[item];
 			double score;
 
-			set_int128(actual, cell->score.high);
+			set_int128(actual, cell->sum.high);
 			mpz_mul_2exp(actual, actual, 64);
-			mpz_add_ui(actual, actual, cell->score.low);
+			mpz_add_ui(actual, actual, cell->sum.low);
 			assert_int_equal(mpz_cmp(actual, ledger->expected[item]), 0);
-			assert_true(cell_ranks(cell, &score));
+			assert_true(column_ranks(&ledger->column, item, &score));
 			assert_rounded(score, ledger->expected[item]);
 		}
 	}
@@ -179,7 +200,7 @@ scores_compare_as_their_exact_values_do(void **state)
 			int order = mpz_cmp(ledger->expected[a], ledger->expected[b]);
 
 			assert_int_equal(
-				score_compare(&ledger->column.cells[a].score, &ledger->column.cells[b].score),
+				score_compare(&ledger->column.cells[a].sum, &ledger->column.cells[b].sum),
 				(order > 0) - (order < 0));
 		}
 }
@@ -199,7 +220,7 @@ halves_round_away_from_zero_and_carry_alone_ranks_only_if_it_shows(void **state)
 	{
 		double score;
 
-		assert_int_equal(cell_ranks(&ledger->column.cells[item], &score), expected[item] != 0);
+		assert_int_equal(column_ranks(&ledger->column, item, &score), expected[item] != 0);
 		assert_memory_equal(&score, &expected[item], sizeof(double));
 	}
 }
@@ -213,9 +234,9 @@ a_line_ranks_an_item_at_zero_unless_its_signal_was_dropped(void **state)
 
 	add_totals(ledger, 1, sums, 1, MILLION, false);
 	add_totals(ledger, SIGNALS + 1, sums, 2, MILLION, false);
-	assert_true(cell_ranks(&ledger->column.cells[0], &score));
+	assert_true(column_ranks(&ledger->column, 0, &score));
 	assert_true(score == 0);
-	assert_false(cell_ranks(&ledger->column.cells[1], &score));
+	assert_false(column_ranks(&ledger->column, 1, &score));
 }
 
 static void
@@ -240,6 +261,60 @@ a_changed_item_is_listed_once(void **state)
 	assert_memory_equal(ledger->column.changes, ((uint32[]){0, 1, 2}), 3 * sizeof(uint32));
 }
 
+static void
+an_item_whose_lines_are_taken_back_is_unranked(void **state)
+{
+	Ledger *ledger = new_ledger();
+	Scoring scoring = {&ledger->board, &ledger->items};
+	ByteBuffer chunk = {CurrentMemoryContext};
+	double score;
+
+	add_totals(ledger, 1, (int128[]){0}, 1, MILLION, false);
+	chunk_append(&chunk, &(ChunkEntry){item_named(0), 1, {.lines = -1}});
+	scoring_add_term(&scoring, &ledger->column, (Term){.factor = MILLION});
+	assert_true(column_ranks(&ledger->column, 0, &score));
+	score_chunk(buffer_text(&chunk), &scoring);
+	assert_false(column_ranks(&ledger->column, 0, &score));
+}
+
+/* Only item 0 is in a group at first, and all of them are moved about after they have scored. */
+static void
+a_group_is_the_sum_of_its_present_items(void **state)
+{
+	Ledger *ledger = new_ledger();
+	ItemTable groups;
+	Grouping grouping = {CurrentMemoryContext, &ledger->items, &groups};
+	Column members = ledger->column;
+	mpz_t expected;
+	double score;
+
+	items_init(&groups, 0);
+	for (int group = 0; group < 3; group++)
+		items_number(&groups, item_named(group));
+	ledger->column.grouping = &grouping;
+	ledger->column.members = &members;
+	grouping_put(&grouping, 0, 2);
+	fill_at_random(ledger, 4, 60);
+	for (int move = 0; move < 5 * ITEMS; move++)
+	{
+		uint32 item = random_between(0, ITEMS - 1);
+		uint32 group = (uint32) random_between(-1, 2);
+
+		column_regroup(&ledger->column, item, grouping_find(&grouping, item), group);
+		grouping_put(&grouping, item, group);
+	}
+	for (uint32 group = 0; group < 3; group++)
+	{
+		mpz_init(expected);
+		for (int item = 0; item < ITEMS; item++)
+			if (grouping_find(&grouping, item) == group)
+				mpz_add(expected, expected, ledger->expected[item]);
+		assert_true(column_ranks(&ledger->column, group, &score));
+		assert_rounded(score, expected);
+		mpz_clear(expected);
+	}
+}
+
 int
 main(void)
 {
@@ -250,6 +325,8 @@ main(void)
 		cmocka_unit_test(a_line_ranks_an_item_at_zero_unless_its_signal_was_dropped),
 		cmocka_unit_test(a_chunk_of_an_unknown_version_is_not_scored),
 		cmocka_unit_test(a_changed_item_is_listed_once),
+		cmocka_unit_test(an_item_whose_lines_are_taken_back_is_unranked),
+		cmocka_unit_test(a_group_is_the_sum_of_its_present_items),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -151,6 +151,7 @@ set_send_stage(Set *set, RedisCommand *command, bool has_members)
 	begin_staging_script(command, adopts ? &script_adopt : &script_stage, set);
 	redis_add_int(command, window_stamp(group->window));
 	redis_add_int(command, group->expiry_ms);
+	redis_add(command, text_of(group->name));
 	send_for_set(set, command, 0);
 }
 
@@ -161,6 +162,7 @@ set_send_install(Set *set, RedisCommand *command)
 	owned_keys_revive(set->group->owned, set->key);
 	set->state = SET_INSTALLED;
 	begin_staging_script(command, &script_install, set);
+	redis_add(command, text_of(set->group->name));
 	send_for_set(set, command, 0);
 }
 

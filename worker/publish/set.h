@@ -15,7 +15,8 @@ typedef struct SetGroup
 	OwnedKeys *owned;
 	const Catalog *catalog;
 	Window window;
-	bool is_retired; /* the window is no longer published, but replies may still come */
+	const char *name; /* of the list, and its database */
+	bool is_retired;  /* the window is no longer published, but replies may still come */
 
 	/* These are set for each update. */
 	MemoryContext update_context;

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/settings.h"
 #include "common/redis/keys.h"
+#include "common/storage/boards.h"
 #include "worker/publish/window_publisher.h"
 
 #define FRESH_MS 5000
@@ -31,6 +32,8 @@ window_publisher_create(MemoryContext parent, WindowScores *scores, OwnedKeys *o
 		.owned = owned,
 		.catalog = scores->catalog,
 		.window = scores->id.window,
+		.name = MemoryContextStrdup(context,
+	                                psprintf("%s.%s", database_identity(), scores->id.list->name)),
 		.update_context = AllocSetContextCreate(context, "ranking update", ALLOCSET_DEFAULT_SIZES),
 	};
 	return window;
