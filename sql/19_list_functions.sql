@@ -228,6 +228,7 @@ COMMENT ON COLUMN ranking.lists.own_settings IS
 CREATE VIEW ranking.rankings AS
 SELECT r.name, CASE r.id WHEN 0 THEN 'board' ELSE 'list' END AS kind, b.name AS board, b.timezone,
        r.periods,
+       CASE WHEN r.id = 0 AND 'day' = ANY (r.periods) THEN 'day' ELSE r.periods[1] END AS main_period,
        CASE WHEN r.id = 0 OR 'hour' = ANY (r.periods) THEN 'hour' ELSE first.hourly END
            AS hourly_period,
        CASE WHEN r.id = 0 OR 'day' = ANY (r.periods) THEN 'day' ELSE first.daily END AS daily_period,
@@ -243,6 +244,8 @@ COMMENT ON COLUMN ranking.rankings.kind IS 'Either board or list.';
 COMMENT ON COLUMN ranking.rankings.board IS 'The board whose counts it ranks.';
 COMMENT ON COLUMN ranking.rankings.timezone IS 'That board''s time zone.';
 COMMENT ON COLUMN ranking.rankings.periods IS 'The periods that are kept live in Redis.';
+COMMENT ON COLUMN ranking.rankings.main_period IS
+    'The live period to show first: a board''s day if that is live, and otherwise the first.';
 COMMENT ON COLUMN ranking.rankings.hourly_period IS 'The period that hourly_top holds, if any.';
 COMMENT ON COLUMN ranking.rankings.daily_period IS 'The period that daily_top holds, if any.';
 COMMENT ON COLUMN ranking.rankings.history_top IS

@@ -110,9 +110,9 @@ COMMENT ON COLUMN ranking.status.memory_bytes IS 'The worker''s memory, as the m
 CREATE VIEW ranking.segments AS
 SELECT n.name AS board, s.name AS segment
 FROM ranking._segment s
-JOIN ranking._name n USING (board_id, list_id)
-WHERE n.name = n.items_name;
+JOIN ranking._name n ON n.board_id = s.board_id
+    AND s.list_id = CASE n.name WHEN n.items_name THEN n.list_id ELSE 0 END;
 
 COMMENT ON VIEW ranking.segments IS 'The segments that have a visible item, as the worker last saw them';
-COMMENT ON COLUMN ranking.segments.board IS 'The name of the board, or of a list that ranks groups';
+COMMENT ON COLUMN ranking.segments.board IS 'The name of the board or list';
 COMMENT ON COLUMN ranking.segments.segment IS 'The segment, as written in ranking.items';

@@ -1,2 +1,2 @@
 SELECT row_to_json(ranked)
-FROM ranking.rank_of($1, $2, coalesce($3, 'day'), segment => $4, at => $5) ranked
+FROM ranking.rank_of($1, $2::text, $3, segment => $4, at => $5) ranked

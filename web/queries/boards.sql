@@ -1,11 +1,8 @@
-SELECT json_build_object('title', 'Boards', 'boards', json_agg(b ORDER BY board))
-FROM (SELECT board, timezone, state, counted,
+SELECT json_build_object('title', 'Boards', 'boards', json_agg(b ORDER BY counter, is_list, board))
+FROM (SELECT r.name AS board, r.board AS counter, kind = 'list' AS is_list, timezone, state, counted,
              (SELECT json_agg(t ORDER BY ordinality)
               FROM (SELECT ordinality, rank, item, score,
-                           (SELECT name FROM ranking.describe_item(boards.board, top.item))
-                    FROM ranking.top(boards.board, period, 5) WITH ORDINALITY top) t) AS leaders,
-             period
-      FROM ranking.boards
-      JOIN ranking.status USING (board),
-      -- A live period is the quick one to read.
-      coalesce(CASE WHEN 'day' <> ALL (periods) THEN periods[1] END, 'day') period) b
+                           (SELECT name FROM ranking.describe_item(r.name, top.item))
+                    FROM ranking.top(r.name, main_period, 5) WITH ORDINALITY top) t) AS leaders,
+             main_period AS period
+      FROM ranking.rankings r JOIN ranking.status USING (board)) b

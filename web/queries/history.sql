@@ -1,9 +1,9 @@
 WITH asked AS (
-    SELECT board, timezone, $3::timestamptz AS hour, coalesce($4, 0) AS skip,
+    SELECT $1::text AS board, timezone, $3::timestamptz AS hour, coalesce($4, 0) AS skip,
            coalesce(($3::timestamptz AT TIME ZONE timezone)::date, $2::date,
                     (SELECT max(day) FROM ranking.daily_top WHERE board = $1),
                     (now() AT TIME ZONE timezone)::date) AS day
-    FROM ranking.boards WHERE board = $1
+    FROM ranking.rankings WHERE name = split_part($1, ':', 1)
 ), places AS (
     SELECT place, rank, d.item, score FROM ranking.daily_top d
     WHERE board = $1 AND day = (SELECT day FROM asked WHERE hour IS NULL)

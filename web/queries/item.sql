@@ -1,8 +1,8 @@
 WITH asked AS (
-    SELECT board, timezone, history_top, history_percent, $2::text AS item, $4::text AS segment,
-           coalesce($3, CASE WHEN 'day' <> ALL (periods) THEN periods[1] END, 'day') AS period,
-           (now() AT TIME ZONE timezone)::date AS today
-    FROM ranking.boards WHERE board = $1
+    SELECT $1::text AS board, kind, timezone, periods, hourly_period, daily_period, history_top,
+           history_percent, $2::text AS item, coalesce($3, main_period) AS period,
+           $4::text AS segment, (now() AT TIME ZONE timezone)::date AS today
+    FROM ranking.rankings WHERE name = split_part($1, ':', 1)
 ), neighbours AS (
     SELECT near.*, (SELECT name FROM ranking.describe_item($1, near.item)),
            near.item = asked.item AS own, rank <= 3 AS podium, score < 0 AS negative,
@@ -16,17 +16,18 @@ WITH asked AS (
 ), steps AS (
     -- Past ranks come from history, since to work them out would read each window whole.
     SELECT 'hour' AS unit, ago, 48 AS span, to_char(start AT TIME ZONE timezone, 'Dy HH24:MI') AS label,
-           CASE ago WHEN 0 THEN (SELECT rank FROM ranking.rank_of(board, item, 'hour'))
+           CASE ago WHEN 0 THEN (SELECT rank FROM ranking.rank_of(board, item, hourly_period))
            ELSE (SELECT rank FROM ranking.hourly_top h
                  WHERE (h.board, h.window_start, h.item) = ($1, start, $2)) END AS rank
     FROM asked, generate_series(0, 48) ago,
          date_trunc('hour', now() - ago * interval '1 hour', timezone) start
+    WHERE hourly_period IS NOT NULL
     UNION ALL
     SELECT 'day', ago, 14, to_char(today - ago, 'Mon FMDD'),
-           CASE ago WHEN 0 THEN (SELECT rank FROM ranking.rank_of(board, item, 'day'))
+           CASE ago WHEN 0 THEN (SELECT rank FROM ranking.rank_of(board, item, daily_period))
            ELSE (SELECT rank FROM ranking.daily_top d
                  WHERE (d.board, d.day, d.item) = ($1, today - ago, $2)) END
-    FROM asked, generate_series(0, 14) ago
+    FROM asked, generate_series(0, 14) ago WHERE daily_period IS NOT NULL
 ), points AS (
     -- In percent of the plot. The scale is logarithmic: from 2 to 1 matters more than 92 to 91.
     SELECT *, round(100 - 100.0 * ago / span, 2) AS x, round(100 * ln(rank) / ln(worst)) AS y
@@ -49,8 +50,11 @@ FROM (SELECT coalesce(nullif(name, ''), item) AS title, board, timezone, item, p
              ranking.size(board, period, segment => segment),
              floor(ranking.percentile_of(board, item, period, segment => segment) * 10) / 10
                  AS percentile,
-             (SELECT json_agg(json_build_object('value', value, 'chosen', value = period))
-              FROM ranking.periods p (value)) AS periods,
+             (SELECT json_agg(json_build_object('value', value, 'chosen', value = period) ORDER BY place)
+              FROM (SELECT value, min(place)
+                    FROM unnest(ARRAY(SELECT * FROM ranking.periods WHERE kind = 'board') || periods
+                                || period) WITH ORDINALITY offered (value, place)
+                    GROUP BY value) menu (value, place)) AS periods,
              (SELECT json_agg(neighbours ORDER BY ordinality) FROM neighbours) AS rows,
              (SELECT json_agg(parts ORDER BY ordinality) FROM parts) AS parts,
              (SELECT json_agg(charts ORDER BY unit DESC) FROM charts) AS charts

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness import List
 from harness.web import PROGRAM, serving
 
 AWKWARD = [
@@ -41,6 +42,13 @@ def test_top_takes_each_parameter(web, shop):
     assert top("?segment=kitchen") == [(1, "mug", 0.34), (2, "pot", 0.2)]
     assert top(f"?segment={quote('식품')}") == [(1, "tea", 0.53)]
     assert top("?at=2031-03-13T12:00%2B09:00&n=1") == [(1, "mug", 0.4)]
+
+
+def test_a_list_answers_as_a_board_does(web, shop):
+    views = List(shop, weights={"view": 1}, periods=["7d", "hour"])
+    api = f"/api/boards/{views.name}"
+    assert web.get(f"{api}/top?n=1").json() == [{"rank": 1, "item": "tea", "score": 8}]
+    assert web.get(f"{api}/items/mug?period=hour").json() == {"rank": 2, "item": "mug", "score": 3}
 
 
 def test_an_item_gives_its_rank_or_nulls(web, shop):

@@ -6,7 +6,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from harness import wait_until
+from harness import List, wait_until
 
 SCRIPT = "<script>window.hacked = 1</script>"
 IMAGE = '"><img src=x onerror="window.hacked = 1">{{board}}'
@@ -182,3 +182,33 @@ def test_no_page_is_wider_than_a_phone(browser, web, shop):
         browser.get(web.url + path)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360, path
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_lists_have_every_page_of_a_board(browser, web, shop):
+    shop.set_item("mug", "Enamel mug", ["kitchen"], groups={"brand": "acme"})
+    shop.set_item("pot", "Copper pot", ["kitchen"], groups={"brand": "acme"})
+    brands = List(shop, "top-brands", group_by="brand", periods=["7d"])
+    brands.set_item("acme", "Acme Ltd", ["local"])
+    List(shop, "trending-now", weights={"view": 1}, periods=["3h"], rising=1)
+    shop.sync()
+    shop.call("backup")
+
+    visit(browser, f"{web.url}/")
+    assert texts(browser, "#board-top-brands bdi") == ["Acme Ltd"]
+    visit(browser, f"{web.url}/boards/{shop.name}")
+    assert texts(browser, ".lists a") == [shop.name, "top-brands", "trending-now"]
+
+    browser.find_element(By.LINK_TEXT, "trending-now").click()
+    wait_for(browser, ".name", ["제주 녹차", "Enamel mug", "Copper pot"])
+    assert texts(browser, ".choices span") == ["3h"]
+    assert texts(browser, "[name=segment] option") == ["All items", "kitchen", "식품"]
+    find(browser, "#link-mug").click()
+    wait_for(browser, "#parts td:first-child", ["view", "expected", "divisor"])
+
+    visit(browser, f"{web.url}/boards/top-brands/items/acme")
+    assert texts(browser, "h1") == ["Acme Ltd"]
+    assert [title for title in texts(browser, "h2") if "Rank by" in title] == ["Rank by day"]
+    visit(browser, f"{web.url}/boards/top-brands/history")
+    assert texts(browser, ".name, .score") == ["Acme Ltd", "0.40"]
+    visit(browser, f"{web.url}/boards/top-brands/health")
+    assert texts(browser, ".state") == ["running"]
