@@ -143,6 +143,7 @@ BEGIN
     PERFORM ranking._check_span('hourly_retention', b.hourly_retention, '1 hour');
     PERFORM ranking._check_reach(b, period, NULL) FROM unnest(b.periods) period;
     PERFORM ranking._check_span('rejected_retention', b.rejected_retention, '0 seconds');
+    PERFORM ranking._check_span('order_retention', b.order_retention, '1 second');
     PERFORM ranking._check_history(b.history_top, b.history_percent);
     PERFORM ranking._check_prefix('key_prefix', b.key_prefix);
     PERFORM ranking._check_prefix('segment_prefix', b.segment_prefix);

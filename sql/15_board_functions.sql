@@ -12,7 +12,8 @@ CREATE FUNCTION ranking.create_board(
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL,
     day_format text DEFAULT 'YYYYMMDD', if_not_exists boolean DEFAULT false,
     id_retention interval DEFAULT '48 hours', id_limit bigint DEFAULT 50000000,
-    rejected_retention interval DEFAULT '30 days', audiences text[] DEFAULT '{}')
+    rejected_retention interval DEFAULT '30 days', audiences text[] DEFAULT '{}',
+    order_retention interval DEFAULT '90 days')
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     b record := jsonb_populate_record(NULL::ranking._board, '{}');
@@ -33,6 +34,7 @@ BEGIN
     b.id_retention := id_retention;
     b.id_limit := id_limit;
     b.rejected_retention := rejected_retention;
+    b.order_retention := order_retention;
     b.audiences := ranking._canonical_audiences(audiences);
     PERFORM ranking._check_settings(b);
     PERFORM ranking._check_day_format(b.day_format) WHERE b.day_format <> 'YYYYMMDD';
@@ -40,11 +42,11 @@ BEGIN
     INSERT INTO ranking._board (name, timezone, periods, carry, carry_top, retention,
                                 hourly_retention, history_top, history_percent, key_prefix,
                                 segment_prefix, day_format, id_retention, id_limit, id_seed,
-                                rejected_retention, audiences)
+                                rejected_retention, audiences, order_retention)
     VALUES (b.name, b.timezone, b.periods, b.carry, b.carry_top, b.retention, b.hourly_retention,
             b.history_top, b.history_percent, b.key_prefix, b.segment_prefix, b.day_format,
             b.id_retention, b.id_limit, uuid_hash_extended(gen_random_uuid(), 0),
-            b.rejected_retention, b.audiences)
+            b.rejected_retention, b.audiences, b.order_retention)
     ON CONFLICT (name) DO NOTHING RETURNING id INTO b.id;
 
     IF FOUND THEN
@@ -99,7 +101,8 @@ CREATE FUNCTION ranking.alter_board(
     history_top integer DEFAULT NULL, history_percent float8 DEFAULT -2147483648,
     key_prefix text DEFAULT NULL, segment_prefix text DEFAULT NULL, day_format text DEFAULT NULL,
     id_retention interval DEFAULT NULL, id_limit bigint DEFAULT NULL,
-    rejected_retention interval DEFAULT NULL, audiences text[] DEFAULT NULL)
+    rejected_retention interval DEFAULT NULL, audiences text[] DEFAULT NULL,
+    order_retention interval DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     left_out constant integer := -2147483648;
@@ -125,6 +128,7 @@ BEGIN
     b.id_retention := coalesce(id_retention, was.id_retention);
     b.id_limit := coalesce(id_limit, was.id_limit);
     b.rejected_retention := coalesce(rejected_retention, was.rejected_retention);
+    b.order_retention := coalesce(order_retention, was.order_retention);
     b.audiences := ranking._canonical_audiences(coalesce(audiences, was.audiences));
     PERFORM ranking._require_attributes(was, audiences);
     PERFORM ranking._check_settings(b);
@@ -143,7 +147,10 @@ BEGIN
         history_top = b.history_top, history_percent = b.history_percent,
         key_prefix = b.key_prefix, segment_prefix = b.segment_prefix, day_format = b.day_format,
         id_retention = b.id_retention, id_limit = b.id_limit,
-        rejected_retention = b.rejected_retention, audiences = b.audiences
+        rejected_retention = b.rejected_retention, audiences = b.audiences,
+        order_retention = b.order_retention,
+        order_floor = greatest(was.order_floor, CASE WHEN b.order_retention > was.order_retention THEN
+            ranking._now() - extract(epoch FROM was.order_retention) * interval '1 second' END)
     WHERE id = b.id;
     PERFORM ranking._expire_rejected(b.id);
 
@@ -208,7 +215,7 @@ SELECT b.name AS board, b.timezone, b.periods, b.carry, b.carry_top, b.retention
        b.hourly_retention, b.history_top, b.history_percent, b.key_prefix, b.segment_prefix,
        b.day_format, b.id_retention, b.id_limit,
        b.paused OR c.database IS DISTINCT FROM ranking._database_identity() AS paused,
-       b.rejected_retention, b.audiences
+       b.rejected_retention, b.audiences, b.order_retention
 FROM ranking._board b LEFT JOIN ranking._claim c ON c.board_id = b.id;
 COMMENT ON VIEW ranking.boards IS 'Each board''s settings.';
 COMMENT ON COLUMN ranking.boards.board IS 'The board''s name.';
@@ -235,5 +242,7 @@ COMMENT ON COLUMN ranking.boards.rejected_retention IS
     'How long rejected events and their payloads are kept.';
 COMMENT ON COLUMN ranking.boards.audiences IS
     'The attributes, alone or joined by commas, whose audiences are kept live in Redis.';
+COMMENT ON COLUMN ranking.boards.order_retention IS
+    'How long orders, reversals and the versions of rows are remembered.';
 COMMENT ON COLUMN ranking.boards.paused IS
     'Whether it is paused, or is a copy that has yet to be resumed.';

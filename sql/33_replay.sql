@@ -117,6 +117,10 @@ BEGIN
     DELETE FROM ranking._window_users WHERE board_id = board AND start >= since;
     DELETE FROM ranking._held_counts WHERE board_id = board AND start >= since;
     UPDATE ranking._signal SET people_since = since WHERE board_id = board AND people_since > since;
+    INSERT INTO ranking._order_replay AS r
+    SELECT board, _rewind_board.since
+    WHERE EXISTS (SELECT FROM ranking._order_chunk WHERE board_id = board)
+    ON CONFLICT (board_id) DO UPDATE SET since = least(r.since, excluded.since);
     UPDATE ranking._progress SET replaying = true, sequence = sequence + 1 WHERE board_id = board;
 END
 $$;

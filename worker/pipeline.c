@@ -15,6 +15,7 @@
 #include "worker/count/inbox.h"
 #include "worker/count/people.h"
 #include "worker/memory.h"
+#include "worker/orders/orders.h"
 #include "worker/pipeline.h"
 #include "worker/publish/item_changes.h"
 #include "worker/publish/publisher.h"
@@ -46,6 +47,7 @@ typedef struct Pipeline
 	Consumer *consumer;
 	Inbox *inbox;
 	Feeds feeds;
+	Orders *orders;
 	CombinationLimit *combinations;
 	People *people;
 	Committer *committer;
@@ -93,6 +95,7 @@ create_stages(Pipeline *pipeline)
 	pipeline->ids = id_log_create(worker->board, id_set);
 	pipeline->consumer = consumer_create(worker, sources, id_set);
 	pipeline->inbox = inbox_create(worker->board, sources, id_set);
+	pipeline->orders = orders_create(worker, id_set);
 	pipeline->upkeep = upkeep_create(worker, pipeline->ids, pipeline->scoreboard);
 	transaction_commit_async(worker);
 	mark_feeds(pipeline);
@@ -107,7 +110,8 @@ is_loaded(const Pipeline *pipeline)
 static bool
 can_count(const Pipeline *pipeline)
 {
-	return is_loaded(pipeline) && !pipeline->memory.exhausted;
+	return is_loaded(pipeline) && !pipeline->memory.exhausted &&
+	       !orders_are_rewinding(pipeline->orders);
 }
 
 static const ReadProgress *
@@ -222,6 +226,8 @@ commit(Pipeline *pipeline, CommitOptions options)
 	MemoryContextSwitchTo(pipeline->pass);
 	options.takes_item_changes = drains && drain_feeds(pipeline, &counts);
 	consumer_take(pipeline->consumer, &counts);
+	orders_apply(pipeline->orders, &counts);
+	options.must_confirm |= counts.batch.orders != NIL;
 
 	/* A load ends by choosing leaders from the stored totals. */
 	options.must_apply |= scoreboard_is_loading(pipeline->scoreboard);
@@ -229,7 +235,8 @@ commit(Pipeline *pipeline, CommitOptions options)
 	options.must_confirm |= people_hold_counts(pipeline->people);
 	options.must_apply |= people_count(pipeline->people, &counts.batch, people_pace(pipeline));
 	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
-	                      feeds->inbox.oldest == NO_ROW && !people_hold_counts(pipeline->people);
+	                      feeds->inbox.oldest == NO_ROW && !people_hold_counts(pipeline->people) &&
+	                      !orders_are_rewinding(pipeline->orders);
 
 	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
 
@@ -242,6 +249,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	if (counts.messages > 0)
 		trouble_clear(pipeline->worker, TROUBLE_WORKER);
 	id_log_note(pipeline->ids, &counts.batch);
+	orders_note_commit(pipeline->orders, &counts.batch, committer_has_journal(pipeline->committer));
 	score_batch(pipeline, &counts.batch);
 	counts_free(&counts);
 	if (pipeline->had_backlog && !has_backlog(pipeline))
@@ -274,8 +282,8 @@ commit_wait_ms(const Pipeline *pipeline)
 
 	if (!is_loaded(pipeline))
 		return MAX_SLEEP_MS;
-	if (load.is_full || read_progress(pipeline)->has_changes ||
-	    (load.messages > 0 && pipeline->memory.exhausted))
+	if (load.is_full || orders_are_rewinding(pipeline->orders) ||
+	    read_progress(pipeline)->has_changes || (load.messages > 0 && pipeline->memory.exhausted))
 		return 0;
 	if (people_hold_counts(pipeline->people) && people_pace(pipeline) == PEOPLE_LIVE)
 		return 0;
@@ -460,6 +468,9 @@ upkeep_step(Pipeline *pipeline)
 		mark_feeds(pipeline);
 	if (!is_loaded(pipeline))
 		return false;
+
+	if (!state.has_backlog && !state.sync_is_waiting && orders_purge_step(pipeline->orders))
+		return true;
 
 	UpkeepJob job = upkeep_next_job(pipeline->upkeep, state);
 

@@ -88,6 +88,13 @@ decoder_reads_rows(const Decoder *decoder)
 	return mapping_has(&decoder->mapping, FIELD_ROW);
 }
 
+bool
+decoder_shares_rows(const Decoder *decoder)
+{
+	return mapping_has(&decoder->mapping, FIELD_EVENTS) &&
+	       !field_reads_event(&decoder->mapping.fields[FIELD_ROW]);
+}
+
 void
 decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context)
 {
@@ -149,7 +156,10 @@ without_events(Decoder *decoder, const Field *field, Event **events)
 		return read_lone_event(decoder, reason_missing(&decoder->reader.scratch, field), events);
 	reason =
 		conditions_check(&decoder->reader, decoder->mapping.conditions, SUBJECT_MESSAGE, &excluded);
-	return whole_message(decoder, events, OUTCOME_IGNORED, excluded ? reason : NO_EVENTS);
+	whole_message(decoder, events, OUTCOME_IGNORED, excluded ? reason : NO_EVENTS);
+	if (decoder_reads_rows(decoder) && decoder_shares_rows(decoder))
+		event_read_row(&decoder->reader, &decoder->mapping, *events);
+	return 1;
 }
 
 static pg_noinline int

@@ -31,6 +31,9 @@ extern Decoder *decoder_create_checked(const Board *board, Jsonb *mapping);
 /* Whether the mapping has "row", so that its events are versions of rows. */
 extern bool decoder_reads_rows(const Decoder *decoder);
 
+/* Whether `row` names a whole message, which `events` splits into the parts of one version. */
+extern bool decoder_shares_rows(const Decoder *decoder);
+
 /*
  * Reports how often each path that the user wrote has been absent since the last such call. No
  * thread may be decoding with it meanwhile.

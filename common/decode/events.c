@@ -222,3 +222,11 @@ event_read(FieldReader *reader, const Mapping *mapping, Event *event)
 	event->reason = reason;
 	event->line_count = 0;
 }
+
+void
+event_read_row(FieldReader *reader, const Mapping *mapping, Event *event)
+{
+	if (read_text(reader, mapping, FIELD_ROW, &event->row) != NULL ||
+	    (mapping_has(mapping, FIELD_VERSION) && read_version(reader, mapping, event) != NULL))
+		event->row = (Text){0};
+}

@@ -132,6 +132,20 @@ field_compile(Layout *layout, const FieldKey *key, const Member *member)
 	return field;
 }
 
+bool
+field_reads_event(const Field *field)
+{
+	for (const Path *path = field->paths; path < field->paths + field->count; path++)
+	{
+		if (path->from_event)
+			return true;
+		for (int i = 0; i < path->part_count; i++)
+			if (field_reads_event(&path->parts[i]))
+				return true;
+	}
+	return false;
+}
+
 Field
 field_compile_path(Layout *layout, const FieldKey *key, const char *spelling)
 {

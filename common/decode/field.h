@@ -84,6 +84,9 @@ typedef struct FieldKey
 extern Field field_compile(Layout *layout, const FieldKey *key, const Member *member);
 extern Field field_compile_path(Layout *layout, const FieldKey *key, const char *spelling);
 
+/* Whether any of its paths begins with @. */
+extern bool field_reads_event(const Field *field);
+
 /* Whether a path of a field that may be an array has found one, even if it is empty. */
 static inline bool
 field_has_array(const Field *field)

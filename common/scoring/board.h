@@ -60,7 +60,9 @@ typedef struct Board
 	uint64 id_seed;
 	Interval id_retention;
 	int64 id_limit;
-	bool blocks_users; /* it has rows in blocked_users */
+	Interval order_retention;
+	TimestampTz order_floor; /* orders kept from before this are gone, even if that grows */
+	bool blocks_users;       /* it has rows in blocked_users */
 	int signal_count;
 	Signal *signals;
 	List *lists; /* of RankingList, beginning with its own ranking */

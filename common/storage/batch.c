@@ -2,9 +2,9 @@
  * Packs and merges batches.
  *
  * The packed format, version 1, is a version byte, the sequence, the time and the outcomes, and
- * then the windows, the positions and the sources, each list after its length. Numbers are as in
- * common/base/packing.h, and fields follow in the order of their structs. Every byte of this goes
- * into the WAL many times a second, so times and offsets are written as differences.
+ * then the windows, the positions, the sources and the orders, each list after its length. Numbers
+ * are as in common/base/packing.h, and fields follow in the order of their structs. Every byte of
+ * this goes into the WAL many times a second, so times and offsets are written as differences.
  */
 #include "postgres.h"
 
@@ -157,6 +157,15 @@ unpack_source(Unpacker *from)
 	return source;
 }
 
+static Text *
+unpack_orders(Unpacker *from)
+{
+	Text *entries = palloc(sizeof(Text));
+
+	*entries = unpack_text(from);
+	return entries;
+}
+
 Text
 batch_pack(const Batch *batch)
 {
@@ -177,6 +186,9 @@ batch_pack(const Batch *batch)
 	buffer_add_number(&buffer, list_length(batch->sources));
 	foreach (cell, batch->sources)
 		pack_source(&buffer, lfirst(cell));
+	buffer_add_number(&buffer, list_length(batch->orders));
+	foreach (cell, batch->orders)
+		pack_text(&buffer, *(Text *) lfirst(cell));
 	return buffer_text(&buffer);
 }
 
@@ -196,6 +208,8 @@ batch_unpack(Text packed)
 		batch->positions = lappend(batch->positions, unpack_position(&from, batch->counted_at));
 	for (uint128 left = unpack_number(&from); left > 0; left--)
 		batch->sources = lappend(batch->sources, unpack_source(&from));
+	for (uint128 left = unpack_number(&from); left > 0; left--)
+		batch->orders = lappend(batch->orders, unpack_orders(&from));
 	if (from.next != from.end)
 		unpack_fail(&from);
 	return batch;
@@ -211,6 +225,7 @@ batch_merge(Batch *batch, const Batch *later)
 	batch->windows = list_concat(batch->windows, later->windows);
 	batch->positions = list_concat(batch->positions, later->positions);
 	batch->sources = list_concat(batch->sources, later->sources);
+	batch->orders = list_concat(batch->orders, later->orders);
 }
 
 int

@@ -71,6 +71,7 @@ typedef struct Batch
 	List *windows;   /* of WindowCounts; several may be of one window */
 	List *positions; /* of ReadPosition */
 	List *sources;   /* of SourceCounts; several may be of one source */
+	List *orders;    /* of Text, each of which is packed entries; see order_entry.h */
 } Batch;
 
 /* A batch as a row of the journal, in the current context. An unpacked one points into its row. */

@@ -53,6 +53,17 @@ load_signals(Board *board)
 		};
 }
 
+static void
+load_order_settings(Board *board)
+{
+	Rows rows =
+		query_active("SELECT order_retention, order_floor FROM ranking._board WHERE id = $1",
+	                 ARG_INT32(board->id));
+
+	board->order_retention = *DatumGetIntervalP(rows_datum(rows, 0, 0));
+	board->order_floor = rows_time(rows, 0, 1);
+}
+
 Board *
 board_load(int32 id)
 {
@@ -94,6 +105,7 @@ board_load(int32 id)
 	board->blocks_users =
 		query_active("SELECT FROM ranking._blocked WHERE board_id = $1 LIMIT 1", ARG_INT32(id))
 			.count > 0;
+	load_order_settings(board);
 	load_signals(board);
 	attributes_load(board);
 	board->lists = lists_load(board);

@@ -82,6 +82,7 @@ origin_at(Rows rows, int64 row)
 	                 .counts_from = rows_time(rows, row, COUNTS_FROM),
 	                 .counts_until = rows_time(rows, row, COUNTS_UNTIL)};
 
+	origin.is_retry = origin.source_id != RECORD_SOURCE;
 	if (!rows_null(rows, row, ONLY_EVENTS))
 	{
 		ArrayType *positions = DatumGetArrayTypeP(rows_datum(rows, row, ONLY_EVENTS));

@@ -3,6 +3,7 @@
 
 #include "common/storage/event_ids.h"
 #include "common/storage/journal.h"
+#include "common/storage/order_tree.h"
 #include "common/storage/partitions.h"
 #include "common/storage/progress.h"
 #include "common/storage/query.h"
@@ -198,6 +199,7 @@ journal_apply(const Board *board, const Batch *last)
 	int64 bytes = store_windows(board, &sum);
 
 	progress_add(board, &sum, batch_id_count(&sum));
+	order_tree_append(board, sum.orders);
 	store_sources(sum.sources);
 	store_positions(sum.positions);
 	return bytes;

@@ -23,6 +23,12 @@ typedef struct Origin
 	TimestampTz counts_until; /* normally DT_NOEND */
 	const int32 *only_events; /* positions in the message, from 0, ascending */
 	int only_event_count;
+	bool is_retry; /* it was rejected once, so later messages of its partition have been read */
+
+	/* These are for a table's rows. */
+	bool is_new_row;     /* the board has no version of it, so none need be looked for */
+	bool only_known_row; /* it is passed over unless the board has a version of it */
+	uint32 reading; /* is stored with the row, and tells orders_sweep_source that it is there */
 } Origin;
 
 #endif

@@ -27,7 +27,10 @@ CREATE TABLE ranking._board (
     last_signal_id smallint NOT NULL DEFAULT 0,
     rejected_retention interval NOT NULL DEFAULT '30 days',
     rescorings bigint NOT NULL DEFAULT 0, -- how many of the revisions left counting as it was
-    audiences text[] NOT NULL DEFAULT '{}'
+    audiences text[] NOT NULL DEFAULT '{}',
+    order_retention interval NOT NULL DEFAULT '90 days',
+    -- Orders from before this may be partly deleted, so a longer retention must not bring them back.
+    order_floor timestamptz NOT NULL DEFAULT '-infinity'
 );
 
 CREATE TABLE ranking._signal (

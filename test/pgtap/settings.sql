@@ -14,7 +14,7 @@ FROM unnest('{NULL,"",KST,CET,EST5EDT,UTC+9,+09,Asia/Seoul9,posix/Asia/Seoul,loc
 SELECT throws_ok(format('SELECT ranking.create_board(''z'', ''UTC'', %s => NULL)', setting), '22023',
                  NULL, setting || ' is required')
 FROM unnest('{preset,periods,carry,retention,hourly_retention,history_top,id_retention,id_limit,
-              rejected_retention,audiences}'::text[])
+              rejected_retention,audiences,order_retention}'::text[])
     setting;
 
 SELECT CASE WHEN good THEN lives_ok(statement, label)
@@ -29,6 +29,7 @@ FROM (VALUES
     ('history_percent', '{0,100.1,NaN}', '{0.001,100}'),
     ('id_retention', '{0}', '{1 second}'),
     ('rejected_retention', '{-1 second,1001 years}', '{0,90 days}'),
+    ('order_retention', '{0,1001 years}', '{1 second,2 years}'),
     ('id_limit', '{0,1000000001}', '{1}'),
     ('key_prefix', ARRAY['', 'a{', E'a\n', repeat('a', 257)], ARRAY['shop:best sellers']),
     ('segment_prefix', ARRAY['', '}'], ARRAY['shop']),

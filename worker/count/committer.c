@@ -14,6 +14,7 @@
 
 /* A batch of more events than this costs less to store once than to journal first. */
 #define JOURNALED_EVENTS 20000
+#define JOURNALED_ORDER_BYTES (256 * 1024)
 
 Committer *
 committer_create(Worker *worker)
@@ -63,13 +64,25 @@ mark_new_signals(Committer *committer, const Bitmapset *signals)
 	}
 }
 
+static int64
+order_bytes(const Batch *batch)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, batch->orders)
+		bytes += ((Text *) lfirst(cell))->length;
+	return bytes;
+}
+
 /* Each row of the journal has a sequence of its own, so a batch that counts nothing has no row. */
 static bool
 fits_journal(const Committer *committer, const Counts *counts, CommitOptions options)
 {
 	int64 counted = counts->batch.outcomes.counted;
 
-	return counted > 0 && counted <= JOURNALED_EVENTS && !counts->changed_partitions &&
+	return (counted > 0 || counts->batch.orders != NIL) && counted <= JOURNALED_EVENTS &&
+	       order_bytes(&counts->batch) <= JOURNALED_ORDER_BYTES && !counts->changed_partitions &&
 	       !options.must_apply && !options.takes_item_changes && !options.ends_replay &&
 	       committer_apply_wait_ms(committer) > 0;
 }
@@ -100,8 +113,8 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 	int64 began_ms = clock_ms();
 	int64 bytes = 0;
 
-	committer->sequence +=
-		batch->outcomes.counted > 0 || batch->windows != NIL || options.takes_item_changes;
+	committer->sequence += batch->outcomes.counted > 0 || batch->windows != NIL ||
+	                       batch->orders != NIL || options.takes_item_changes;
 	batch->sequence = committer->sequence;
 	batch->counted_at = clock_now();
 	mark_new_signals(committer, counts->signals);

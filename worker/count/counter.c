@@ -21,6 +21,8 @@ typedef struct SourceCounter
 {
 	int32 id;
 	Decoder *decoder;
+	bool is_table;
+	bool reads_rows;
 	int64 outcomes[OUTCOME_REJECTED + 1];
 	int64 skipped_lines;
 	int64 misses;
@@ -75,9 +77,11 @@ counter_create(const Board *board, const List *sources, IdSet *ids)
 	foreach (cell, sources)
 	{
 		const StoredSource *source = lfirst(cell);
+		SourceCounter *added = &counter->sources[counter->source_count++];
 
-		counter->sources[counter->source_count++] =
-			(SourceCounter){source->id, decoder_create(board, source->mapping)};
+		*added = (SourceCounter){source->id, decoder_create(board, source->mapping)};
+		added->is_table = source->relation != NULL;
+		added->reads_rows = added->is_table || decoder_reads_rows(added->decoder);
 	}
 	MemoryContextSwitchTo(caller);
 	return counter;
@@ -116,6 +120,7 @@ void
 counter_set_limits(Counter *counter, CountLimits limits)
 {
 	counter->ages = limits.ages;
+	counter->staging.orders.now = limits.ages.now;
 	tally_set_units(&counter->tally, limits.hourly_from, limits.minutes_from);
 }
 
@@ -171,6 +176,28 @@ check_user(Counter *counter, SourceCounter *source, Event *event)
 		user_shares_note(&source->users, user);
 }
 
+/* The main thread counts these, once it has looked for their rows. Returns their latest time. */
+static pg_noinline TimestampTz
+add_versions(const Counting *counting, int index, Event *events, int count)
+{
+	Counter *counter = counting->counter;
+	SourceCounter *source = counting->source;
+	RowMessage message = {.origin = &counting->origins[index],
+	                      .key = counting->messages[index].key,
+	                      .from_table = source->is_table,
+	                      .shares_rows = decoder_shares_rows(source->decoder),
+	                      .events = events,
+	                      .event_count = count};
+
+	for (int i = 0; i < count; i++)
+	{
+		event_settle_time(source->decoder, &events[i], message.origin->record_time, &counter->ages);
+		if (counter->reads_users && events[i].outcome == OUTCOME_COUNTED)
+			check_user(counter, source, &events[i]);
+	}
+	return order_buffer_add_rows(&counter->staging.orders, &message);
+}
+
 static void
 count_events(void *context, int index, Event *events, int count)
 {
@@ -178,7 +205,8 @@ count_events(void *context, int index, Event *events, int count)
 	Counter *counter = counting->counter;
 	SourceCounter *source = counting->source;
 	const Origin *origin = &counting->origins[index];
-	TimestampTz latest = DT_NOBEGIN;
+	TimestampTz latest =
+		source->reads_rows ? add_versions(counting, index, events, count) : DT_NOBEGIN;
 	bool any_rejected = false;
 
 	for (int i = 0; i < count; i++)
@@ -191,15 +219,18 @@ count_events(void *context, int index, Event *events, int count)
 			event->outcome = OUTCOME_IGNORED;
 			continue;
 		}
-		if (counter->reads_users && event->outcome == OUTCOME_COUNTED)
+		if (counter->reads_users && event->outcome == OUTCOME_COUNTED && !source->reads_rows)
 			check_user(counter, source, event);
 		source->outcomes[event->outcome]++;
 		source->skipped_lines += event->skipped_lines;
 		event->place = (EventPlace){i, count};
 		if (likely(event->outcome == OUTCOME_COUNTED))
 		{
-			staging_add(&counter->staging, event, tally_bucket(&counter->tally, event->at),
-			            source->id == RECORD_SOURCE);
+			if (likely(!source->reads_rows))
+				staging_add(&counter->staging, event, tally_bucket(&counter->tally, event->at),
+				            source->id == RECORD_SOURCE);
+			else
+				counter->staging.counted++;
 			latest = Max(latest, event->at);
 			source->misses = 0;
 		}
@@ -295,10 +326,12 @@ CounterLoad
 counter_load(Counter *counter, Size max_bytes)
 {
 	staging_flush(&counter->staging);
-	return (CounterLoad){.messages = counter->messages,
-	                     .counted = counter->staging.counted,
-	                     .is_full = counter->rejects.bytes >= MAX_REJECTED_BYTES ||
-	                                tally_is_full(&counter->tally, max_bytes)};
+	return (CounterLoad){
+		.messages = counter->messages,
+		.counted = Max(counter->staging.counted, counter->staging.orders.changes.row_count),
+		.is_full = counter->rejects.bytes >= MAX_REJECTED_BYTES ||
+	               order_buffer_is_full(&counter->staging.orders) ||
+	               tally_is_full(&counter->tally, max_bytes)};
 }
 
 void
@@ -341,7 +374,7 @@ take_report(SourceCounter *source, Counts *counts)
 	counts->reports = lappend(counts->reports, report);
 	if (source->id != RECORD_SOURCE)
 		counts->batch.sources = lappend(counts->batch.sources, &report->counts);
-	*source = (SourceCounter){source->id, source->decoder};
+	*source = (SourceCounter){source->id, source->decoder, source->is_table, source->reads_rows};
 }
 
 void
@@ -354,6 +387,7 @@ counter_take(Counter *counter, Counts *counts)
 	outcomes_add(&counts->batch.outcomes, outcomes);
 	counts->messages += counter->messages;
 	counts_add_windows(counts, tally_take(&counter->tally, NIL));
+	counts->orders = order_buffer_take(&counter->staging.orders, counts->orders);
 	counts->rejected = rejects_take(&counter->rejects, counts->rejected);
 	for (int i = 0; i < counter->source_count; i++)
 		take_report(&counter->sources[i], counts);

@@ -3,6 +3,7 @@
 
 #include "common/base/heap.h"
 #include "worker/count/counts.h"
+#include "worker/orders/order_buffer.h"
 
 void
 counts_add_windows(Counts *counts, List *windows)
@@ -31,5 +32,7 @@ counts_free(Counts *counts)
 		heap_free(lfirst(cell));
 	foreach (cell, counts->reports)
 		ignored_free(((SourceReport *) lfirst(cell))->ignored);
+	foreach (cell, counts->orders)
+		order_changes_free(lfirst(cell));
 	*counts = (Counts){0};
 }

@@ -31,6 +31,7 @@ typedef struct Counts
 	List *rejected;          /* of RejectedMessage */
 	List *reports;           /* of SourceReport */
 	List *blocks;            /* the heap's, which the batch's windows were made of */
+	List *orders;            /* of OrderChanges */
 } Counts;
 
 /* Adds a list of WindowCounts from a tally to the batch, and takes over their blocks. */

@@ -23,6 +23,7 @@ typedef struct StagedEvent
 	Bucket *bucket;
 	uint64 user; /* NO_USER unless its signal remembers users */
 	uint32 line_count;
+	uint32 order_bytes;        /* of its entry among the staged orders, or 0 */
 	uint32 combination_offset; /* in the staging's items */
 	uint16 combination_length;
 	uint16 signal_index;
@@ -38,6 +39,7 @@ staging_init(Staging *staging, const Board *board, IdSet *ids)
 	*staging = (Staging){.board = board,
 	                     .ids = ids,
 	                     .items.context = HEAP,
+	                     .orders.board = board,
 	                     .used_signals = heap_alloc(board->signal_count)};
 	items_init_in(&staging->guest_items, HEAP, 0);
 }
@@ -53,6 +55,7 @@ staging_free(Staging *staging)
 	heap_free(staging->items.data);
 	items_free(&staging->guest_items);
 	heap_free(staging->used_signals);
+	order_buffer_free(&staging->orders);
 }
 
 /*
@@ -132,6 +135,24 @@ stage_combination(Staging *staging, StagedEvent *staged, const Event *event)
 	staging->items.length += staged->combination_length;
 }
 
+/*
+ * The main thread counts a reversal once it has looked for the order, so only its id is checked
+ * here. Returns the hashes of the lines that it leaves out.
+ */
+static pg_noinline LineHashes
+stage_order(Staging *staging, StagedEvent *staged, const Event *event)
+{
+	LineHashes hashes = {0};
+
+	staged->order_bytes = order_buffer_stage(&staging->orders, event);
+	if (event->signal->reverses == 0)
+		return hashes;
+	staged->line_count = 0;
+	for (int i = 0; i < event->line_count; i++)
+		line_hashes_add(&hashes, item_hash(event->lines[i].item), &event->lines[i]);
+	return hashes;
+}
+
 void
 staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 {
@@ -140,22 +161,26 @@ staging_add(Staging *staging, const Event *event, Bucket *bucket, bool recorded)
 	bool is_guest = begin_guest(staging, signal, user, event->line_count);
 	LineHashes hashes = {0};
 
-	Assert(event->line_count > 0);
+	Assert(event->line_count > 0 || event->order.data != NULL);
 	array_reserve(HEAP, staging->events, staging->event_capacity, staging->event_count + 1);
 	array_reserve(HEAP, staging->lines, staging->line_capacity,
 	              staging->line_count + event->line_count);
-	staging->events[staging->event_count++] =
-		(StagedEvent){.bucket = bucket,
-	                  .user = user,
-	                  .line_count = event->line_count,
-	                  .signal_index = signal - staging->board->signals,
-	                  .place = event->place,
-	                  .has_id = event->id.data != NULL,
-	                  .recorded = recorded,
-	                  .can_change = event->order.data != NULL || event->row.data != NULL};
+
+	StagedEvent *staged = &staging->events[staging->event_count++];
+
+	*staged = (StagedEvent){.bucket = bucket,
+	                        .user = user,
+	                        .line_count = event->line_count,
+	                        .signal_index = signal - staging->board->signals,
+	                        .place = event->place,
+	                        .has_id = event->id.data != NULL,
+	                        .recorded = recorded,
+	                        .can_change = event->order.data != NULL};
 	if (event->attributes != NULL)
-		stage_combination(staging, &staging->events[staging->event_count - 1], event);
-	for (int i = 0; i < event->line_count; i++)
+		stage_combination(staging, staged, event);
+	if (event->order.data != NULL)
+		hashes = stage_order(staging, staged, event);
+	for (uint32 i = 0; i < staged->line_count; i++)
 	{
 		const Line *line = &event->lines[i];
 		bool is_person = !is_guest || !is_guest_repeat(staging, line);
@@ -280,6 +305,10 @@ staging_flush(Staging *staging)
 			note_changed(staging, (ChangedEvent){check->message, event->place});
 		else
 			count_event(staging, event, lines);
+		if (event->order_bytes > 0)
+			order_buffer_settle(&staging->orders, event->order_bytes,
+			                    !event->has_id || check->verdict == ID_NEW ||
+			                        check->verdict == ID_SIBLING);
 		check += event->has_id;
 		lines += event->line_count;
 	}

@@ -15,6 +15,7 @@
 #include "common/scoring/user.h"
 #include "worker/count/id_set.h"
 #include "worker/count/tally.h"
+#include "worker/orders/order_buffer.h"
 
 /* Lines that are counted or taken back with no check of an id, as when an order changes. */
 typedef struct Adjustment
@@ -63,6 +64,7 @@ typedef struct Staging
 	uint32 check_capacity;
 	ByteBuffer items;
 	ItemTable guest_items; /* of the event at hand, if it has several lines and no user */
+	OrderBuffer orders;
 
 	/* Each flush adds to these in order, and the caller empties them. */
 	ChangedEvent *changed;

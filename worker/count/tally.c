@@ -171,6 +171,9 @@ tally_take(Tally *tally, List *windows)
 		Bucket *bucket = tally->buckets[i];
 		bool keep = bucket->span.period != PERIOD_DAY && is_busy(tally, bucket, kept);
 
+		/* A reversal that counts in its order's windows leaves no totals in its own. */
+		if (bucket->ids.length > 0 || bucket->recorded)
+			totals_append(&bucket->totals, &bucket->chunk);
 		if (bucket->chunk.length > 0)
 			windows = lappend(windows, take_counts(bucket));
 		if (keep)

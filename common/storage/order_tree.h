@@ -1,0 +1,79 @@
+/*
+ * Stores a board's entries in ranking._order_chunk, in a tree for each kind.
+ *
+ * A node has sixteen children, and a key's first digits name its path. An entry may be in any node
+ * on that path. So a small batch is one append to the root, and a large one is dealt straight to
+ * the depth at which its pieces are small. A node that has gathered many chunks is merged, and
+ * dealt among its children if it is large. Nodes are numbered level by level, so an entry only ever
+ * moves to a greater number.
+ *
+ * Everything here needs a transaction that holds the worker lock.
+ */
+#ifndef RANKING_ORDER_TREE_H
+#define RANKING_ORDER_TREE_H
+
+#include "nodes/pg_list.h"
+
+#include "common/base/items.h"
+#include "common/scoring/board.h"
+#include "common/storage/order_entry.h"
+
+/* Takes a list of Text, each of which is packed entries. */
+extern void order_tree_append(const Board *board, const List *packed);
+
+/* The entries that a reader sees. */
+typedef struct OrderView
+{
+	const Board *board;
+	TimestampTz horizon; /* those kept from before this have expired */
+	Text journaled;      /* those that are committed, but not yet in the trees */
+} OrderView;
+
+/* What is found under one key. It is the value in a table of keys. */
+typedef struct KeyEntries
+{
+	List *entries; /* of OrderEntry, with no removals */
+	int32 bytes;
+	bool may_cut; /* the caller can do without the entries if there are very many */
+	bool is_cut;  /* there are, and the list is empty */
+} KeyEntries;
+
+extern void order_keys_init(ItemTable *keys);
+
+/* The result moves when a key is added. */
+extern KeyEntries *order_keys_add(ItemTable *keys, const OrderKey *key);
+extern KeyEntries *order_keys_find(const ItemTable *keys, const OrderKey *key); /* or NULL */
+extern uint32 order_keys_number(const ItemTable *keys, const OrderKey *key);    /* or NO_ENTRY */
+
+static inline const OrderKey *
+order_keys_key(const ItemTable *keys, uint32 number)
+{
+	return (const OrderKey *) items_text(keys, number).data;
+}
+
+/* Adds to each key's list its entries of one kind, which it allocates in the current context. */
+extern void order_tree_find(const OrderView *view, EntryKind kind, ItemTable *keys);
+
+/*
+ * Visits the entries of some nodes, and returns false once there are no more. The cursor starts at
+ * 0. An entry that is there throughout is visited at least once, and so may one that was removed.
+ */
+typedef void (*EntryVisitor)(void *context, const OrderEntry *entry);
+extern bool order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor,
+                            EntryVisitor visit, void *context);
+
+/* Whether removals and their entries fill much of a tree, or it has any entry from before a time.
+ */
+extern bool order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before);
+
+/*
+ * Moves some nodes' entries down towards the leaves, where removals meet their entries, and drops
+ * those that have expired. The cursor and the result are as for a scan.
+ */
+extern bool order_tree_purge(const OrderView *view, EntryKind kind, int64 *cursor);
+
+/* The time from which a replay has yet to forget entries, or DT_NOEND. */
+extern TimestampTz order_replay_load(const Board *board);
+extern void order_replay_end(const Board *board);
+
+#endif

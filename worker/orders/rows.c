@@ -1,0 +1,266 @@
+/* Looks up the rows that have changed, all at once, and replaces what each of them counts. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "worker/orders/rows.h"
+
+typedef struct RowWork
+{
+	Recount *recount;
+	ByteBuffer ties;
+	ByteBuffer body; /* of the entry in hand */
+} RowWork;
+
+typedef struct SortedChange
+{
+	uint32 row; /* rows are numbered as they first appear */
+	uint32 place;
+	const RowChange *change;
+} SortedChange;
+
+/* What a row counts, and what else is stored for it. */
+typedef struct RowState
+{
+	Text events;
+	TimestampTz first_time;
+	TimestampTz kept_from;
+	bool has_alias;
+	OrderKey alias;
+} RowState;
+
+static OrderEntry
+alias_entry(const OrderKey *alias, const OrderKey *row, TimestampTz kept_from)
+{
+	return (OrderEntry){*alias, ENTRY_ALIAS, .kept_from = kept_from,
+	                    .body = {(const char *) row, sizeof(OrderKey)}};
+}
+
+/* Fills a table with the keys of the tombstones, and the rows that have had those as aliases. */
+static void
+find_aliases(Recount *recount, const List *changes, ItemTable *aliases)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		const RowChange *change = lfirst(cell);
+
+		if (change->action == ROW_DELETE && !change->from_table)
+			order_keys_add(aliases, &change->alias);
+	}
+	if (aliases->count == 0)
+		return;
+	order_tree_find(&recount->view, ENTRY_ALIAS, aliases);
+	foreach (cell, changes)
+	{
+		const RowChange *change = lfirst(cell);
+		KeyEntries *rows = change->has_alias ? order_keys_find(aliases, &change->alias) : NULL;
+
+		if (rows == NULL)
+			continue;
+
+		OrderEntry *entry = palloc(sizeof(OrderEntry));
+
+		*entry = alias_entry(&change->alias, &change->key, recount->now);
+		rows->entries = lappend(rows->entries, entry);
+	}
+}
+
+static int
+compare_bodies(const ListCell *a, const ListCell *b)
+{
+	return text_compare(((OrderEntry *) lfirst(a))->body, ((OrderEntry *) lfirst(b))->body);
+}
+
+static void
+drop_repeated_rows(KeyEntries *rows)
+{
+	int count = 0;
+
+	list_sort(rows->entries, compare_bodies);
+	for (int i = 0; i < list_length(rows->entries); i++)
+		if (count == 0 || compare_bodies(list_nth_cell(rows->entries, count - 1),
+		                                 list_nth_cell(rows->entries, i)) != 0)
+			lfirst(list_nth_cell(rows->entries, count++)) = list_nth(rows->entries, i);
+	rows->entries = list_truncate(rows->entries, count);
+}
+
+/* A tombstone has only its record's key. This repeats it for each row that has had that key. */
+static List *
+spread_tombstones(Recount *recount, List *changes)
+{
+	int count = list_length(changes);
+	ItemTable aliases;
+	ListCell *cell;
+
+	order_keys_init(&aliases);
+	find_aliases(recount, changes, &aliases);
+	for (uint32 i = 0; i < aliases.count; i++)
+		drop_repeated_rows(items_value(&aliases, i));
+	for (int i = 0; i < count && aliases.count > 0; i++)
+	{
+		const RowChange *tombstone = list_nth(changes, i);
+
+		if (tombstone->action != ROW_DELETE || tombstone->from_table)
+			continue;
+		foreach (cell, order_keys_find(&aliases, &tombstone->alias)->entries)
+		{
+			RowChange *copy = memcpy(palloc(sizeof(RowChange)), tombstone, sizeof(RowChange));
+
+			memcpy(&copy->key, ((OrderEntry *) lfirst(cell))->body.data, sizeof(OrderKey));
+			changes = lappend(changes, copy);
+		}
+	}
+	return changes;
+}
+
+/* A partition may have moved to another thread since the last commit, so offsets decide first. */
+static int
+compare_changes(const void *first, const void *second)
+{
+	const SortedChange *a = first;
+	const SortedChange *b = second;
+
+	if (a->row != b->row)
+		return a->row < b->row ? -1 : 1;
+	if (a->change->version.offset != b->change->version.offset)
+		return a->change->version.offset < b->change->version.offset ? -1 : 1;
+	return a->place < b->place ? -1 : 1;
+}
+
+/* Puts each row's changes together, and adds the rows that may be stored to a table of keys. */
+static SortedChange *
+sort_changes(const List *changes, ItemTable *stored)
+{
+	SortedChange *sorted = palloc(list_length(changes) * sizeof(SortedChange));
+	ItemTable rows;
+
+	items_init(&rows, 0);
+	for (int i = 0; i < list_length(changes); i++)
+	{
+		const RowChange *change = list_nth(changes, i);
+		Text key = {(const char *) &change->key, sizeof(OrderKey)};
+
+		sorted[i] = (SortedChange){items_number(&rows, key), i, change};
+		if (!change->is_new)
+			order_keys_add(stored, &change->key);
+	}
+	items_free(&rows);
+	qsort(sorted, list_length(changes), sizeof(SortedChange), compare_changes);
+	return sorted;
+}
+
+static RowState
+state_of(const Row *row, TimestampTz kept_from)
+{
+	return (RowState){row_events(row), row->first_time, kept_from, row->has_alias, row->alias};
+}
+
+static void
+add_tie(RowWork *work, const KeptEvent *event, TimestampTz kept_from, Direction direction)
+{
+	work->body.length = 0;
+	kept_event_append(&work->body, event);
+	entry_append(&work->ties,
+	             &(OrderEntry){event->order, kept_event_kind(event), direction == TAKE_BACK,
+	                           kept_from, buffer_text(&work->body)});
+}
+
+/* If only_renews, the totals stay as they are, and the entries of its orders get a new time. */
+static void
+recount_row(RowWork *work, const RowState *state, Direction direction, bool only_renews)
+{
+	KeptEvent event;
+
+	for (Unpacker from = entries_open(state->events); kept_event_next(&from, &event);)
+	{
+		if (!event.has_time)
+			event.at = state->first_time;
+		event.has_time = true;
+		if (event.has_order)
+			add_tie(work, &event, state->kept_from, direction);
+		if (!only_renews && !(event.has_order && event.reverses != 0))
+			recount_event(work->recount, &event, direction);
+		pfree(event.lines);
+	}
+}
+
+static void
+replace_state(RowWork *work, const OrderKey *key, const RowState *old, const RowState *new)
+{
+	bool counts_same = text_equal(old->events, new->events) && old->first_time == new->first_time;
+
+	if (!counts_same || old->kept_from != new->kept_from)
+	{
+		recount_row(work, old, TAKE_BACK, counts_same);
+		recount_row(work, new, COUNT, counts_same);
+	}
+
+	OrderEntry old_alias = alias_entry(&old->alias, key, old->kept_from);
+	OrderEntry new_alias = alias_entry(&new->alias, key, new->kept_from);
+
+	if (old->has_alias)
+		entry_append_removal(&work->recount->entries, &old_alias);
+	if (new->has_alias)
+		entry_append(&work->recount->entries, &new_alias);
+}
+
+static void
+change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes, int count)
+{
+	Recount *recount = work->recount;
+	OrderEntry entry = {changes->change->key, ENTRY_ROW};
+	Row row;
+
+	row_clear(&row);
+	if (stored != NULL)
+		row_unpack(stored->body, &row);
+
+	RowState old = state_of(&row, stored != NULL ? stored->kept_from : DT_NOBEGIN);
+
+	for (int i = 0; i < count; i++)
+		row_apply(&row, changes[i].change, recount->view.board->zone);
+	work->body.length = 0;
+	if (row.exists)
+		row_append(&work->body, &row);
+	entry.body = buffer_text(&work->body);
+	entry.kept_from = row.from_table ? KEPT_FOR_GOOD : recount->now;
+	if (stored != NULL && row.exists && text_equal(stored->body, entry.body))
+		return;
+
+	RowState new = state_of(&row, entry.kept_from);
+
+	if (stored != NULL)
+		entry_append_removal(&recount->entries, stored);
+	if (row.exists)
+		entry_append(&recount->entries, &entry);
+	replace_state(work, &entry.key, &old, &new);
+}
+
+Text
+rows_apply(Recount *recount, List *changes)
+{
+	RowWork work = {recount, {CurrentMemoryContext}, {CurrentMemoryContext}};
+	ItemTable stored;
+
+	changes = spread_tombstones(recount, changes);
+	order_keys_init(&stored);
+
+	SortedChange *sorted = sort_changes(changes, &stored);
+
+	order_tree_find(&recount->view, ENTRY_ROW, &stored);
+	for (int first = 0, end = 0; first < list_length(changes); first = end)
+	{
+		const KeyEntries *found = order_keys_find(&stored, &sorted[first].change->key);
+
+		CHECK_FOR_INTERRUPTS();
+		while (end < list_length(changes) && sorted[end].row == sorted[first].row)
+			end++;
+		change_row(&work, found != NULL && found->entries != NIL ? linitial(found->entries) : NULL,
+		           sorted + first, end - first);
+	}
+	items_free(&stored);
+	pfree(sorted);
+	return buffer_text(&work.ties);
+}
