@@ -12,6 +12,7 @@
 
 PG_FUNCTION_INFO_V1(ranking_survey);
 PG_FUNCTION_INFO_V1(ranking_check_logs);
+PG_FUNCTION_INFO_V1(ranking_check_cluster);
 
 static int64
 time_to_ask(Datum time, bool isnull)
@@ -21,6 +22,25 @@ time_to_ask(Datum time, bool isnull)
 	if (TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(time)))
 		return TIMESTAMP_IS_NOBEGIN(DatumGetTimestampTz(time)) ? 0 : PG_INT64_MAX;
 	return Max(0, timestamp_to_unix_ms(DatumGetTimestampTz(time)));
+}
+
+/* Until the extension is updated, a call may lack this argument. */
+static const char *
+cluster_argument(FunctionCallInfo fcinfo, int position)
+{
+	return PG_NARGS() <= position || PG_ARGISNULL(position)
+	           ? ""
+	           : text_to_cstring(PG_GETARG_TEXT_PP(position));
+}
+
+Datum
+ranking_check_cluster(PG_FUNCTION_ARGS)
+{
+	const char *failure = kafka_check_cluster(cluster_argument(fcinfo, 0));
+
+	if (failure != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s", failure));
+	PG_RETURN_VOID();
 }
 
 static int
@@ -66,7 +86,8 @@ ranking_survey(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 	if (!PG_ARGISNULL(2) && !PG_ARGISNULL(3))
 		pose_questions(&metadata, PG_GETARG_ARRAYTYPE_P(3), PG_GETARG_ARRAYTYPE_P(2));
-	metadata_fetch_in_process(text_to_cstring(PG_GETARG_TEXT_PP(0)), &metadata);
+	metadata_fetch_in_process(cluster_argument(fcinfo, 4), text_to_cstring(PG_GETARG_TEXT_PP(0)),
+	                          &metadata);
 
 	for (int id = 0; id < metadata.partition_count; id++)
 	{
@@ -178,7 +199,8 @@ ranking_check_logs(PG_FUNCTION_ARGS)
 
 	for (int id = 0; id < stored; id++)
 		questions[id] = (Question){metadata.time_ms, logs[id].last_offset};
-	metadata_fetch_in_process(text_to_cstring(PG_GETARG_TEXT_PP(0)), &metadata);
+	metadata_fetch_in_process(cluster_argument(fcinfo, 3), text_to_cstring(PG_GETARG_TEXT_PP(0)),
+	                          &metadata);
 
 	for (int id = 0; id < Max(stored, metadata.partition_count); id++)
 		return_log((ReturnSetInfo *) fcinfo->resultinfo, &metadata, id,

@@ -11,6 +11,7 @@
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/storage/boards.h"
+#include "extension/transform.h"
 
 #define SHOWN_TYPE_BYTES 60
 
@@ -216,7 +217,7 @@ return_event(ReturnSetInfo *result, const Board *board, const Event *event)
 	}
 }
 
-/* parse(board, message, mapping, key, headers). A null message is a tombstone. */
+/* parse(board, message, mapping, key, headers, transform). A null message is a tombstone. */
 Datum
 ranking_parse(PG_FUNCTION_ARGS)
 {
@@ -224,15 +225,18 @@ ranking_parse(PG_FUNCTION_ARGS)
 	Decoder *decoder = decoder_create_checked(board, PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
 	Headers headers = PG_ARGISNULL(4) ? (Headers){0} : headers_from(PG_GETARG_JSONB_P(4));
 	Message message = {.get_headers = get_headers, .context = &headers};
-	Event *events;
 
 	if (!PG_ARGISNULL(1))
 		message.payload = text_from_datum(PG_GETARG_DATUM(1));
 	if (!PG_ARGISNULL(3))
 		message.key = text_from_datum(PG_GETARG_DATUM(3));
+	if (PG_NARGS() > 5 && !PG_ARGISNULL(5) && VARSIZE_ANY_EXHDR(PG_GETARG_TEXT_PP(5)) > 0)
+		transform_try(text_to_cstring(PG_GETARG_TEXT_PP(5)), board, &message);
 	InitMaterializedSRF(fcinfo, 0);
 
-	int count = decoder_decode(decoder, &message, &events);
+	Event fault = event_of_fault(&message);
+	Event *events = &fault;
+	int count = message.fault != NULL ? 1 : decoder_decode(decoder, &message, &events);
 
 	for (int i = 0; i < count; i++)
 		return_event((ReturnSetInfo *) fcinfo->resultinfo, board, &events[i]);

@@ -33,6 +33,9 @@ settings_define(void)
 	              &ranking_kafka_brokers, "127.0.0.1:9092", NULL);
 	define_string("ranking.kafka_config_file", "File of librdkafka properties, for TLS and SASL.",
 	              &ranking_kafka_config_file, "", NULL);
+	define_string("ranking.kafka_cluster_directory",
+	              "Directory with a file of librdkafka properties for each further cluster.",
+	              &ranking_kafka_cluster_directory, "", NULL);
 	define_string("ranking.redis_url", "Redis server that holds the sorted sets.",
 	              &ranking_redis_url, "redis://127.0.0.1:6379", redis_url_check);
 	define_string("ranking.redis_read_url", "Redis server for SQL readers, if it is another.",
@@ -54,6 +57,10 @@ settings_define(void)
 	DefineCustomIntVariable("ranking.ingest_threads", "Threads that read and decode a backlog.",
 	                        "0 gives one for each core, up to eight.", &ranking_ingest_threads, 0,
 	                        0, MAX_INGEST_THREADS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("ranking.transform_timeout",
+	                        "Time that a source's transform may take for one message.", NULL,
+	                        &ranking_transform_timeout, 2000, 50, 60000, PGC_SIGHUP, GUC_UNIT_MS,
+	                        NULL, NULL, NULL);
 	DefineCustomIntVariable("ranking.clock_offset", "Shifts the extension's clock, for tests.",
 	                        NULL, &ranking_clock_offset, 0, -PG_INT32_MAX, PG_INT32_MAX, PGC_SIGHUP,
 	                        GUC_UNIT_S, NULL, NULL, NULL);

@@ -1,11 +1,13 @@
-/* The entry point of the SQL functions that set a transform. */
+/* Sets a transform for add_source and its like, and tries one for parse. */
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "common/transform/function.h"
+#include "common/transform/call.h"
+#include "extension/transform.h"
 
 PG_FUNCTION_INFO_V1(ranking_call_with_transform);
 
@@ -45,14 +47,16 @@ choose_lasting(const char *name)
 /*
  * Looks up the transform as the caller, and then runs the function's body as the extension's owner.
  * The body is the function whose name has an underscore in front, and which takes the transform as
- * jsonb. SECURITY DEFINER would not do, since it hides both the caller and the caller's search_path.
+ * jsonb. SECURITY DEFINER would not do, since it hides both the caller and the caller's
+ * search_path.
  */
 Datum
 ranking_call_with_transform(PG_FUNCTION_ARGS)
 {
 	int position = transform_position(fcinfo->flinfo->fn_oid);
-	StoredTransform *transform =
-		PG_ARGISNULL(position) ? NULL : choose_lasting(text_to_cstring(PG_GETARG_TEXT_PP(position)));
+	StoredTransform *transform = PG_ARGISNULL(position)
+	                                 ? NULL
+	                                 : choose_lasting(text_to_cstring(PG_GETARG_TEXT_PP(position)));
 	Argument arguments[FUNC_MAX_ARGS];
 	QueryScope scope = query_begin();
 
@@ -64,4 +68,31 @@ ranking_call_with_transform(PG_FUNCTION_ARGS)
 	source_call_body(get_func_name(fcinfo->flinfo->fn_oid), arguments, PG_NARGS());
 	query_end(scope);
 	PG_RETURN_VOID();
+}
+
+void
+transform_try(const char *name, const Board *board, Message *message)
+{
+	ByteBuffer entry = {.context = CurrentMemoryContext};
+	ByteBuffer result = {.context = CurrentMemoryContext};
+
+	entry_add(&entry, entry_of_message(message));
+
+	TransformRun run = {.function = transform_find(transform_choose(name)),
+	                    .quotes_values = true,
+	                    .entries = buffer_text(&entry),
+	                    .results = &result};
+	int settings = NewGUCNestLevel();
+
+	(void) set_config_option("timezone", board->zone_name, PGC_USERSET, PGC_S_SESSION,
+	                         GUC_ACTION_SAVE, true, 0, false);
+	transform_run(&run);
+	AtEOXact_GUC(true, settings);
+	if (run.is_locked_out)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+		        errmsg("transform %s has waited too long for a lock", name));
+	if (result.length == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("transform %s can no longer be called", name));
+	entry_apply(entry_at(result.data), message);
 }

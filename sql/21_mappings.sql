@@ -1,6 +1,7 @@
 
 CREATE FUNCTION ranking.parse(board text, message text, mapping jsonb DEFAULT '{}',
-                              key text DEFAULT NULL, headers jsonb DEFAULT '{}')
+                              key text DEFAULT NULL, headers jsonb DEFAULT '{}',
+                              transform text DEFAULT NULL)
     RETURNS TABLE (outcome text, reason text, id text, signal text, at timestamptz, user_id text,
                    item text, price numeric, quantity numeric, amount numeric, order_id text,
                    row_id text, version numeric, attributes jsonb, skipped_lines integer)

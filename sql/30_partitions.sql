@@ -36,6 +36,10 @@ CREATE FUNCTION ranking._check_logs(topic text, at timestamptz, stored ranking._
                    replaced boolean, topic_id text)
     AS 'MODULE_PATHNAME', 'ranking_check_logs' LANGUAGE c;
 
+-- Raises an error if a cluster with a name has no file of properties.
+CREATE FUNCTION ranking._check_cluster(cluster text) RETURNS void
+    AS 'MODULE_PATHNAME', 'ranking_check_cluster' LANGUAGE c;
+
 CREATE VIEW ranking.gaps AS
 SELECT b.name AS board, s.topic, g.partition, g.first_offset, g.last_offset,
        g.last_offset - g.first_offset + 1 AS lost, g.noticed_at, nullif(s.cluster, '') AS cluster

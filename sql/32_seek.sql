@@ -108,7 +108,8 @@ DECLARE
         SELECT ranking._inspect_logs(source, CASE point.kind WHEN 'time' THEN point.at END));
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(logs) WHERE high IS NOT NULL) THEN
-        RAISE 'Kafka has no topic "%"', topic USING ERRCODE = 'undefined_object',
+        RAISE 'Kafka has no topic %', ranking._source_name(topic, cluster)
+            USING ERRCODE = 'undefined_object',
             HINT = 'Create it first, or call ranking.drop_source.';
     ELSIF EXISTS (SELECT FROM unnest(logs) WHERE replaced) THEN
         logs := ARRAY(SELECT jsonb_populate_record(log, coalesce(to_jsonb(truncated), '{}'))

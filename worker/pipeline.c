@@ -20,6 +20,7 @@
 #include "worker/publish/item_changes.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
+#include "worker/transform/transformer.h"
 #include "worker/upkeep/upkeep.h"
 
 /*
@@ -91,10 +92,11 @@ create_stages(Pipeline *pipeline)
 
 	List *sources = sources_load(worker->board);
 
+	worker->transformers = transformers_create(worker, sources);
 	committer_watch_sources(pipeline->committer, sources);
 	pipeline->ids = id_log_create(worker->board, id_set);
 	pipeline->consumer = consumer_create(worker, sources, id_set);
-	pipeline->inbox = inbox_create(worker->board, sources, id_set);
+	pipeline->inbox = inbox_create(worker, sources, id_set);
 	pipeline->orders = orders_create(worker, id_set);
 	pipeline->upkeep = upkeep_create(worker, pipeline->ids, pipeline->scoreboard);
 	transaction_commit_async(worker);
@@ -111,7 +113,7 @@ static bool
 can_count(const Pipeline *pipeline)
 {
 	return is_loaded(pipeline) && !pipeline->memory.exhausted &&
-	       !orders_are_rewinding(pipeline->orders);
+	       !orders_are_rewinding(pipeline->orders) && !inbox_awaits(pipeline->inbox);
 }
 
 static const ReadProgress *
@@ -216,7 +218,8 @@ static void
 commit(Pipeline *pipeline, CommitOptions options)
 {
 	Feeds *feeds = &pipeline->feeds;
-	bool drains = can_count(pipeline) && feeds_have_rows(feeds);
+	bool drains =
+		can_count(pipeline) && (feeds_have_rows(feeds) || inbox_has_results(pipeline->inbox));
 	Counts counts = {0};
 
 	/* This is read before the snapshot is taken, so that rows which it misses are noticed later. */
@@ -236,7 +239,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	options.must_apply |= people_count(pipeline->people, &counts.batch, people_pace(pipeline));
 	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
 	                      feeds->inbox.oldest == NO_ROW && !people_hold_counts(pipeline->people) &&
-	                      !orders_are_rewinding(pipeline->orders);
+	                      !orders_are_rewinding(pipeline->orders) && !inbox_awaits(pipeline->inbox);
 
 	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
 
@@ -287,6 +290,8 @@ commit_wait_ms(const Pipeline *pipeline)
 		return 0;
 	if (people_hold_counts(pipeline->people) && people_pace(pipeline) == PEOPLE_LIVE)
 		return 0;
+	if (can_count(pipeline) && inbox_has_results(pipeline->inbox))
+		return 0;
 	if (can_count(pipeline) && feeds_have_rows(&pipeline->feeds))
 		return sync_is_waiting(&pipeline->sync) || !feeds_reached_marks(&pipeline->feeds)
 		           ? 0
@@ -297,7 +302,8 @@ commit_wait_ms(const Pipeline *pipeline)
 		return (waited < LIVE_COMMIT_MS || load.counted >= QUIET_EVENTS ? LIVE_COMMIT_MS
 		                                                                : QUIET_COMMIT_MS) -
 		       waited;
-	if (can_count(pipeline) && committer->replaying && read_progress(pipeline)->caught_up)
+	if (can_count(pipeline) && committer->replaying && read_progress(pipeline)->caught_up &&
+	    !inbox_awaits(pipeline->inbox))
 		return 0;
 	return has_uncommitted_work(pipeline) ? committer_apply_wait_ms(committer) : MAX_SLEEP_MS;
 }
@@ -329,6 +335,18 @@ load_step(Pipeline *pipeline)
 	return true;
 }
 
+/* Returns why some of a sync's events won't be counted until a user steps in, or NULL. */
+static const char *
+sync_failure(const Pipeline *pipeline)
+{
+	const ConsumerStatus *status = consumer_status(pipeline->consumer);
+	const Transformer *awaited = inbox_awaits(pipeline->inbox);
+
+	if (status->reach == REACH_FAILED)
+		return pstrdup(status->why);
+	return awaited && transformer_is_unusable(awaited) ? transformer_trouble(awaited) : NULL;
+}
+
 /*
  * Returns what keeps a sync's events from being counted, or NULL if there is no more to wait for.
  */
@@ -336,11 +354,15 @@ static const char *
 sync_obstacle(const Pipeline *pipeline)
 {
 	const ConsumerStatus *status = consumer_status(pipeline->consumer);
+	const Transformer *awaited = inbox_awaits(pipeline->inbox);
 
 	if (status->reach == REACH_WAITING)
 		return status->why;
-	if (status->reach == REACH_FAILED)
+	if (sync_failure(pipeline) != NULL)
 		return NULL;
+	if (awaited != NULL)
+		return transformer_trouble(awaited) ? transformer_trouble(awaited)
+		                                    : "rejected messages are being transformed again";
 	if (pipeline->committer->replaying)
 		return "a replay has not caught up";
 	return feeds_reached_marks(&pipeline->feeds) ? NULL
@@ -377,6 +399,7 @@ count_for_sync(Pipeline *pipeline)
 {
 	ConsumerStatus status = *consumer_status(pipeline->consumer);
 	const char *obstacle = sync_obstacle(pipeline);
+	const char *failure = sync_failure(pipeline);
 
 	if (obstacle != NULL)
 		sync_explain(&pipeline->sync, obstacle);
@@ -390,8 +413,8 @@ count_for_sync(Pipeline *pipeline)
 		scoreboard_choose_leaders(pipeline->scoreboard);
 	trouble_clear(pipeline->worker, TROUBLE_WORKER);
 
-	if (status.reach == REACH_FAILED)
-		sync_answer(&pipeline->sync, status.why);
+	if (failure != NULL)
+		sync_answer(&pipeline->sync, failure);
 	else
 	{
 		sync_note_counted(&pipeline->sync, pipeline->committer->sequence,
@@ -436,6 +459,7 @@ sync_step(Pipeline *pipeline)
 	{
 		sync_begin(sync);
 		heed_signals(pipeline);
+		transformers_doubt_failures(pipeline->worker->transformers);
 		consumer_begin_sync(pipeline->consumer);
 		mark_feeds(pipeline);
 	}
@@ -457,8 +481,9 @@ upkeep_step(Pipeline *pipeline)
 {
 	UpkeepState state = {
 		.applied_sequence = pipeline->committer->applied_sequence,
-		.read_until =
-			feeds_have_rows(&pipeline->feeds) ? DT_NOBEGIN : read_progress(pipeline)->slowest_time,
+		.read_until = feeds_have_rows(&pipeline->feeds) || inbox_awaits(pipeline->inbox)
+	                      ? DT_NOBEGIN
+	                      : read_progress(pipeline)->slowest_time,
 		.has_backlog = has_backlog(pipeline) || people_hold_counts(pipeline->people),
 		.is_replaying = pipeline->committer->replaying,
 		.sync_is_waiting = sync_is_waiting(&pipeline->sync)};
@@ -517,6 +542,7 @@ pipeline_run(Worker *worker)
 		bool busy = load_step(&pipeline);
 
 		busy |= count_step(&pipeline);
+		busy |= transformers_step(worker->transformers);
 		busy |= publish_step(&pipeline);
 		busy |= sync_step(&pipeline);
 		busy |= upkeep_step(&pipeline);

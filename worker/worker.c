@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "common/base/settings.h"
+#include "common/kafka/properties.h"
 #include "worker/worker.h"
 
 void
@@ -58,22 +59,32 @@ describe_file(StringInfo description, const char *path)
 
 /* Describes all that the connections depend on, so that a reload that changes it is noticed. */
 static char *
-describe_connections(void)
+describe_connections(const Worker *worker)
 {
 	StringInfoData description;
+	ListCell *cell;
 
 	initStringInfo(&description);
 	appendStringInfo(&description, "%s\n%s\n", ranking_kafka_brokers, ranking_redis_url);
 	describe_file(&description, ranking_kafka_config_file);
 	describe_file(&description, ranking_redis_password_file);
 	describe_file(&description, ranking_redis_ca_file);
+	foreach (cell, worker->clusters)
+		describe_file(&description, kafka_properties_path(lfirst(cell)));
 	return description.data;
 }
 
 void
 worker_note_connections(Worker *worker)
 {
-	worker->connections_at_start = describe_connections();
+	worker->connections_at_start = describe_connections(worker);
+}
+
+void
+worker_note_cluster(Worker *worker, const char *cluster)
+{
+	worker->clusters = lappend(worker->clusters, (char *) cluster);
+	worker_note_connections(worker);
 }
 
 /* Restarts the worker, unless the changes to its board have left counting as it was. */
@@ -105,7 +116,7 @@ worker_heed_signals(Worker *worker)
 	pg_atomic_exchange_u32(&worker->slot->must_reload, false);
 	ProcessConfigFile(PGC_SIGHUP);
 
-	char *connections = describe_connections();
+	char *connections = describe_connections(worker);
 
 	if (strcmp(connections, worker->connections_at_start) != 0)
 		worker_restart(worker);

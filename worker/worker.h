@@ -19,11 +19,13 @@ typedef struct Worker
 	int64 revision;     /* of the stored board, as the last transaction saw it */
 	bool keeps_minutes; /* likewise: whether it keeps five-minute totals */
 	BoardSlot *slot;
+	struct Transformers *transformers; /* for each stage that reads a source */
 	uint64 requests_seen; /* slot->requests moves past this when the board has changed */
 
 	/* Only main.c and worker.c use these. */
 	int32 board_id;
 	char *connections_at_start; /* the settings and files that the connections were made with */
+	List *clusters;             /* the names of the Kafka clusters that it reads */
 	bool error_reported;        /* the error that ends this process is in the slot */
 
 	/* Only transaction.c uses these, to put back at the commit what a transaction has changed. */
@@ -64,6 +66,7 @@ extern void worker_retire(Worker *worker) __attribute__((noreturn));
 
 /* Remembers the connection settings, so that a reload that changes them restarts the worker. */
 extern void worker_note_connections(Worker *worker);
+extern void worker_note_cluster(Worker *worker, const char *cluster);
 
 /* Outside any transaction: checks for interrupts, and follows changes to the board and settings. */
 extern void worker_heed_signals(Worker *worker);

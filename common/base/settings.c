@@ -15,6 +15,7 @@
 
 char *ranking_kafka_brokers;
 char *ranking_kafka_config_file;
+char *ranking_kafka_cluster_directory;
 char *ranking_redis_url;
 char *ranking_redis_read_url;
 char *ranking_redis_password_file;
@@ -22,6 +23,7 @@ char *ranking_redis_ca_file;
 int ranking_memory_limit;
 int ranking_total_memory_limit;
 int ranking_ingest_threads;
+int ranking_transform_timeout;
 int ranking_clock_offset;
 
 typedef struct MachineSize

@@ -5,6 +5,7 @@
 /* A string that is not set is empty, never NULL. */
 extern char *ranking_kafka_brokers;
 extern char *ranking_kafka_config_file;
+extern char *ranking_kafka_cluster_directory;
 extern char *ranking_redis_url;
 extern char *ranking_redis_read_url;
 extern char *ranking_redis_password_file;
@@ -12,6 +13,7 @@ extern char *ranking_redis_ca_file;
 extern int ranking_memory_limit;       /* megabytes, or 0 if it is not set */
 extern int ranking_total_memory_limit; /* likewise */
 extern int ranking_ingest_threads;     /* 0 if it is not set */
+extern int ranking_transform_timeout;  /* milliseconds */
 extern int ranking_clock_offset;       /* seconds */
 
 #define MEGABYTE ((int64) 1024 * 1024)

@@ -79,3 +79,10 @@ replace_invalid_bytes(char *string)
 			*string++ = '?';
 	}
 }
+
+char *
+topic_phrase(const char *topic, const char *cluster)
+{
+	return *cluster ? psprintf("topic \"%s\" on cluster \"%s\"", topic, cluster)
+	                : psprintf("topic \"%s\"", topic);
+}

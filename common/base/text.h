@@ -59,6 +59,10 @@ extern bool datum_is_name(Datum datum);
 /* Overwrites with a question mark each byte that is not valid in the database's encoding. */
 extern void replace_invalid_bytes(char *string);
 
+/* How messages name a topic, as in: topic "a" on cluster "eu". The default cluster's name is empty.
+ */
+extern char *topic_phrase(const char *topic, const char *cluster);
+
 /* Between raw bytes and bytea. */
 extern Text bytes_from_datum(Datum datum);
 extern Datum bytes_to_datum(Text value);

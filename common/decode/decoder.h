@@ -53,6 +53,15 @@ extern void decoder_decode_all(Decoder *decoder, const Message *messages, int co
 /* Decodes one message and returns the number of events. They last until the decoder's next call. */
 extern int decoder_decode(Decoder *decoder, const Message *message, Event **events);
 
+/* The one event of a message that has a fault in place of a payload. */
+static inline Event
+event_of_fault(const Message *message)
+{
+	return (Event){.outcome = message->is_ignored ? OUTCOME_IGNORED : OUTCOME_REJECTED,
+	               .whole_message = true,
+	               .reason = message->fault};
+}
+
 /* The times between which events count. */
 typedef struct AgeLimits
 {

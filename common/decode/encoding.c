@@ -59,6 +59,12 @@ convert(Text utf8, char *converted)
 			   BoolGetDatum(true))) == utf8.length;
 }
 
+bool
+encoding_convert(Text bytes, char *converted)
+{
+	return is_utf8(bytes) && convert(bytes, converted);
+}
+
 static pg_noinline const char *
 objection_beyond_ascii(Text item)
 {

@@ -17,6 +17,12 @@ extern const char *encoding_objection(Text item);
 #define READABLE_SIZE(limit) (4 * ((Size) (limit) + 3) + sizeof("..."))
 
 /*
+ * Writes bytes as a string in the database's encoding, in at most READABLE_SIZE of their length.
+ * Returns false unless they are UTF-8 without a NUL, and the encoding can hold all of them.
+ */
+extern bool encoding_convert(Text bytes, char *converted);
+
+/*
  * Writes any bytes as a string in the database's encoding, in at most READABLE_SIZE(limit). What
  * the encoding can't hold is written as \xNN, and what lies past the limit as "...".
  */

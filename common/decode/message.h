@@ -24,6 +24,13 @@ typedef struct Message
 	 */
 	int (*get_headers)(void *context, const Header **headers);
 	void *context;
+
+	/*
+	 * A stage that rewrites payloads sets these if it has none to give: why the message is rejected
+	 * or, with is_ignored, ignored. Such a message is not for the decoder.
+	 */
+	const char *fault;
+	bool is_ignored;
 } Message;
 
 #endif

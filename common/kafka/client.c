@@ -7,11 +7,13 @@
 
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
+#include "utils/memutils.h"
 
 #include "common/kafka/client.h"
+#include "common/kafka/token_file.h"
 
 /*
- * librdkafka's latest refusal to make a client.
+ * librdkafka's latest refusal to make a client for a cluster.
  *
  * Each refusal leaks a few kilobytes. The configuration can't be destroyed afterwards: before
  * version 2.13, rd_kafka_new has freed its interceptors, and in any version a thread that was slow
@@ -20,6 +22,8 @@
  */
 typedef struct Refusal
 {
+	struct Refusal *next;
+	const char *cluster;
 	uint64 files_version;
 	uint64 calls; /* 0 if the last call succeeded */
 	char detail[256];
@@ -45,10 +49,26 @@ skip_exit_handlers(int code, Datum unused)
 	(void) atexit(exit_at_once);
 }
 
+static Refusal *
+refusal_for(const char *cluster)
+{
+	static Refusal *first;
+
+	for (Refusal *refusal = first; refusal != NULL; refusal = refusal->next)
+		if (strcmp(refusal->cluster, cluster) == 0)
+			return refusal;
+
+	Refusal *refusal = MemoryContextAlloc(TopMemoryContext, sizeof(Refusal));
+
+	*refusal = (Refusal){first, MemoryContextStrdup(TopMemoryContext, cluster)};
+	first = refusal;
+	return refusal;
+}
+
 static rd_kafka_t *
 create_client(rd_kafka_conf_t *conf, Refusal *refusal)
 {
-	uint64 files_version = kafka_files_version(conf);
+	uint64 files_version = kafka_files_version(refusal->cluster, conf);
 	rd_kafka_t *client = NULL;
 
 	refusal->calls = files_version == refusal->files_version ? refusal->calls + 1 : 1;
@@ -63,20 +83,22 @@ create_client(rd_kafka_conf_t *conf, Refusal *refusal)
 }
 
 rd_kafka_t *
-kafka_open(rd_kafka_conf_t *conf, char **failure)
+kafka_open(const char *cluster, rd_kafka_conf_t *conf, char **failure)
 {
 	static bool exit_is_guarded;
-	static Refusal refusal;
+	Refusal *refusal = refusal_for(cluster);
 
 	if (!exit_is_guarded)
 		on_proc_exit(skip_exit_handlers, 0);
 	exit_is_guarded = true;
 
-	rd_kafka_t *client = create_client(conf, &refusal);
+	rd_kafka_t *client = create_client(conf, refusal);
 
 	if (client == NULL)
-		*failure = psprintf("librdkafka %s refuses ranking.kafka_config_file: %s",
-		                    rd_kafka_version_str(), refusal.detail);
+		*failure = psprintf("librdkafka %s refuses %s: %s", rd_kafka_version_str(),
+		                    kafka_properties_name(cluster), refusal->detail);
+	else
+		token_file_start(client);
 	return client;
 }
 
@@ -86,13 +108,13 @@ kafka_describe_fetch_error(char *message, size_t size, const char *topic, int32 
 {
 	if (kafka_is_damage(error))
 		snprintf(message, size,
-		         "partition %d of topic \"%s\" is damaged at offset %lld (its records fail their "
+		         "partition %d of %s is damaged at offset %lld (its records fail their "
 		         "CRC check or can't be decoded); make a sound replica the leader, or skip ahead "
 		         "with ranking.seek",
 		         partition, topic, (long long) offset);
 	else
 		snprintf(message, size,
-		         "librdkafka %s could not fetch partition %d of topic \"%s\" from Kafka (%s); it "
+		         "librdkafka %s could not fetch partition %d of %s from Kafka (%s); it "
 		         "needs Read access to the topic, and support for the topic's compression",
 		         rd_kafka_version_str(), partition, topic, rd_kafka_err2str(error));
 }

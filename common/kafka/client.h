@@ -12,7 +12,7 @@
  * A process that has called this skips the exit handlers of all libraries. An ordinary backend must
  * therefore use metadata_process.h instead.
  */
-extern rd_kafka_t *kafka_open(rd_kafka_conf_t *conf, char **failure);
+extern rd_kafka_t *kafka_open(const char *cluster, rd_kafka_conf_t *conf, char **failure);
 
 /* Whether this error stands for a batch of records that fails its checksum or can't be parsed. */
 static inline bool
@@ -22,7 +22,10 @@ kafka_is_damage(rd_kafka_resp_err_t error)
 	       error == RD_KAFKA_RESP_ERR_INVALID_MSG;
 }
 
-/* Writes why a partition can't be fetched at this offset, and the cure. Safe on any thread. */
+/*
+ * Writes why a partition can't be fetched at this offset, and the cure. topic is a phrase, such as:
+ * topic "a". Safe on any thread.
+ */
 extern void kafka_describe_fetch_error(char *message, size_t size, const char *topic,
                                        int32 partition, int64 offset, rd_kafka_resp_err_t error);
 

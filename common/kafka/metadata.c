@@ -110,8 +110,12 @@ fetched_from_message(const rd_kafka_message_t *message)
 }
 
 static void
-find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, PartitionBounds *bounds)
+find_record(TopicMetadata *metadata, int32 partition)
 {
+	rd_kafka_topic_t *topic = metadata->topic;
+	int64 offset = question_for(metadata, partition).offset;
+	PartitionBounds *bounds = &metadata->partitions[partition];
+
 	if (bounds->error || offset < bounds->low || offset >= bounds->high)
 		return;
 	if (rd_kafka_consume_start(topic, partition, offset) != 0)
@@ -120,7 +124,8 @@ find_record(rd_kafka_topic_t *topic, int32 partition, int64 offset, PartitionBou
 		return;
 	}
 
-	rd_kafka_message_t *record = rd_kafka_consume(topic, partition, METADATA_TIMEOUT_MS);
+	rd_kafka_message_t *record =
+		rd_kafka_consume(topic, partition, METADATA_TIMEOUT_MS + 2 * metadata->fetch_wait_ms);
 
 	if (record == NULL)
 		bounds->error = RD_KAFKA_RESP_ERR__TIMED_OUT;
@@ -268,8 +273,7 @@ metadata_fetch(rd_kafka_t *client, TopicMetadata *metadata, int timeout_ms)
 	rd_kafka_metadata_destroy(listing);
 
 	for (int id = 0; id < metadata->partition_count; id++)
-		find_record(metadata->topic, id, question_for(metadata, id).offset,
-		            &metadata->partitions[id]);
+		find_record(metadata, id);
 	if (metadata->ask_policy && !metadata->error)
 		metadata->may_compact = may_compact(client, rd_kafka_topic_name(metadata->topic));
 }

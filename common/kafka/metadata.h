@@ -31,6 +31,7 @@ typedef struct PartitionBounds
 typedef struct TopicMetadata
 {
 	rd_kafka_topic_t *topic;
+	int fetch_wait_ms; /* the client's */
 
 	/* The caller sets what to ask for, besides the bounds of each partition. */
 	int64 time_ms;             /* for the partitions that have no question of their own */

@@ -49,7 +49,7 @@ set_failure(Answer *answer, int sqlstate, const char *failure)
 }
 
 static void
-ask_kafka(const char *topic, Answer *answer)
+ask_kafka(const char *cluster, const char *topic, Answer *answer)
 {
 	int wake[2];
 	char *failure;
@@ -57,7 +57,7 @@ ask_kafka(const char *topic, Answer *answer)
 	kafka_pipe(wake);
 
 	MetadataThread *thread =
-		metadata_thread_create(list_make1(pstrdup(topic)), NULL, wake[1], &failure);
+		metadata_thread_create(cluster, list_make1(pstrdup(topic)), NULL, wake[1], &failure);
 
 	if (thread == NULL)
 	{
@@ -68,6 +68,7 @@ ask_kafka(const char *topic, Answer *answer)
 	TopicMetadata *metadata = metadata_thread_topic(thread, 0);
 
 	answer->metadata.topic = metadata->topic;
+	answer->metadata.fetch_wait_ms = metadata->fetch_wait_ms;
 	*metadata = answer->metadata;
 	metadata_thread_ask(thread);
 	while (!metadata_thread_is_idle(thread))
@@ -97,7 +98,7 @@ write_answer(int fd, const Answer *answer)
  * them. So it handles no signal, gives up the shared memory, and lets no ERROR out.
  */
 static void
-run_child(const char *topic, const TopicMetadata *questions, int answer_fd)
+run_child(const char *cluster, const char *topic, const TopicMetadata *questions, int answer_fd)
 {
 	Answer answer = {.metadata = *questions};
 
@@ -109,7 +110,7 @@ run_child(const char *topic, const TopicMetadata *questions, int answer_fd)
 	error_context_stack = NULL;
 	PG_TRY();
 	{
-		ask_kafka(topic, &answer);
+		ask_kafka(cluster, topic, &answer);
 		write_answer(answer_fd, &answer);
 	}
 	PG_CATCH();
@@ -121,7 +122,7 @@ run_child(const char *topic, const TopicMetadata *questions, int answer_fd)
 }
 
 static HelperProcess
-start_child(const char *topic, const TopicMetadata *questions)
+start_child(const char *cluster, const char *topic, const TopicMetadata *questions)
 {
 	int ends[2];
 	sigset_t all, previous;
@@ -137,7 +138,7 @@ start_child(const char *topic, const TopicMetadata *questions)
 	int error = errno;
 
 	if (pid == 0)
-		run_child(topic, questions, ends[1]);
+		run_child(cluster, topic, questions, ends[1]);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	close(ends[1]);
 	if (pid < 0)
@@ -205,9 +206,9 @@ receive_metadata(const HelperProcess *child, TopicMetadata *metadata)
 }
 
 void
-metadata_fetch_in_process(const char *topic, TopicMetadata *metadata)
+metadata_fetch_in_process(const char *cluster, const char *topic, TopicMetadata *metadata)
 {
-	HelperProcess child = start_child(topic, metadata);
+	HelperProcess child = start_child(cluster, topic, metadata);
 
 	/* Unlike PG_FINALLY, this also runs when the backend is terminated. */
 	PG_ENSURE_ERROR_CLEANUP(end_child, PointerGetDatum(&child));

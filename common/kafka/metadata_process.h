@@ -8,6 +8,7 @@
  * Answers the questions in metadata, whose partitions it allocates with palloc. It can be
  * cancelled. A topic that does not exist has no partitions, and any other failure is an ERROR.
  */
-extern void metadata_fetch_in_process(const char *topic, TopicMetadata *metadata);
+extern void metadata_fetch_in_process(const char *cluster, const char *topic,
+                                      TopicMetadata *metadata);
 
 #endif

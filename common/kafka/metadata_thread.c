@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "common/base/settings.h"
+#include "utils/builtins.h"
+
 #include "common/base/thread.h"
 #include "common/kafka/metadata_thread.h"
 
@@ -19,6 +20,7 @@ struct MetadataThread
 	pthread_mutex_t mutex;
 	pthread_cond_t changed;
 	bool busy;
+	char cluster[NAMEDATALEN];
 
 	/* The thread owns the other fields while busy is set, and the main thread otherwise. */
 	rd_kafka_t *client;
@@ -141,10 +143,16 @@ run(void *context)
 	}
 }
 
+static int
+fetch_wait_ms(const rd_kafka_conf_t *conf)
+{
+	return pg_strtoint32(kafka_get(conf, "fetch.wait.max.ms"));
+}
+
 static bool
 open_client(MetadataThread *thread, const char *group, char **failure)
 {
-	rd_kafka_conf_t *conf = kafka_configure(failure);
+	rd_kafka_conf_t *conf = kafka_configure(thread->cluster, failure);
 
 	if (conf == NULL)
 		return false;
@@ -152,15 +160,19 @@ open_client(MetadataThread *thread, const char *group, char **failure)
 	/* A read_committed client is not told of the records behind an open transaction. */
 	kafka_set(conf, "isolation.level", "read_uncommitted");
 
-	/* The client fetches single records, and a waiting fetch would delay its next request. */
-	kafka_set(conf, "fetch.wait.max.ms", "1");
+	/*
+	 * The client fetches single records, and a waiting fetch would delay its next request. But if
+	 * the file asks for a longer wait, the broker may need it to read from tiered storage.
+	 */
+	if (fetch_wait_ms(conf) <= DEFAULT_FETCH_WAIT_MS)
+		kafka_set(conf, "fetch.wait.max.ms", "1");
 	kafka_set(conf, "max.partition.fetch.bytes", "1");
 	kafka_set(conf, "queued.min.messages", "10");
 	if (group != NULL)
 		kafka_set(conf, "group.id", group);
 	rd_kafka_conf_set_opaque(conf, thread);
 	rd_kafka_conf_set_error_cb(conf, note_error);
-	thread->client = kafka_open(conf, failure);
+	thread->client = kafka_open(thread->cluster, conf, failure);
 	return thread->client != NULL;
 }
 
@@ -175,13 +187,16 @@ open_topics(MetadataThread *thread, const List *topics)
 		if (topic == NULL)
 			return false;
 		thread->topics[thread->topic_count++] =
-			(TopicMetadata){.topic = topic, .time_ms = NOT_ASKED};
+			(TopicMetadata){.topic = topic,
+		                    .fetch_wait_ms = fetch_wait_ms(rd_kafka_conf(thread->client)),
+		                    .time_ms = NOT_ASKED};
 	}
 	return true;
 }
 
 MetadataThread *
-metadata_thread_create(const List *topics, const char *group, int wake_fd, char **failure)
+metadata_thread_create(const char *cluster, const List *topics, const char *group, int wake_fd,
+                       char **failure)
 {
 	MetadataThread *thread =
 		calloc(1, sizeof(MetadataThread) + list_length(topics) * sizeof(TopicMetadata));
@@ -191,6 +206,7 @@ metadata_thread_create(const List *topics, const char *group, int wake_fd, char 
 	pthread_mutex_init(&thread->mutex, NULL);
 	pthread_cond_init(&thread->changed, NULL);
 	thread->wake_fd = wake_fd;
+	strlcpy(thread->cluster, cluster, sizeof(thread->cluster));
 
 	if (open_client(thread, group, failure))
 	{
@@ -234,17 +250,26 @@ metadata_thread_client(MetadataThread *thread)
 static char *
 describe_outage(MetadataThread *thread)
 {
-	const char *mechanism = kafka_get(rd_kafka_conf(thread->client), "sasl.mechanisms");
-	const char *cure = "check that it runs, ranking.kafka_brokers and ranking.kafka_config_file";
+	const rd_kafka_conf_t *conf = rd_kafka_conf(thread->client);
+	const char *brokers = kafka_get(conf, "bootstrap.servers");
+	const char *mechanism = kafka_get(conf, "sasl.mechanisms");
+	const char *file = kafka_properties_name(thread->cluster);
+	bool is_denied = thread->cause == RD_KAFKA_RESP_ERR__AUTHENTICATION;
+	const char *cure = psprintf("check that it runs, %sand %s",
+	                            *thread->cluster ? "" : "ranking.kafka_brokers ", file);
 
-	if (thread->cause == RD_KAFKA_RESP_ERR__AUTHENTICATION && strncmp(mechanism, "SCRAM", 5) == 0 &&
+	if (is_denied && pg_strcasecmp(mechanism, "OAUTHBEARER") == 0)
+		return psprintf("could not log in to Kafka at \"%s\" with a token (%s); check the token's "
+		                "source in %s",
+		                brokers, thread->cause_text, file);
+	if (is_denied && strncmp(mechanism, "SCRAM", 5) == 0 &&
 	    rd_kafka_version() < SCRAM_FIXED_VERSION)
 		cure = psprintf("SCRAM with Kafka 4 needs librdkafka 2.6.1, and %s is installed; with an "
-		                "older Kafka, check the password in ranking.kafka_config_file",
-		                rd_kafka_version_str());
+		                "older Kafka, check the password in %s",
+		                rd_kafka_version_str(), file);
 	else if (is_refusal(thread->cause))
-		cure = "check ranking.kafka_config_file";
-	return psprintf("could not reach Kafka at \"%s\" (%s); %s", ranking_kafka_brokers,
+		cure = psprintf("check %s", file);
+	return psprintf("could not reach Kafka at \"%s\" (%s); %s", brokers,
 	                thread->cause ? thread->cause_text : "no answer", cure);
 }
 
@@ -252,21 +277,22 @@ char *
 metadata_thread_failure(MetadataThread *thread, int index)
 {
 	const TopicMetadata *metadata = &thread->topics[index];
-	const char *topic = rd_kafka_topic_name(metadata->topic);
+	const char *topic = topic_phrase(rd_kafka_topic_name(metadata->topic), thread->cluster);
 
 	if (is_unreachable(metadata->error))
 		return describe_outage(thread);
 	if (topic_is_missing(metadata))
-		return psprintf("Kafka has no topic \"%s\"; create it, or call ranking.drop_source", topic);
+		return psprintf("Kafka has no %s; create it, or call ranking.drop_source", topic);
 	if (metadata->error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-		return psprintf("Kafka denies access to topic \"%s\"; grant Read on it", topic);
+		return psprintf("Kafka denies access to %s; grant Read on it", topic);
 	if (metadata->error)
-		return psprintf("could not look up topic \"%s\" (%s); check Kafka's health", topic,
+		return psprintf("could not look up %s (%s); check Kafka's health", topic,
 		                rd_kafka_err2str(metadata->error));
 	for (int id = 0; id < metadata->partition_count; id++)
 		if (metadata->partitions[id].error)
-			return psprintf("partition %d of topic \"%s\" is unavailable in Kafka; check that its "
-			                "leader is up and can be reached at its advertised address",
-			                id, topic);
+			return psprintf(
+				"partition %d of %s is unavailable in Kafka; check that its leader is up "
+				"and can be reached at its advertised address",
+				id, topic);
 	return NULL;
 }

@@ -12,12 +12,12 @@
 typedef struct MetadataThread MetadataThread;
 
 /*
- * Starts a thread for a list of topic names, or fails as kafka_open does. The thread lasts as long
- * as the process, and writes a byte to wake_fd after each fetch. group is the client's group.id,
- * and may be NULL.
+ * Starts a thread for a list of a cluster's topic names, or fails as kafka_open does. The thread
+ * lasts as long as the process, and writes a byte to wake_fd after each fetch. group is the
+ * client's group.id, and may be NULL.
  */
-extern MetadataThread *metadata_thread_create(const List *topics, const char *group, int wake_fd,
-                                              char **failure);
+extern MetadataThread *metadata_thread_create(const char *cluster, const List *topics,
+                                              const char *group, int wake_fd, char **failure);
 
 /* Begins to fetch the metadata of every topic. */
 extern void metadata_thread_ask(MetadataThread *thread);

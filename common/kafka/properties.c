@@ -1,4 +1,4 @@
-/* Builds librdkafka's configuration from the settings and ranking.kafka_config_file. */
+/* Builds librdkafka's configuration from the settings and a cluster's file of properties. */
 #include "postgres.h"
 
 #include <openssl/pem.h>
@@ -11,6 +11,7 @@
 #include "common/base/files.h"
 #include "common/base/settings.h"
 #include "common/kafka/properties.h"
+#include "common/kafka/token_file.h"
 
 /* Kafka's protocol gives a string a 16-bit length, and librdkafka copies values to the stack. */
 #define MAX_VALUE_BYTES PG_INT16_MAX
@@ -20,6 +21,15 @@ typedef struct Property
 	const char *name;
 	const char *value;
 } Property;
+
+/* A configuration while its file is being read. */
+typedef struct Draft
+{
+	const char *cluster;
+	rd_kafka_conf_t *conf;
+	const char *token_file; /* NULL if there is none */
+	const char *extensions; /* for OAUTHBEARER */
+} Draft;
 
 /* The file may override these properties. */
 static const Property defaults[] = {
@@ -33,7 +43,7 @@ static const Property defaults[] = {
 	{"check.crcs", "true"},
 
 	/* sync may wait for the end of a partition, which only a fetch that finds nothing reveals. */
-	{"fetch.wait.max.ms", "100"},
+	{"fetch.wait.max.ms", CppAsString2(DEFAULT_FETCH_WAIT_MS)},
 
 	/* A small fetch is still in the CPU cache when it is read, which halves its cost. */
 	{"max.partition.fetch.bytes", "262144"},
@@ -76,6 +86,35 @@ static const char *const file_properties[] = {
 	"ssl.ca.location",  "ssl.certificate.location", "ssl.key.location",
 	"ssl.crl.location", "ssl.keystore.location",    "ssl.engine.location",
 };
+
+const char *
+kafka_properties_path(const char *cluster)
+{
+	if (*cluster == '\0')
+		return ranking_kafka_config_file;
+	return *ranking_kafka_cluster_directory
+	           ? psprintf("%s/%s.properties", ranking_kafka_cluster_directory, cluster)
+	           : "";
+}
+
+const char *
+kafka_properties_name(const char *cluster)
+{
+	return *cluster ? psprintf("cluster file %s.properties", cluster) : "ranking.kafka_config_file";
+}
+
+char *
+kafka_check_cluster(const char *cluster)
+{
+	struct stat file;
+
+	if (*cluster != '\0' && stat(kafka_properties_path(cluster), &file) != 0)
+		return psprintf(
+			"cluster \"%s\" needs a file %s.properties in ranking.kafka_cluster_directory"
+			" (%s)",
+			cluster, cluster, *ranking_kafka_cluster_directory ? strerror(errno) : "it is not set");
+	return NULL;
+}
 
 bool
 kafka_set(rd_kafka_conf_t *conf, const char *name, const char *value)
@@ -121,9 +160,38 @@ is_reserved(const char *name, const char *value)
 	return false;
 }
 
+/* Java's clients name a token file in the same way. Returns whether the property is dealt with. */
+static bool
+take_token_property(Draft *draft, const char *name, const char *value)
+{
+	if (strcmp(name, "sasl.oauthbearer.token.endpoint.url") == 0 && strncmp(value, "file:", 5) == 0)
+		draft->token_file = pstrdup(value + (strncmp(value, "file://", 7) == 0 ? 7 : 5));
+	else if (strcmp(name, "sasl.oauthbearer.extensions") == 0)
+	{
+		/* Only a librdkafka that has OIDC takes this itself. */
+		draft->extensions = pstrdup(value);
+		kafka_set(draft->conf, name, value);
+	}
+	else
+		return false;
+	return true;
+}
+
+static char *
+describe_unbuilt(const char *name)
+{
+	if (strncmp(name, "sasl.oauthbearer.", 17) == 0)
+		return psprintf(
+			"librdkafka %s was built without OIDC, which %s needs; install one that has "
+			"it, or give only sasl.oauthbearer.token.endpoint.url=file:PATH",
+			rd_kafka_version_str(), name);
+	return psprintf("librdkafka %s was built without support for this %s", rd_kafka_version_str(),
+	                name);
+}
+
 /* Returns NULL, or what is wrong with the line. The message quotes nothing that may be secret. */
 static const char *
-apply_line(rd_kafka_conf_t *conf, char *line)
+apply_line(Draft *draft, char *line)
 {
 	char *equals = strchr(line, '=');
 	char detail[256];
@@ -135,7 +203,10 @@ apply_line(rd_kafka_conf_t *conf, char *line)
 	const char *name = trim(line);
 	const char *value = trim(equals + 1);
 
-	if (strcmp(name, "bootstrap.servers") == 0 || strcmp(name, "metadata.broker.list") == 0)
+	if (take_token_property(draft, name, value))
+		return NULL;
+	if (*draft->cluster == '\0' &&
+	    (strcmp(name, "bootstrap.servers") == 0 || strcmp(name, "metadata.broker.list") == 0))
 		return strcmp(value, ranking_kafka_brokers) == 0
 		           ? NULL
 		           : psprintf("%s is refused; set ranking.kafka_brokers instead", name);
@@ -146,7 +217,7 @@ apply_line(rd_kafka_conf_t *conf, char *line)
 	if (strcmp(name, "ssl.key.password") == 0 && strlen(value) >= PEM_BUFSIZE)
 		return "ssl.key.password is too long";
 
-	switch (rd_kafka_conf_set(conf, name, value, detail, sizeof(detail)))
+	switch (rd_kafka_conf_set(draft->conf, name, value, detail, sizeof(detail)))
 	{
 		case RD_KAFKA_CONF_OK:
 			return strlen(value) > MAX_VALUE_BYTES ? psprintf("%s is too long", name) : NULL;
@@ -154,9 +225,9 @@ apply_line(rd_kafka_conf_t *conf, char *line)
 			/* Only the message about Java's properties is sure not to quote the value. */
 			if (strncmp(detail, "Java ", 5) == 0)
 				return pstrdup(detail);
-			return psprintf(strstr(detail, "in this build")
-			                    ? "librdkafka %s was built without support for this %s"
-			                    : "librdkafka %s does not accept this value of %s",
+			if (strstr(detail, "in this build"))
+				return describe_unbuilt(name);
+			return psprintf("librdkafka %s does not accept this value of %s",
 			                rd_kafka_version_str(), name);
 		default:
 			if (!strchr(name, '.') || name[strspn(name, "abcdefghijklmnopqrstuvwxyz._")] != '\0')
@@ -168,29 +239,34 @@ apply_line(rd_kafka_conf_t *conf, char *line)
 }
 
 static char *
-apply_file(rd_kafka_conf_t *conf, const char *path)
+apply_file(Draft *draft)
 {
+	const char *path = kafka_properties_path(draft->cluster);
+	const char *name = kafka_properties_name(draft->cluster);
+
+	if (*path == '\0')
+		return NULL;
 	if (file_is_special(path))
-		return psprintf("ranking.kafka_config_file \"%s\" is not a regular file", path);
+		return psprintf("%s \"%s\" is not a regular file", name, path);
 
 	FILE *file = AllocateFile(path, "r");
 	char *failure = NULL;
 	StringInfoData buffer;
 
 	if (file == NULL)
-		return psprintf("could not open ranking.kafka_config_file \"%s\": %m", path);
+		return psprintf("could not open %s \"%s\": %m", name, path);
 
 	initStringInfo(&buffer);
 	for (int number = 1; failure == NULL && pg_get_line_buf(file, &buffer); number++)
 	{
 		char *line = trim(buffer.data);
-		const char *fault = *line == '\0' || *line == '#' ? NULL : apply_line(conf, line);
+		const char *fault = *line == '\0' || *line == '#' ? NULL : apply_line(draft, line);
 
 		if (fault != NULL)
-			failure = psprintf("line %d of ranking.kafka_config_file: %s", number, fault);
+			failure = psprintf("line %d of %s: %s", number, name, fault);
 	}
 	if (ferror(file))
-		failure = psprintf("could not read ranking.kafka_config_file \"%s\": %m", path);
+		failure = psprintf("could not read %s \"%s\": %m", name, path);
 	FreeFile(file);
 	pfree(buffer.data);
 	return failure;
@@ -202,42 +278,62 @@ has_value(const rd_kafka_conf_t *conf, const char *name, const char *value)
 	return pg_strcasecmp(kafka_get(conf, name), value) == 0;
 }
 
+static char *
+arrange_token(const Draft *draft)
+{
+	rd_kafka_conf_t *conf = draft->conf;
+
+	if (strncmp(kafka_get(conf, "security.protocol"), "sasl", 4) != 0 ||
+	    !has_value(conf, "sasl.mechanisms", "OAUTHBEARER") ||
+	    has_value(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"))
+		return NULL;
+	if (draft->token_file != NULL)
+		return token_file_configure(conf, draft->token_file, draft->extensions);
+	if (has_value(conf, "sasl.oauthbearer.method", "oidc"))
+		return NULL;
+	return psprintf("OAUTHBEARER in %s needs a token; set sasl.oauthbearer.token.endpoint.url="
+	                "file:PATH, or sasl.oauthbearer.method=oidc with a librdkafka that has OIDC",
+	                kafka_properties_name(draft->cluster));
+}
+
 /* Finds the mistakes that librdkafka accepts, only to wait for ever. */
 static char *
-check_properties(const rd_kafka_conf_t *conf)
+check_properties(const Draft *draft)
 {
-	bool uses_sasl = strncmp(kafka_get(conf, "security.protocol"), "sasl", 4) == 0;
+	const char *name = kafka_properties_name(draft->cluster);
 
 	for (size_t i = 0; i < lengthof(file_properties); i++)
-		if (file_is_special(kafka_get(conf, file_properties[i])))
-			return psprintf("%s in ranking.kafka_config_file is not a regular file",
-			                file_properties[i]);
-	if (uses_sasl && has_value(conf, "sasl.mechanisms", "OAUTHBEARER") &&
-	    !has_value(conf, "sasl.oauthbearer.method", "oidc") &&
-	    !has_value(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"))
-		return pstrdup("OAUTHBEARER in ranking.kafka_config_file needs a token; set "
-		               "sasl.oauthbearer.method=oidc, with a librdkafka that supports it");
+		if (file_is_special(kafka_get(draft->conf, file_properties[i])))
+			return psprintf("%s in %s is not a regular file", file_properties[i], name);
+	if (*draft->cluster != '\0' && has_value(draft->conf, "bootstrap.servers", ""))
+		return psprintf("%s must give bootstrap.servers", name);
 	return NULL;
 }
 
 rd_kafka_conf_t *
-kafka_configure(char **failure)
+kafka_configure(const char *cluster, char **failure)
 {
 	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	Draft draft = {.cluster = cluster, .conf = conf, .extensions = ""};
 
 	for (size_t i = 0; i < lengthof(defaults); i++)
 		kafka_set(conf, defaults[i].name, defaults[i].value);
 	for (size_t i = 0; i < lengthof(reserved); i++)
 		if (reserved[i].value != NULL)
 			kafka_set(conf, reserved[i].name, reserved[i].value);
-	kafka_set(conf, "bootstrap.servers", ranking_kafka_brokers);
+	if (*cluster == '\0')
+		kafka_set(conf, "bootstrap.servers", ranking_kafka_brokers);
 
 	/* librdkafka would log every retry from its threads. The metadata thread reports failures. */
 	rd_kafka_conf_set_log_cb(conf, NULL);
 
-	*failure = *ranking_kafka_config_file ? apply_file(conf, ranking_kafka_config_file) : NULL;
+	*failure = kafka_check_cluster(cluster);
 	if (*failure == NULL)
-		*failure = check_properties(conf);
+		*failure = apply_file(&draft);
+	if (*failure == NULL)
+		*failure = check_properties(&draft);
+	if (*failure == NULL)
+		*failure = arrange_token(&draft);
 	if (*failure == NULL)
 		return conf;
 	rd_kafka_conf_destroy(conf);
@@ -258,9 +354,9 @@ hash_file_version(const char *path, uint64 seed)
 }
 
 uint64
-kafka_files_version(const rd_kafka_conf_t *conf)
+kafka_files_version(const char *cluster, const rd_kafka_conf_t *conf)
 {
-	uint64 hash = hash_file_version(ranking_kafka_config_file, 0);
+	uint64 hash = hash_file_version(kafka_properties_path(cluster), 0);
 
 	for (size_t i = 0; i < lengthof(file_properties); i++)
 	{

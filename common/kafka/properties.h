@@ -1,14 +1,27 @@
 /*
- * Builds librdkafka's configuration from the settings and ranking.kafka_config_file. These
- * functions allocate in the current memory context, so only the main thread may call them.
+ * Builds librdkafka's configuration from the settings and a cluster's file of properties. The
+ * default cluster's name is empty, and its file is ranking.kafka_config_file. These functions
+ * allocate in the current memory context, so only the main thread may call them.
  */
 #ifndef RANKING_KAFKA_PROPERTIES_H
 #define RANKING_KAFKA_PROPERTIES_H
 
 #include <librdkafka/rdkafka.h>
 
+/* The cluster's file, or an empty string if the settings name none. */
+extern const char *kafka_properties_path(const char *cluster);
+
+/* What messages call that file. */
+extern const char *kafka_properties_name(const char *cluster);
+
+/* Returns NULL, or why a cluster with a name has no file. */
+extern char *kafka_check_cluster(const char *cluster);
+
+/* How long a broker may hold a fetch, unless the file says otherwise. */
+#define DEFAULT_FETCH_WAIT_MS 100
+
 /* On failure, returns NULL and a message that names the cause and holds no secret. */
-extern rd_kafka_conf_t *kafka_configure(char **failure);
+extern rd_kafka_conf_t *kafka_configure(const char *cluster, char **failure);
 
 /* Returns false if this librdkafka has no such property. */
 extern bool kafka_set(rd_kafka_conf_t *conf, const char *name, const char *value);
@@ -17,6 +30,6 @@ extern bool kafka_set(rd_kafka_conf_t *conf, const char *name, const char *value
 extern char *kafka_get(const rd_kafka_conf_t *conf, const char *name);
 
 /* Returns a hash that changes when the properties file does, or any TLS file that it names. */
-extern uint64 kafka_files_version(const rd_kafka_conf_t *conf);
+extern uint64 kafka_files_version(const char *cluster, const rd_kafka_conf_t *conf);
 
 #endif

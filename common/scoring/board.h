@@ -51,6 +51,7 @@ typedef struct Board
 	int64 rescorings; /* how many of those changes left counting as it was */
 	bool active;      /* neither paused nor a copy that has yet to be resumed */
 	const Zone *zone;
+	const char *zone_name;
 	Interval retention;
 	Interval hourly_retention;
 	TimestampTz daily_floor; /* totals before these are gone, even if retention grows */

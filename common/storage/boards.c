@@ -91,6 +91,7 @@ board_load(int32 id)
 		.revision = rows_int64(rows, 0, 1),
 		.active = rows_bool(rows, 0, 2),
 		.zone = zone_named(rows_string(rows, 0, 3)),
+		.zone_name = rows_string(rows, 0, 3),
 		.retention = *DatumGetIntervalP(rows_datum(rows, 0, 4)),
 		.hourly_retention = *DatumGetIntervalP(rows_datum(rows, 0, 5)),
 		.daily_floor = rows_time(rows, 0, 6),

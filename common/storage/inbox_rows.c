@@ -10,7 +10,21 @@
 #define TAKEN_MESSAGES 20000
 #define TAKEN_BYTES (4 * 1024 * 1024)
 
-/* The columns that inbox_take selects. */
+#define PEEKED_MESSAGES 5000
+
+#define UNTRANSFORMED                                                                              \
+	" (source_id IS NULL OR source_id NOT IN"                                                      \
+	"  (SELECT s.id FROM ranking._source s WHERE transform IS NOT NULL AND NOT dropped))"
+
+#define MESSAGE_BYTES                                                                              \
+	" coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0)"                         \
+	" + coalesce(pg_column_size(headers), 0)"
+
+#define COLUMNS                                                                                     \
+	" coalesce(record_time, '-infinity'), payload, source_id, partition, \"offset\", key, headers," \
+	" only_events, coalesce(counts_from, '-infinity'), coalesce(counts_until, 'infinity'),"         \
+	" rejections, id"
+
 enum
 {
 	RECORD_TIME,
@@ -23,7 +37,8 @@ enum
 	ONLY_EVENTS,
 	COUNTS_FROM,
 	COUNTS_UNTIL,
-	REJECTIONS
+	REJECTIONS,
+	ID
 };
 
 static Text
@@ -93,41 +108,80 @@ origin_at(Rows rows, int64 row)
 	return origin;
 }
 
-InboxMessages
-inbox_take(const Board *board, int64 from_id)
+static InboxMessages
+messages_in(Rows rows)
 {
-	Rows rows = query_fresh(
-		"WITH oldest AS (SELECT id, coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0)"
-		"                           + coalesce(pg_column_size(headers), 0) AS bytes"
-		"                FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT $3),"
-		" sized AS (SELECT id, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - bytes AS ahead"
-		"           FROM oldest),"
-		" taken AS (DELETE FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
-		"           AND id <= (SELECT max(id) FROM sized WHERE ahead < $4) RETURNING *)"
-		" SELECT coalesce(record_time, '-infinity'), payload, source_id, partition, \"offset\", key,"
-		"        headers, only_events, coalesce(counts_from, '-infinity'),"
-		"        coalesce(counts_until, 'infinity'), rejections FROM taken ORDER BY id",
-		ARG_INT32(board->id), ARG_INT64(from_id), ARG_INT32(TAKEN_MESSAGES),
-		ARG_INT32(TAKEN_BYTES));
 	InboxMessages taken = {.count = (int) rows.count,
 	                       .messages = palloc(rows.count * sizeof(Message)),
-	                       .origins = palloc(rows.count * sizeof(Origin))};
+	                       .origins = palloc(rows.count * sizeof(Origin)),
+	                       .ids = palloc(rows.count * sizeof(int64))};
 
 	for (int64 row = 0; row < rows.count; row++)
 	{
 		taken.messages[row] = message_at(rows, row);
 		taken.origins[row] = origin_at(rows, row);
+		taken.ids[row] = rows_int64(rows, row, ID);
 		taken.rejections += rows_int32(rows, row, REJECTIONS);
 	}
 	return taken;
 }
 
+InboxMessages
+inbox_take(const Board *board, int64 from_id)
+{
+	return messages_in(query_fresh(
+		"WITH oldest AS (SELECT id," MESSAGE_BYTES " AS bytes FROM ranking._inbox"
+		"                WHERE board_id = $1 AND id >= $2 AND" UNTRANSFORMED
+		" ORDER BY id LIMIT $3),"
+		" sized AS (SELECT id, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - bytes AS ahead"
+		"           FROM oldest),"
+		" taken AS (DELETE FROM ranking._inbox WHERE board_id = $1 AND id >= $2 AND" UNTRANSFORMED
+		"           AND id <= (SELECT max(id) FROM sized WHERE ahead < $4) RETURNING *)"
+		" SELECT" COLUMNS " FROM taken ORDER BY id",
+		ARG_INT32(board->id), ARG_INT64(from_id), ARG_INT32(TAKEN_MESSAGES),
+		ARG_INT32(TAKEN_BYTES)));
+}
+
+InboxMessages
+inbox_peek(const Board *board, int32 source_id, int64 from_id)
+{
+	return messages_in(query_fresh(
+		"WITH oldest AS (SELECT *," MESSAGE_BYTES " AS bytes FROM ranking._inbox"
+		"                WHERE board_id = $1 AND id >= $2 AND source_id = $5 ORDER BY id LIMIT $3),"
+		" sized AS (SELECT *, sum(bytes) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - bytes AS ahead"
+		"           FROM oldest)"
+		" SELECT" COLUMNS " FROM sized WHERE ahead < $4 ORDER BY id",
+		ARG_INT32(board->id), ARG_INT64(from_id), ARG_INT32(PEEKED_MESSAGES),
+		ARG_INT32(TAKEN_BYTES), ARG_INT32(source_id)));
+}
+
+InboxMessages
+inbox_take_peeked(const Board *board, const int64 *ids, int count)
+{
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int64GetDatum(ids[i]);
+
+	ArrayType *array =
+		construct_array(elements, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+	Rows rows = query_fresh(
+		"WITH taken AS (DELETE FROM ranking._inbox WHERE board_id = $1 AND id = ANY ($2) RETURNING *)"
+		" SELECT" COLUMNS " FROM taken ORDER BY id",
+		ARG_INT32(board->id), ARG(INT8ARRAYOID, PointerGetDatum(array)));
+
+	if (rows.count != count)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		        errmsg("messages were taken from the inbox by another process"));
+	return messages_in(rows);
+}
+
 int64
 inbox_oldest_id(const Board *board, int64 from_id)
 {
-	Rows rows = query_fresh(
-		"SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2 ORDER BY id LIMIT 1",
-		ARG_INT32(board->id), ARG_INT64(from_id));
+	Rows rows = query_fresh("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
+	                        " AND" UNTRANSFORMED " ORDER BY id LIMIT 1",
+	                        ARG_INT32(board->id), ARG_INT64(from_id));
 
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
 }

@@ -28,6 +28,7 @@ typedef enum Trouble
 	TROUBLE_MEMORY,    /* the worker is past its memory limit */
 	TROUBLE_PARTITION, /* a partition is stopped until ranking.seek is called */
 	TROUBLE_KAFKA,     /* Kafka is unreachable, or a topic is missing */
+	TROUBLE_TRANSFORM, /* a source waits for its transform */
 	TROUBLE_KEYS,      /* another writer owns the board's keys in Redis */
 	TROUBLE_REDIS,     /* Redis is unreachable, or refuses writes */
 	TROUBLE_SOURCE,    /* a source's recent events are rejected or ignored */
@@ -95,7 +96,7 @@ typedef struct BoardSlot
 	/* Counts the transactions that have added to the inbox or to the log of changes to items. */
 	pg_atomic_uint64 feeds;
 
-	/* How many consumer threads the worker has beyond its first. */
+	/* How many consumer threads the worker has beyond the first of each group of sources. */
 	pg_atomic_uint32 extra_threads;
 
 	/* The launcher sets this at a reload, in case a starting worker has missed the signal. */

@@ -53,6 +53,9 @@ sources_load(const Board *board)
 			.relation = rows_string(rows, row, 12),
 			.transform = transform_at(rows, row, 13),
 		};
+		source->description = source->relation != NULL
+		                          ? psprintf("table %s", source->relation)
+		                          : topic_phrase(source->topic, source->cluster);
 		sources = lappend(sources, source);
 	}
 	return sources;

@@ -32,6 +32,7 @@ typedef struct StoredSource
 	const char *format;
 	const char *schema;
 	const char *relation;
+	const char *description; /* for messages, such as: topic "a" on cluster "eu" */
 } StoredSource;
 
 /* Those that are not dropped, in order of id, copied into the current context. */

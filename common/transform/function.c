@@ -28,6 +28,22 @@ look_up(const char *name)
 	return LookupFuncName(parts, 1, (Oid[]){JSONBOID}, false);
 }
 
+/* After an ERROR, the rollback restores the user. */
+static Oid
+look_up_as(Oid role, const char *name)
+{
+	Oid user;
+	int security;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(role, security | SECURITY_LOCAL_USERID_CHANGE);
+
+	Oid function = look_up(name);
+
+	SetUserIdAndSecContext(user, security);
+	return function;
+}
+
 static void
 check_form(Form_pg_proc form)
 {
@@ -38,17 +54,21 @@ check_form(Form_pg_proc form)
 		        errhint("A transform is a function from jsonb to jsonb or SETOF jsonb."));
 }
 
+bool
+transform_is_callable(TransformFunction function)
+{
+	Datum role = ObjectIdGetDatum(function.role);
+	Datum called = ObjectIdGetDatum(function.function);
+
+	return SearchSysCacheExists1(PROCOID, called) && SearchSysCacheExists1(AUTHOID, role) &&
+	       DatumGetBool(DirectFunctionCall3(has_function_privilege_id_id, role, called,
+	                                        CStringGetTextDatum("EXECUTE")));
+}
+
 static void
 check_rights(Form_pg_proc form, Oid role)
 {
-	Datum who = ObjectIdGetDatum(role);
-
-	if (!DatumGetBool(DirectFunctionCall3(has_function_privilege_id_id, who,
-	                                      ObjectIdGetDatum(form->oid),
-	                                      CStringGetTextDatum("EXECUTE"))) ||
-	    !DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, who,
-	                                      ObjectIdGetDatum(form->pronamespace),
-	                                      CStringGetTextDatum("USAGE"))))
+	if (!transform_is_callable((TransformFunction){form->oid, role}))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		        errmsg("permission denied for role \"%s\" to call function %s",
 		               GetUserNameFromId(role, false), format_procedure(form->oid)));
@@ -96,12 +116,17 @@ TransformFunction
 transform_find(const StoredTransform *transform)
 {
 	Oid role = get_role_oid(transform->role, false);
-	Oid function = look_up(transform->function);
+	Oid function = look_up_as(role, transform->function);
 	Oid owner = check_function(function, role);
 
 	if (owner != get_role_oid(transform->owner, true) && !has_privs_of_role(owner, role))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		        errmsg("function %s now belongs to role \"%s\", not to \"%s\"", transform->function,
 		               GetUserNameFromId(owner, false), transform->owner));
-	return (TransformFunction){function, superuser_arg(role) && !superuser_arg(owner) ? owner : role};
+	if (superuser_arg(role) && !superuser_arg(owner))
+	{
+		role = owner;
+		check_function(function, role);
+	}
+	return (TransformFunction){function, role};
 }

@@ -19,4 +19,7 @@ extern StoredTransform *transform_choose(const char *name);
 /* It is an ERROR if the function or the role has gone since, or the role may no longer call it. */
 extern TransformFunction transform_find(const StoredTransform *transform);
 
+/* Whether the function is still there, and its role may still call it. */
+extern bool transform_is_callable(TransformFunction function);
+
 #endif

@@ -1,65 +1,112 @@
-/* The main thread's part in reading Kafka: metadata, the status, and the copy of the offsets. */
+/* Divides a board's topics into groups, and sums up what the groups have read. */
 #include "postgres.h"
 
 #include <unistd.h>
 
-#include "commands/dbcommands.h"
-#include "miscadmin.h"
-
-#include "common/kafka/metadata_thread.h"
 #include "worker/consume/consumer.h"
-#include "worker/consume/thread_pool.h"
 
 #define LOOK_MS 100
-#define METADATA_MS 2000
-#define URGENT_METADATA_MS 100
-#define MIRROR_MS 5000
-
-/* Kafka forgets the offsets of a group that is silent for long, so they are repeated. */
-#define REPEAT_MIRROR_MS 60000
-
-#define BACKLOG_MESSAGES 50000
-
-/* After this long without reading, as when Kafka is down, lag no longer counts as a backlog. */
-#define STALLED_MS 3000
-
-/* How long sync waits for another producer's transaction to end. */
-#define HELD_PATIENCE_MS 2000
-
-/* Whether the partitions' end offsets in PostgreSQL are the ones that Kafka last listed. */
-typedef enum EndsState
-{
-	ENDS_SETTLED, /* they are, or Kafka could not tell */
-	ENDS_LISTED,  /* they wait for a take */
-	ENDS_TAKEN    /* they wait for the journal to be applied */
-} EndsState;
 
 struct Consumer
 {
 	Worker *worker;
-	ThreadPool pool;
-	Topics *topics;
 	int wake[2];
-	const char *group;
 	ConsumerStatus status;
 	int64 looked_ms;
-	int64 taken_messages;
-	int64 seen_messages; /* how many had been read at the last look */
-	int64 read_ms;       /* when that last grew */
-
-	MetadataThread *metadata; /* NULL until the clients can be made */
-	bool is_asking;
-	int64 answered_ms;           /* 0 until the first answer, or failure to make the clients */
-	char failure[TROUBLE_BYTES]; /* of that answer */
-	EndsState ends;
-
-	bool is_syncing;
-	bool has_asked_for_sync; /* the latest request began after consumer_begin_sync */
-	int64 held_since_ms;
-
-	int64 mirrored_ms;
-	bool mirror_is_stale;
+	int64 lag_known_ms; /* the least of the groups', as the slot was last told */
+	int count;
+	SourceGroup *groups[FLEXIBLE_ARRAY_MEMBER];
 };
+
+static bool
+are_read_together(const StoredSource *a, const StoredSource *b)
+{
+	return a->transform == NULL && b->transform == NULL && strcmp(a->cluster, b->cluster) == 0;
+}
+
+/* Takes and returns a list of lists of StoredSource. */
+static List *
+add_to_group(List *groups, StoredSource *source)
+{
+	ListCell *cell;
+
+	foreach (cell, groups)
+		if (are_read_together(linitial(lfirst(cell)), source))
+		{
+			lfirst(cell) = lappend(lfirst(cell), source);
+			return groups;
+		}
+	return lappend(groups, list_make1(source));
+}
+
+/* A group that has failed lets the others finish, so that their events count before sync says so.
+ */
+static bool
+decides_sync(SyncReach reach, SyncReach so_far)
+{
+	return so_far != REACH_WAITING && (reach == REACH_WAITING || reach > so_far);
+}
+
+static void
+sum_statuses(Consumer *consumer)
+{
+	ConsumerStatus *sum = &consumer->status;
+
+	*sum = (ConsumerStatus){.progress = NO_READ_PROGRESS, .reach = REACH_DONE};
+	for (int i = 0; i < consumer->count; i++)
+	{
+		const ConsumerStatus *status = &consumer->groups[i]->status;
+
+		progress_merge(&sum->progress, &status->progress);
+		sum->has_backlog |= status->has_backlog;
+		sum->read_messages += status->read_messages;
+		if (decides_sync(status->reach, sum->reach))
+		{
+			sum->reach = status->reach;
+			strlcpy(sum->why, status->why, sizeof(sum->why));
+		}
+	}
+}
+
+Consumer *
+consumer_create(Worker *worker, const List *sources, IdSet *ids)
+{
+	List *groups = NIL;
+	ListCell *cell;
+
+	foreach (cell, sources)
+		if (((StoredSource *) lfirst(cell))->topic != NULL)
+			groups = add_to_group(groups, lfirst(cell));
+
+	Consumer *consumer = palloc0(sizeof(Consumer) + list_length(groups) * sizeof(SourceGroup *));
+
+	consumer->worker = worker;
+	consumer->lag_known_ms = -1;
+	kafka_pipe(consumer->wake);
+	foreach (cell, groups)
+	{
+		worker_note_cluster(worker, ((StoredSource *) linitial(lfirst(cell)))->cluster);
+		consumer->groups[consumer->count++] =
+			group_create(worker, lfirst(cell), ids, consumer->wake[1], list_length(groups));
+	}
+	sum_statuses(consumer);
+	return consumer;
+}
+
+static void
+pause_threads(Consumer *consumer)
+{
+	for (int i = 0; i < consumer->count; i++)
+		pool_pause(&consumer->groups[i]->pool);
+}
+
+static void
+resume_threads(Consumer *consumer)
+{
+	for (int i = 0; i < consumer->count; i++)
+		pool_resume(&consumer->groups[i]->pool);
+	sum_statuses(consumer);
+}
 
 static void
 show_trouble(Worker *worker, Trouble kind, const char *message)
@@ -70,210 +117,51 @@ show_trouble(Worker *worker, Trouble kind, const char *message)
 		trouble_clear(worker, kind);
 }
 
-static const char *
-kafka_failure(const Consumer *consumer)
-{
-	return *consumer->failure ? consumer->failure : progress_fetch_failure(consumer->topics);
-}
-
+/* Each kind of trouble is shown for the first group that has it, once Kafka has answered that. */
 static void
 show_troubles(Consumer *consumer)
 {
-	show_trouble(consumer->worker, TROUBLE_PARTITION, progress_stoppage(consumer->topics));
-	show_trouble(consumer->worker, TROUBLE_KAFKA, kafka_failure(consumer));
-	show_trouble(consumer->worker, TROUBLE_GAP, topics_recent_gap(consumer->topics));
-}
+	const char *stoppage = NULL, *failure = NULL, *gap = NULL;
 
-Consumer *
-consumer_create(Worker *worker, const List *sources, IdSet *ids)
-{
-	Consumer *consumer = palloc0(sizeof(Consumer));
-
-	consumer->worker = worker;
-	consumer->group =
-		psprintf("ranking.%s.%s", get_database_name(MyDatabaseId), worker->board->name);
-	consumer->mirror_is_stale = true;
-	kafka_pipe(consumer->wake);
-	pool_init(&consumer->pool, worker, sources, ids, consumer->wake[1]);
-	consumer->topics = &consumer->pool.commons.topics;
-	topics_load(consumer->topics, worker->board, sources);
-	consumer->status.progress = progress_measure(consumer->topics);
-	return consumer;
-}
-
-static void
-note_answer(Consumer *consumer, const char *failure)
-{
-	strlcpy(consumer->failure, failure ? failure : "", sizeof(consumer->failure));
-	consumer->answered_ms = clock_ms();
-	consumer->is_asking = false;
-}
-
-/* A faulty properties file is no ERROR, so that events from record() go on counting. */
-static void
-open_clients(Consumer *consumer)
-{
-	List *names = NIL;
-	char *failure = NULL;
-
-	for (int i = 0; i < consumer->topics->count; i++)
-		names = lappend(names, (char *) consumer->topics->topics[i].source->topic);
-	if (consumer->pool.count > 0 || pool_add_thread(&consumer->pool, &failure))
-		consumer->metadata =
-			metadata_thread_create(names, consumer->group, consumer->wake[1], &failure);
-	if (consumer->metadata == NULL)
-		note_answer(consumer, failure);
-}
-
-static void
-ask_for_metadata(Consumer *consumer)
-{
-	if (consumer->metadata == NULL)
-		open_clients(consumer);
-	consumer->has_asked_for_sync = true;
-	if (consumer->metadata == NULL)
-		return;
-
-	for (int i = 0; i < consumer->topics->count; i++)
-		topics_prepare_request(consumer->topics, i, metadata_thread_topic(consumer->metadata, i));
-	metadata_thread_ask(consumer->metadata);
-	consumer->is_asking = true;
-}
-
-static void
-take_metadata(Consumer *consumer)
-{
-	const char *failure = NULL;
-	bool found_all = true;
-
-	for (int i = 0; i < consumer->topics->count; i++)
+	for (int i = 0; i < consumer->count; i++)
 	{
-		const TopicMetadata *metadata = metadata_thread_topic(consumer->metadata, i);
-		Topic *topic = &consumer->topics->topics[i];
+		const SourceGroup *group = consumer->groups[i];
 
-		/* A client can't be made to forget a topic, and would go on asking for it. */
-		topics_take_metadata(consumer->topics, i, metadata);
-		if (topic->missing && topic->was_fetched)
-			worker_restart(consumer->worker);
-
-		if (consumer->is_syncing && consumer->has_asked_for_sync)
-			progress_take_ends(topic, metadata);
-		found_all &= topic->found || topic->partitions == NIL;
-		if (failure == NULL)
-			failure = metadata_thread_failure(consumer->metadata, i);
+		if (group->answered_ms == 0)
+			continue;
+		stoppage = stoppage ? stoppage : progress_stoppage(group->topics);
+		failure = failure ? failure : group_failure(group);
+		gap = gap ? gap : topics_recent_gap(group->topics);
 	}
-	note_answer(consumer, failure);
-	pool_wake(&consumer->pool);
-
-	if (found_all && progress_measure(consumer->topics).has_news)
-		consumer->ends = ENDS_LISTED;
-	else if (!found_all || consumer->ends != ENDS_TAKEN)
-	{
-		consumer->ends = ENDS_SETTLED;
-		slot_set_lag_known(consumer->worker->slot, found_all);
-	}
+	show_trouble(consumer->worker, TROUBLE_PARTITION, stoppage);
+	show_trouble(consumer->worker, TROUBLE_KAFKA, failure);
+	show_trouble(consumer->worker, TROUBLE_GAP, gap);
 }
 
-static bool
-metadata_is_due(const Consumer *consumer)
-{
-	bool lacks_ends = consumer->is_syncing && !progress_has_ends(consumer->topics);
-	bool urgent =
-		consumer->metadata != NULL && (consumer->status.progress.wants_metadata || lacks_ends);
-
-	if (consumer->is_asking || consumer->topics->count == 0)
-		return false;
-	return !consumer->has_asked_for_sync ||
-	       clock_ms() - consumer->answered_ms >= (urgent ? URGENT_METADATA_MS : METADATA_MS);
-}
-
-/*
- * Copies the offsets to a consumer group, for lag tools. Nothing reads them back, so a failure does
- * not matter.
- */
+/* The board's lag is known only as freshly as that of each group. */
 static void
-mirror_offsets(Consumer *consumer)
+show_whether_lag_is_known(Consumer *consumer)
 {
-	int64 interval_ms = consumer->mirror_is_stale ? MIRROR_MS : REPEAT_MIRROR_MS;
-	ListCell *cell;
+	int64 known_ms = PG_INT64_MAX;
 
-	if (consumer->metadata == NULL || clock_ms() - consumer->mirrored_ms < interval_ms)
-		return;
-
-	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-
-	foreach (cell, consumer->topics->partitions)
-	{
-		const Partition *partition = lfirst(cell);
-
-		if (consumer->topics->topics[partition->topic_index].found)
-			rd_kafka_topic_partition_list_add(list, partition->topic,
-			                                  partition->stored.position.partition)
-				->offset = partition->committed_offset;
-	}
-	if (list->cnt > 0)
-		rd_kafka_commit(metadata_thread_client(consumer->metadata), list, true);
-	rd_kafka_topic_partition_list_destroy(list);
-	consumer->mirrored_ms = clock_ms();
-	consumer->mirror_is_stale = false;
-}
-
-static SyncReach
-judge_sync(Consumer *consumer, const char **why)
-{
-	const char *failure = kafka_failure(consumer);
-
-	if (!progress_has_ends(consumer->topics))
-	{
-		*why = failure ? failure : "Kafka has not answered yet";
-		return REACH_WAITING;
-	}
-
-	SyncReach reach = progress_reach(consumer->topics, why);
-
-	if (reach != REACH_HELD || consumer->held_since_ms == 0)
-		consumer->held_since_ms = reach == REACH_HELD ? clock_ms() : 0;
-	if (reach == REACH_HELD && clock_ms() - consumer->held_since_ms < HELD_PATIENCE_MS)
-		reach = REACH_WAITING;
-	if (failure == NULL || reach == REACH_HELD || reach == REACH_FAILED)
-		return reach;
-
-	/* A topic that does not exist yet has nothing to wait for, but deserves a warning. */
-	*why = failure;
-	return reach == REACH_DONE ? REACH_HELD : reach;
-}
-
-static void
-update_status(Consumer *consumer)
-{
-	ConsumerStatus *status = &consumer->status;
-	int64 messages = consumer->taken_messages + pool_load(&consumer->pool).messages;
-	const char *why = "";
-
-	topics_take_news(consumer->topics);
-	if (messages > consumer->seen_messages)
-		consumer->read_ms = clock_ms();
-	consumer->seen_messages = messages;
-	status->progress = progress_measure(consumer->topics);
-	status->progress.has_news |= pool_has_spare_threads(&consumer->pool);
-	status->has_backlog =
-		status->progress.lag > BACKLOG_MESSAGES && clock_ms() - consumer->read_ms < STALLED_MS;
-	status->read_messages = messages;
-	status->reach = consumer->is_syncing ? judge_sync(consumer, &why) : REACH_WAITING;
-	strlcpy(status->why, why, sizeof(status->why));
+	for (int i = 0; i < consumer->count; i++)
+		known_ms = Min(known_ms, consumer->groups[i]->lag_known_ms);
+	if (known_ms != consumer->lag_known_ms)
+		slot_set_lag_known(consumer->worker->slot, known_ms != 0);
+	consumer->lag_known_ms = known_ms;
 }
 
 /* Pausing the threads costs them time, so it is done only on a timer and for certain news. */
 static bool
 must_look(Consumer *consumer, bool may_count)
 {
+	bool has_news = false;
 	char bytes[256];
 
 	(void) !read(consumer->wake[0], bytes, sizeof(bytes));
-	return atomic_exchange(&consumer->pool.commons.has_ended, false) ||
-	       may_count != consumer->pool.commons.may_count ||
-	       clock_ms() - consumer->looked_ms >= LOOK_MS ||
-	       (consumer->is_asking && metadata_thread_is_idle(consumer->metadata));
+	for (int i = 0; i < consumer->count; i++)
+		has_news |= group_has_news(consumer->groups[i], may_count);
+	return has_news || clock_ms() - consumer->looked_ms >= LOOK_MS;
 }
 
 void
@@ -282,21 +170,12 @@ consumer_step(Consumer *consumer, bool may_count)
 	if (!must_look(consumer, may_count))
 		return;
 
-	pool_pause(&consumer->pool);
-	pool_permit(&consumer->pool, consumer->worker, may_count);
-	if (consumer->is_asking && metadata_thread_is_idle(consumer->metadata))
-		take_metadata(consumer);
-	update_status(consumer);
-	if (may_count)
-		pool_balance(&consumer->pool);
-	if (metadata_is_due(consumer))
-		ask_for_metadata(consumer);
-	mirror_offsets(consumer);
-
-	/* Until the first answer, what the last worker reported still stands. */
-	if (consumer->answered_ms != 0 || consumer->topics->count == 0)
-		show_troubles(consumer);
-	pool_resume(&consumer->pool);
+	pause_threads(consumer);
+	for (int i = 0; i < consumer->count; i++)
+		group_look(consumer->groups[i], may_count);
+	show_troubles(consumer);
+	resume_threads(consumer);
+	show_whether_lag_is_known(consumer);
 	consumer->looked_ms = clock_ms();
 }
 
@@ -315,13 +194,27 @@ consumer_status(const Consumer *consumer)
 CounterLoad
 consumer_load(const Consumer *consumer)
 {
-	return pool_load(&consumer->pool);
+	CounterLoad sum = {0};
+
+	for (int i = 0; i < consumer->count; i++)
+	{
+		CounterLoad load = pool_load(&consumer->groups[i]->pool);
+
+		sum.messages += load.messages;
+		sum.counted += load.counted;
+		sum.is_full |= load.is_full;
+	}
+	return sum;
 }
 
 bool
 consumer_prepare(Consumer *consumer)
 {
-	return pool_pack(&consumer->pool);
+	bool packed = true;
+
+	for (int i = 0; i < consumer->count; i++)
+		packed &= pool_pack(&consumer->groups[i]->pool);
+	return packed;
 }
 
 /*
@@ -331,43 +224,32 @@ consumer_prepare(Consumer *consumer)
 void
 consumer_take(Consumer *consumer, Counts *counts)
 {
-	pool_pause(&consumer->pool);
-	consumer->taken_messages += pool_load(&consumer->pool).messages;
-	pool_take(&consumer->pool, counts);
-	counts->changed_partitions = topics_save(consumer->topics, &counts->batch);
-	update_status(consumer);
-	pool_resume(&consumer->pool);
-
-	consumer->mirror_is_stale |= counts->batch.positions != NIL;
-	if (consumer->ends == ENDS_LISTED)
-		consumer->ends = ENDS_TAKEN;
+	pause_threads(consumer);
+	for (int i = 0; i < consumer->count; i++)
+		group_take(consumer->groups[i], counts);
+	resume_threads(consumer);
 }
 
 void
 consumer_note_stored(Consumer *consumer)
 {
-	if (consumer->ends != ENDS_TAKEN)
-		return;
-	slot_set_lag_known(consumer->worker->slot, true);
-	consumer->ends = ENDS_SETTLED;
+	for (int i = 0; i < consumer->count; i++)
+		group_note_stored(consumer->groups[i]);
+	show_whether_lag_is_known(consumer);
 }
 
 void
 consumer_begin_sync(Consumer *consumer)
 {
-	pool_pause(&consumer->pool);
-	progress_forget_ends(consumer->topics);
-	consumer->is_syncing = true;
-	consumer->has_asked_for_sync = false;
-	consumer->held_since_ms = 0;
-	if (metadata_is_due(consumer))
-		ask_for_metadata(consumer);
-	update_status(consumer);
-	pool_resume(&consumer->pool);
+	pause_threads(consumer);
+	for (int i = 0; i < consumer->count; i++)
+		group_begin_sync(consumer->groups[i]);
+	resume_threads(consumer);
 }
 
 void
 consumer_end_sync(Consumer *consumer)
 {
-	consumer->is_syncing = false;
+	for (int i = 0; i < consumer->count; i++)
+		consumer->groups[i]->is_syncing = false;
 }

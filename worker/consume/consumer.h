@@ -5,22 +5,9 @@
 #ifndef RANKING_CONSUMER_H
 #define RANKING_CONSUMER_H
 
-#include "worker/consume/progress.h"
-#include "worker/count/counter.h"
-#include "worker/worker.h"
+#include "worker/consume/source_group.h"
 
 typedef struct Consumer Consumer;
-
-typedef struct ConsumerStatus
-{
-	ReadProgress progress;
-	bool has_backlog;    /* much is waiting, and is being worked off */
-	int64 read_messages; /* since the worker started */
-
-	/* Between consumer_begin_sync and consumer_end_sync. */
-	SyncReach reach;
-	char why[TROUBLE_BYTES]; /* the reason, unless reach is REACH_DONE */
-} ConsumerStatus;
 
 /* Needs a transaction and a lasting memory context. A board with no source never uses Kafka. */
 extern Consumer *consumer_create(Worker *worker, const List *sources, IdSet *ids);

@@ -59,7 +59,7 @@ count_unfinished(const ConsumerThread *thread)
 		const Partition *partition = lfirst(cell);
 
 		if (partition->thread != thread->number || !partition_is_fetched(partition) ||
-		    partition->at_end)
+		    partition_is_at_end(partition))
 			continue;
 		unfinished.behind++;
 		unfinished.awaited += partition->sync_end != NO_OFFSET &&
@@ -93,6 +93,40 @@ show_load(ConsumerThread *thread)
 		write_byte(thread->commons->wake_fd);
 }
 
+/* Fetches what there is room for, and counts what has its results. Returns how many of both. */
+static int
+read_through_transform(ConsumerThread *thread, bool behind)
+{
+	rd_kafka_message_t *records[FETCH_BATCH];
+	int count =
+		held_has_room(&thread->held) ? fetcher_take(thread->reader.fetcher, records, behind) : 0;
+	ListCell *cell;
+
+	if (fetcher_has_doubts(thread->reader.fetcher))
+		doubt_partitions(thread);
+	if (count > 0)
+	{
+		held_add(&thread->held, &thread->reader, records, count);
+		write_byte(thread->commons->wake_fd);
+	}
+	count += held_read(&thread->held, &thread->reader);
+	foreach (cell, thread->commons->topics.partitions)
+		((Partition *) lfirst(cell))->is_transforming = thread->held.count > 0;
+	return count;
+}
+
+static int
+read_directly(ConsumerThread *thread, bool behind)
+{
+	rd_kafka_message_t *records[FETCH_BATCH];
+	int count = fetcher_take(thread->reader.fetcher, records, behind);
+
+	if (fetcher_has_doubts(thread->reader.fetcher))
+		doubt_partitions(thread);
+	records_read(&thread->reader, records, count);
+	return count;
+}
+
 /*
  * Returns how long to sleep. That is 0 after any records, because librdkafka writes to the pipe
  * only when its queue stops being empty.
@@ -100,15 +134,11 @@ show_load(ConsumerThread *thread)
 static int
 read_some(ConsumerThread *thread)
 {
-	Fetcher *fetcher = thread->reader.fetcher;
-	rd_kafka_message_t *records[FETCH_BATCH];
 	Unfinished before = count_unfinished(thread);
-	int count = fetcher_take(fetcher, records, before.behind > 0);
+	int count = thread->held.transformer != NULL ? read_through_transform(thread, before.behind > 0)
+	                                             : read_directly(thread, before.behind > 0);
 
-	if (fetcher_has_doubts(fetcher))
-		doubt_partitions(thread);
-	records_read(&thread->reader, records, count);
-	fetcher_follow(fetcher);
+	fetcher_follow(thread->reader.fetcher);
 	if (count == 0)
 		return before.behind > 0 ? POLL_MS : IDLE_MS;
 
@@ -152,6 +182,7 @@ sleep_until_woken(const ConsumerThread *thread, int timeout_ms)
 static void
 free_thread(ConsumerThread *thread)
 {
+	Assert(thread->held.count == 0);
 	if (thread->reader.fetcher != NULL)
 		fetcher_free(thread->reader.fetcher);
 	close(thread->wake[0]);
@@ -188,6 +219,7 @@ consumer_thread_start(ThreadCommons *commons, int number, Counter *counter, char
 	thread->commons = commons;
 	thread->number = number;
 	kafka_pipe(thread->wake);
+	thread->held = (HeldRecords){commons->transformer, thread->wake[1]};
 	thread->reader.board = commons->topics.board;
 	thread->reader.counter = counter;
 	thread->reader.fetcher = fetcher_create(&commons->topics, number, thread->wake[1], failure);

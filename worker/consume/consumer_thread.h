@@ -5,10 +5,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "worker/consume/records.h"
+#include "worker/consume/held_records.h"
 
 /*
- * What a board's threads share. Each holds the lock for reading while it works on some hundreds of
+ * What a group's threads share. Each holds the lock for reading while it works on some hundreds of
  * records. The main thread pauses them all by taking it for writing, and may then use whatever they
  * have: the fields here, their partitions and their counters.
  */
@@ -16,6 +16,7 @@ typedef struct ThreadCommons
 {
 	pthread_rwlock_t lock;
 	Topics topics;
+	Transformer *transformer; /* NULL unless the group is one topic with a transform */
 	bool may_count;
 	time_t limits_set_at; /* when the counters' limits were brought up to the clock */
 	const BoardSlot *slot;
@@ -33,6 +34,7 @@ typedef struct ConsumerThread
 	int number;
 	int wake[2];
 	RecordReader reader;
+	HeldRecords held;
 	int64 polled_ms;
 	bool must_end; /* once this is set, the main thread must not touch the struct again */
 

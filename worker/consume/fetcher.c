@@ -84,7 +84,7 @@ copy_property(const rd_kafka_t *client, const char *name)
 Fetcher *
 fetcher_create(const Topics *topics, int thread, int wake_fd, char **failure)
 {
-	rd_kafka_conf_t *conf = kafka_configure(failure);
+	rd_kafka_conf_t *conf = kafka_configure(topics->cluster, failure);
 
 	if (conf == NULL)
 		return NULL;
@@ -93,7 +93,7 @@ fetcher_create(const Topics *topics, int thread, int wake_fd, char **failure)
 	bool needs_nudges = !kafka_set(conf, "fetch.queue.backoff.ms", "5");
 
 	rd_kafka_conf_interceptor_add_on_new(conf, "ranking", watch_client, fetcher);
-	fetcher->client = kafka_open(conf, failure);
+	fetcher->client = kafka_open(topics->cluster, conf, failure);
 	if (fetcher->client == NULL)
 	{
 		heap_free(fetcher);

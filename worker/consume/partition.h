@@ -33,18 +33,20 @@ typedef struct Partition
 {
 	/* Only the main thread changes these, so every thread may read them. */
 	const char *topic;
-	int topic_index; /* among the board's sources */
-	int thread;      /* the number of the thread that it belongs to */
+	const char *description; /* of its topic, for messages */
+	int topic_index;         /* among the group's sources */
+	int thread;              /* the number of the thread that it belongs to */
 
 	StoredPartition stored;
 	const char *new_error; /* why its log seems replaced, until stored.error has the message */
 
 	PartitionState state;
-	uint32 starts;       /* how often fetching has been begun; never 0 while it is fetched */
-	int64 fetch_from;    /* the offset of the latest start */
-	bool at_end;         /* nothing more can be read until a producer commits something */
-	int64 fetched_end;   /* the high watermark that came with the last fetch */
-	Fetched unexplained; /* what came in place of the last record, if compaction may explain it */
+	uint32 starts;        /* how often fetching has been begun; never 0 while it is fetched */
+	int64 fetch_from;     /* the offset of the latest start */
+	bool at_end;          /* nothing more can be read until a producer commits something */
+	bool is_transforming; /* records wait for its topic's transform, so at_end may be out of date */
+	int64 fetched_end;    /* the high watermark that came with the last fetch */
+	Fetched unexplained;  /* what came in place of the last record, if compaction may explain it */
 	rd_kafka_resp_err_t failure; /* why fetching fails */
 	int64 failure_offset;
 	bool wants_metadata;
@@ -96,6 +98,12 @@ static inline bool
 partition_is_fetched(const Partition *partition)
 {
 	return partition->state == PARTITION_CHECKING || partition->state == PARTITION_READING;
+}
+
+static inline bool
+partition_is_at_end(const Partition *partition)
+{
+	return partition->at_end && !partition->is_transforming;
 }
 
 /* Whether its log seems replaced. One that is being checked may yet prove sound. */

@@ -10,14 +10,15 @@ is_caught_up(const Topic *topic, const Partition *partition)
 
 	return topic->found && partition_is_fetched(partition) && !partition_is_stopped(partition) &&
 	       next_offset >= partition->stored.reread_until &&
-	       (partition->at_end || partition->keeping_up || next_offset >= partition->listed_end);
+	       (partition_is_at_end(partition) || partition->keeping_up ||
+	        next_offset >= partition->listed_end);
 }
 
 /* Whether an open transaction holds records back: Kafka has some up to end, but gives none. */
 static bool
 is_held_before(const Partition *partition, int64 end)
 {
-	return partition->at_end && partition->fetched_end >= end;
+	return partition_is_at_end(partition) && partition->fetched_end >= end;
 }
 
 static void
@@ -45,7 +46,7 @@ add_partition(ReadProgress *progress, const Topic *topic, const Partition *parti
 ReadProgress
 progress_measure(const Topics *topics)
 {
-	ReadProgress progress = {.caught_up = true, .slowest_time = DT_NOEND};
+	ReadProgress progress = NO_READ_PROGRESS;
 
 	for (int i = 0; i < topics->count; i++)
 	{
@@ -57,6 +58,19 @@ progress_measure(const Topics *topics)
 			add_partition(&progress, topic, lfirst(cell));
 	}
 	return progress;
+}
+
+void
+progress_merge(ReadProgress *sum, const ReadProgress *more)
+{
+	sum->lag += more->lag;
+	sum->caught_up &= more->caught_up;
+	sum->has_news |= more->has_news;
+	sum->has_changes |= more->has_changes;
+	sum->wants_metadata |= more->wants_metadata;
+	sum->slowest_time = Min(sum->slowest_time, more->slowest_time);
+	sum->work.waiting |= more->work.waiting;
+	sum->work.progress += more->work.progress;
 }
 
 const char *
@@ -83,8 +97,9 @@ progress_fetch_failure(const Topics *topics)
 
 		if (!partition->failure)
 			continue;
-		kafka_describe_fetch_error(message, sizeof(message), partition->topic, position->partition,
-		                           partition->failure_offset, partition->failure);
+		kafka_describe_fetch_error(message, sizeof(message), partition->description,
+		                           position->partition, partition->failure_offset,
+		                           partition->failure);
 		return pstrdup(message);
 	}
 	return NULL;
@@ -136,12 +151,12 @@ reach_of_partition(const Partition *partition, const char **why)
 	if (is_held_before(partition, partition->sync_end))
 	{
 		*why = psprintf(
-			"a producer's open transaction holds back partition %d of topic \"%s\" at offset %lld",
-			position->partition, partition->topic, (long long) position->next_offset);
+			"a producer's open transaction holds back partition %d of %s at offset %lld",
+			position->partition, partition->description, (long long) position->next_offset);
 		return REACH_HELD;
 	}
-	*why = psprintf("partition %d of topic \"%s\" has been read to offset %lld of %lld",
-	                position->partition, partition->topic, (long long) position->next_offset,
+	*why = psprintf("partition %d of %s has been read to offset %lld of %lld", position->partition,
+	                partition->description, (long long) position->next_offset,
 	                (long long) partition->sync_end);
 	return REACH_WAITING;
 }

@@ -16,7 +16,11 @@ typedef struct ReadProgress
 	Work work;                /* records behind a producer's open transaction are not waiting */
 } ReadProgress;
 
+/* That of a board with no topics. */
+#define NO_READ_PROGRESS ((ReadProgress){.caught_up = true, .slowest_time = DT_NOEND})
+
 extern ReadProgress progress_measure(const Topics *topics);
+extern void progress_merge(ReadProgress *sum, const ReadProgress *more);
 
 /* Why some partition is stopped, and why some can't be fetched. NULL if there is none. */
 extern const char *progress_stoppage(const Topics *topics);

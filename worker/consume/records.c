@@ -79,7 +79,8 @@ mark_of(const rd_kafka_message_t *record)
 }
 
 static void
-read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **records, int length)
+read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **records, int length,
+         TransformJob *job, int first_result)
 {
 	const StoredPartition *stored = &partition->stored;
 	const rd_kafka_message_t *last = records[length - 1];
@@ -93,7 +94,13 @@ read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **record
 	for (int i = 0; i < length; i++)
 		if (likely(records[i]->offset >= stored->position.next_offset))
 			describe(reader, count++, records[i], stored);
-	counter_count(reader->counter, reader->messages, reader->origins, count, reader->latest);
+	if (job == NULL)
+		counter_count(reader->counter, reader->messages, reader->origins, count, reader->latest);
+	else
+		counter_count_rewritten(
+			reader->counter, reader->messages,
+			transform_job_results(job, reader->messages, first_result + length - count, count),
+			reader->origins, count, reader->latest);
 	for (int i = 0; i < count; i++)
 		if (unlikely(reader->latest[i] >= partition->counted_until))
 			note_day(reader->board, partition, reader->origins[i].offset, reader->latest[i]);
@@ -116,9 +123,8 @@ read_error(RecordReader *reader, Partition *partition, const rd_kafka_message_t 
 		fetcher_refresh(reader->fetcher, partition->topic_index);
 }
 
-/* How many of the first records are of one partition. An error stands alone. */
-static int
-run_length(rd_kafka_message_t **records, int count)
+int
+records_run_length(rd_kafka_message_t **records, int count)
 {
 	const rd_kafka_message_t *first = records[0];
 	int length = 1;
@@ -135,18 +141,35 @@ run_length(rd_kafka_message_t **records, int count)
 }
 
 void
+records_describe_run(RecordReader *reader, const Partition *partition, rd_kafka_message_t **records,
+                     int length)
+{
+	for (int i = 0; i < length; i++)
+		if (!records[i]->err && records[i]->offset >= partition->stored.position.next_offset)
+			describe(reader, i, records[i], &partition->stored);
+		else
+			reader->messages[i] = (Message){0};
+}
+
+void
+records_read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **records,
+                 int length, TransformJob *job, int first)
+{
+	if (partition != NULL && records[0]->err)
+		read_error(reader, partition, records[0]);
+	else if (partition != NULL)
+		read_run(reader, partition, records, length, job, first);
+	for (int i = 0; i < length; i++)
+		rd_kafka_message_destroy(records[i]);
+}
+
+void
 records_read(RecordReader *reader, rd_kafka_message_t **records, int count)
 {
-	for (int done = 0; done < count;)
+	for (int done = 0, length; done < count; done += length)
 	{
-		Partition *partition = fetcher_partition(reader->fetcher, records[done]);
-		int length = run_length(records + done, count - done);
-
-		if (partition != NULL && records[done]->err)
-			read_error(reader, partition, records[done]);
-		else if (partition != NULL)
-			read_run(reader, partition, records + done, length);
-		for (; length > 0; length--)
-			rd_kafka_message_destroy(records[done++]);
+		length = records_run_length(records + done, count - done);
+		records_read_run(reader, fetcher_partition(reader->fetcher, records[done]), records + done,
+		                 length, NULL, 0);
 	}
 }

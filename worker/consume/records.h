@@ -4,6 +4,7 @@
 
 #include "worker/consume/fetcher.h"
 #include "worker/count/counter.h"
+#include "worker/transform/job.h"
 
 /* Records are counted this many at a time, so that they are still in the cache when freed. */
 #define RUN_RECORDS 100
@@ -32,5 +33,23 @@ typedef struct RecordReader
 
 /* Takes records and errors in the order in which they were fetched, and frees them. */
 extern void records_read(RecordReader *reader, rd_kafka_message_t **records, int count);
+
+/* How many of the first records are of one partition, which is called a run. An error is one. */
+extern int records_run_length(rd_kafka_message_t **records, int count);
+
+/*
+ * Sets the reader's messages from a run. Errors and records that have been counted before become
+ * tombstones, so that a transform passes them by.
+ */
+extern void records_describe_run(RecordReader *reader, const Partition *partition,
+                                 rd_kafka_message_t **records, int length);
+
+/*
+ * Reads and frees a run, or only frees it if the partition is NULL. If there is a job, its results
+ * from number first on take the place of the payloads.
+ */
+extern void records_read_run(RecordReader *reader, Partition *partition,
+                             rd_kafka_message_t **records, int length, TransformJob *job,
+                             int first);
 
 #endif

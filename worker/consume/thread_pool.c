@@ -6,7 +6,7 @@
 #include "common/base/thread.h"
 #include "worker/consume/thread_pool.h"
 
-/* The threads' counters may hold this much together. */
+/* The counters of all a board's threads may hold this much together. */
 #define BATCH_BYTES ((Size) 192 * 1024 * 1024)
 
 /* Moving fewer messages than this to another thread would cost more than it saves. */
@@ -23,11 +23,13 @@
 #define PAUSE_CHECK_NS 100000000
 
 void
-pool_init(ThreadPool *pool, Worker *worker, const List *sources, IdSet *ids, int wake_fd)
+pool_init(ThreadPool *pool, Worker *worker, const List *sources, IdSet *ids, int wake_fd,
+          int pool_count)
 {
 	pthread_rwlockattr_t attributes;
 
-	*pool = (ThreadPool){.worker = worker, .sources = sources, .ids = ids};
+	*pool = (ThreadPool){
+		.worker = worker, .sources = sources, .ids = ids, .batch_bytes = BATCH_BYTES / pool_count};
 	pool->commons.wake_fd = wake_fd;
 
 	/* By default, busy threads could keep the main one waiting for ever. */
@@ -105,9 +107,10 @@ pool_pack(ThreadPool *pool)
 static void
 set_count(ThreadPool *pool, int count)
 {
+	if (pool->count > 0)
+		pg_atomic_fetch_add_u32(&pool->worker->slot->extra_threads, count - pool->count);
 	pool->count = count;
-	pool->commons.max_bytes = BATCH_BYTES / count;
-	pg_atomic_write_u32(&pool->worker->slot->extra_threads, count - 1);
+	pool->commons.max_bytes = pool->batch_bytes / count;
 }
 
 bool
@@ -216,7 +219,7 @@ partitions_to_move(const ThreadPool *pool)
 
 /*
  * Returns a thread with little to do, starting one if need be, or -1. The limit on threads beyond a
- * board's first is for all boards together, since they share the server's cores.
+ * group's first is for all boards together, since they share the server's cores.
  */
 static int
 find_idle_thread(ThreadPool *pool)

@@ -1,5 +1,5 @@
 /*
- * A board's consumer threads, as the main thread sees them. One reads live traffic. A backlog gets
+ * A group's consumer threads, as the main thread sees them. One reads live traffic. A backlog gets
  * more, which end soon after it does.
  */
 #ifndef RANKING_THREAD_POOL_H
@@ -16,6 +16,7 @@ typedef struct ThreadPool
 	IdSet *ids;
 	ThreadCommons commons;
 	CountLimits limits;
+	Size batch_bytes; /* how much its threads' counters may hold together */
 	int count;
 	ConsumerThread *threads[MAX_INGEST_THREADS];
 	int64 behind_ms;     /* when there was last a backlog */
@@ -25,7 +26,7 @@ typedef struct ThreadPool
 
 /* The caller must then load commons.topics. The threads write to wake_fd when they have news. */
 extern void pool_init(ThreadPool *pool, Worker *worker, const List *sources, IdSet *ids,
-                      int wake_fd);
+                      int wake_fd, int pool_count);
 
 /* Waits until no thread is working, and keeps them all waiting until pool_resume. */
 extern void pool_pause(ThreadPool *pool);

@@ -20,6 +20,7 @@ add_partition(Topics *topics, int index, const StoredPartition *stored)
 	Assert(stored->position.partition == list_length(topic->partitions));
 	partition_init(partition, stored);
 	partition->topic = topic->source->topic;
+	partition->description = topic->source->description;
 	partition->topic_index = index;
 	if (stored->latest_day != DT_NOBEGIN)
 		partition->counted_until =
@@ -33,14 +34,15 @@ add_partition(Topics *topics, int index, const StoredPartition *stored)
 void
 topics_load(Topics *topics, const Board *board, const List *sources)
 {
-	*topics = (Topics){.board = board, .topics = palloc0(list_length(sources) * sizeof(Topic))};
-	for (int i = 0; i < list_length(sources); i++)
-		if (((StoredSource *) list_nth(sources, i))->topic != NULL)
-			topics->topics[topics->count++].source = list_nth(sources, i);
+	*topics = (Topics){.board = board,
+	                   .cluster = ((StoredSource *) linitial(sources))->cluster,
+	                   .count = list_length(sources),
+	                   .topics = palloc0(list_length(sources) * sizeof(Topic))};
 	for (int i = 0; i < topics->count; i++)
 	{
 		ListCell *cell;
 
+		topics->topics[i].source = list_nth(sources, i);
 		foreach (cell, partitions_load(topics->topics[i].source->id))
 			add_partition(topics, i, lfirst(cell));
 	}
@@ -128,12 +130,14 @@ topics_take_metadata(Topics *topics, int index, const TopicMetadata *metadata)
 static void
 word_error(const Topics *topics, Partition *partition)
 {
+	const char *cluster = *topics->cluster ? psprintf(", cluster => '%s'", topics->cluster) : "";
+
 	partition->stored.error = MemoryContextStrdup(
 		GetMemoryChunkContext(partition),
-		psprintf("partition %d of topic \"%s\" was recreated or truncated (%s); call "
-	             "ranking.seek('%s', '%s', 'earliest') to count what is new in it",
-	             partition->stored.position.partition, partition->topic, partition->new_error,
-	             topics->board->name, partition->topic));
+		psprintf("partition %d of %s was recreated or truncated (%s); call "
+	             "ranking.seek('%s', '%s', 'earliest'%s) to count what is new in it",
+	             partition->stored.position.partition, partition->description, partition->new_error,
+	             topics->board->name, partition->topic, cluster));
 	partition->new_error = NULL;
 }
 
@@ -217,10 +221,10 @@ topics_recent_gap(const Topics *topics)
 		return NULL;
 	for (int i = 0; i < topics->count; i++)
 		if (topics->topics[i].source->id == gap->source_id)
-			return psprintf("Kafka deleted offsets %lld to %lld of partition %d of topic \"%s\" "
+			return psprintf("Kafka deleted offsets %lld to %lld of partition %d of %s "
 			                "before they were read; see ranking.gaps, and lengthen the topic's "
 			                "retention",
 			                (long long) gap->first_offset, (long long) gap->last_offset,
-			                gap->partition, topics->topics[i].source->topic);
+			                gap->partition, topics->topics[i].source->description);
 	return NULL;
 }

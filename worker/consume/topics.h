@@ -1,5 +1,5 @@
 /*
- * A board's topics and their partitions, and what is stored of them. These functions are for the
+ * A group's topics and their partitions, and what is stored of them. These functions are for the
  * main thread, while the others are paused.
  */
 #ifndef RANKING_TOPICS_H
@@ -21,6 +21,7 @@ typedef struct Topic
 typedef struct Topics
 {
 	const Board *board;
+	const char *cluster;
 	int count;
 	Topic *topics;    /* in the order of the sources */
 	List *partitions; /* of all topics */

@@ -322,6 +322,32 @@ counter_adjust(Counter *counter, const Adjustment *adjustment)
 		               tally_bucket(&counter->tally, adjustment->at));
 }
 
+void
+counter_count_rewritten(Counter *counter, const Message *messages, const Message *rewritten,
+                        const Origin *origins, int count, TimestampTz *latest)
+{
+	SourceCounter *source = counter->sources;
+
+	while (count > 0 && source->id != origins->source_id)
+		source++;
+	Assert(source < counter->sources + counter->source_count);
+	counter->messages += count;
+	for (int first = 0, end; first < count; first = end)
+	{
+		Counting counting = {counter, source, messages + first, origins + first, latest + first};
+		uint32 first_message = counter->staging.message;
+
+		for (end = first; end < count && rewritten[end].fault == NULL;)
+			end++;
+		if (end > first)
+			decoder_decode_all(source->decoder, rewritten + first, end - first, count_events,
+			                   &counting);
+		else
+			count_events(&counting, 0, (Event[]){event_of_fault(&rewritten[end++])}, 1);
+		reject_changed(&counting, first_message);
+	}
+}
+
 CounterLoad
 counter_load(Counter *counter, Size max_bytes)
 {

@@ -47,6 +47,11 @@ extern void counter_shrink(Counter *counter);
 extern void counter_count(Counter *counter, const Message *messages, const Origin *origins,
                           int count, TimestampTz *latest);
 
+/* Likewise, but decodes the rewritten messages. A rejected one is kept as it was before. */
+extern void counter_count_rewritten(Counter *counter, const Message *messages,
+                                    const Message *rewritten, const Origin *origins, int count,
+                                    TimestampTz *latest);
+
 /* What has gathered since the last counter_take. */
 typedef struct CounterLoad
 {

@@ -13,6 +13,7 @@
 #include "common/storage/partitions.h"
 #include "common/storage/query.h"
 #include "worker/count/inbox.h"
+#include "worker/count/inbox_lane.h"
 
 #define MESSAGES_AT_ONCE 256
 
@@ -23,14 +24,27 @@ struct Inbox
 	int64 floor_id; /* the board has no message below it, and never will */
 	int64 noted_id;
 	VirtualTransactionId *noted_writers; /* who may yet commit ids up to noted_id */
+	int64 settled_id;                    /* no more rows can appear up to this */
+	int lane_count;
+	InboxLane lanes[FLEXIBLE_ARRAY_MEMBER];
 };
 
 Inbox *
-inbox_create(const Board *board, const List *sources, IdSet *ids)
+inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 {
-	Inbox *inbox = palloc(sizeof(Inbox));
+	const Board *board = worker->board;
+	Inbox *inbox = palloc(sizeof(Inbox) + list_length(sources) * sizeof(InboxLane));
+	ListCell *cell;
 
 	*inbox = (Inbox){.board = board, .counter = counter_create(board, sources, ids), .floor_id = 1};
+	foreach (cell, sources)
+	{
+		int32 id = ((StoredSource *) lfirst(cell))->id;
+		Transformer *transformer = transformers_find(worker->transformers, id);
+
+		if (transformer != NULL)
+			inbox->lanes[inbox->lane_count++] = (InboxLane){board, id, transformer};
+	}
 	return inbox;
 }
 
@@ -81,6 +95,7 @@ find_oldest(Inbox *inbox)
 	int64 settled = settled_id(inbox, drawn);
 	int64 oldest = inbox_oldest_id(inbox->board, inbox->floor_id);
 
+	inbox->settled_id = Max(inbox->settled_id, settled);
 	inbox->floor_id = Max(inbox->floor_id, Min(oldest, settled + 1));
 	return oldest;
 }
@@ -88,19 +103,25 @@ find_oldest(Inbox *inbox)
 int64
 inbox_newest(Inbox *inbox)
 {
+	for (int i = 0; i < inbox->lane_count; i++)
+		lane_refill(&inbox->lanes[i], inbox->settled_id);
 	return find_oldest(inbox) != NO_ROW ? inbox_last_drawn_id() : 0;
 }
 
 /* Counts the leading messages that are all of one source, and returns how many there are. */
 static int
-count_run(Counter *counter, const Message *messages, const Origin *origins, int limit)
+count_run(Counter *counter, const Message *messages, const Message *rewritten,
+          const Origin *origins, int limit)
 {
 	TimestampTz latest[MESSAGES_AT_ONCE];
 	int count = 1;
 
 	while (count < Min(limit, MESSAGES_AT_ONCE) && origins[count].source_id == origins->source_id)
 		count++;
-	counter_count(counter, messages, origins, count, latest);
+	if (rewritten != NULL)
+		counter_count_rewritten(counter, messages, rewritten, origins, count, latest);
+	else
+		counter_count(counter, messages, origins, count, latest);
 
 	/* Replay must know of every day that a record from Kafka has counted in. */
 	for (int i = 0; i < count; i++)
@@ -110,22 +131,60 @@ count_run(Counter *counter, const Message *messages, const Origin *origins, int 
 	return count;
 }
 
-int64
-inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts)
+/* rewritten is NULL unless the messages have been through a transform. */
+static void
+count_taken(Inbox *inbox, InboxMessages taken, const Message *rewritten, Counts *counts)
 {
-	if (find_oldest(inbox) == NO_ROW)
-		return NO_ROW;
-
-	InboxMessages taken = inbox_take(inbox->board, inbox->floor_id);
-
-	counter_set_limits(inbox->counter, limits);
 	for (int done = 0; done < taken.count;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		done += count_run(inbox->counter, taken.messages + done, taken.origins + done,
-		                  taken.count - done);
+		done +=
+			count_run(inbox->counter, taken.messages + done, rewritten ? rewritten + done : NULL,
+		              taken.origins + done, taken.count - done);
 	}
 	counter_take(inbox->counter, counts);
 	counts->batch.outcomes.retried += taken.rejections;
+}
+
+static void
+drain_lane(Inbox *inbox, InboxLane *lane, Counts *counts)
+{
+	if (lane_has_results(lane))
+	{
+		const Message *rewritten;
+		InboxMessages taken = lane_take(lane, &rewritten);
+
+		count_taken(inbox, taken, rewritten, counts);
+	}
+	lane_refill(lane, inbox->settled_id);
+}
+
+int64
+inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts)
+{
+	counter_set_limits(inbox->counter, limits);
+	for (int i = 0; i < inbox->lane_count; i++)
+		drain_lane(inbox, &inbox->lanes[i], counts);
+	if (find_oldest(inbox) == NO_ROW)
+		return NO_ROW;
+	count_taken(inbox, inbox_take(inbox->board, inbox->floor_id), NULL, counts);
 	return find_oldest(inbox);
+}
+
+bool
+inbox_has_results(const Inbox *inbox)
+{
+	for (int i = 0; i < inbox->lane_count; i++)
+		if (lane_has_results(&inbox->lanes[i]))
+			return true;
+	return false;
+}
+
+const Transformer *
+inbox_awaits(const Inbox *inbox)
+{
+	for (int i = 0; i < inbox->lane_count; i++)
+		if (inbox->lanes[i].job != NULL)
+			return inbox->lanes[i].transformer;
+	return NULL;
 }
