@@ -26,7 +26,7 @@ ignore(Event *event, const char *reason)
 }
 
 /* What is not meant for the board is ignored before anything else in it can be found wrong. */
-static inline const char *
+static pg_attribute_always_inline const char *
 read_signal(FieldReader *reader, const Mapping *mapping, Event *event)
 {
 	const char *unreadable = NULL;

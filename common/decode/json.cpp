@@ -190,12 +190,18 @@ struct JsonParser
 		json_note_unfinished(walk, step, row);
 	}
 
-	/* Takes a value that a step leads to. Most are strings that can be used just as they lie. */
+	/* Takes a value that a step leads to. Most are strings or integers that can be used just as
+	 * they lie. */
 	simdjson_inline bool take(ondemand::value &value, std::string_view token, const Step *step,
 	                          Value *row, int depth)
 	{
 		Value &slot = row[step->slot];
 
+		if (token[0] != '"' && slot.kind == KIND_MISSING && is_plain_integer(token))
+		{
+			slot = {{token.data()}, uint32_t(token.size()), KIND_INTEGER};
+			return true;
+		}
 		if (simdjson_unlikely(token[0] != '"' || token.size() == 2 || token.back() != '"' ||
 		                      backslash < token.end() || slot.kind != KIND_MISSING))
 			return take_any(value, token, step, row, depth);

@@ -23,6 +23,15 @@ skip_digits(const char *&at)
 	return at != start;
 }
 
+/* Whether it is a positive whole number, with no space after it. */
+inline __attribute__((always_inline)) bool
+is_plain_integer(std::string_view token)
+{
+	const char *at = token.data();
+
+	return *at >= '1' && *at <= '9' && skip_digits(at) && at == token.end();
+}
+
 /* simdjson would refuse numbers that fit no machine type, so the grammar is checked here. */
 inline __attribute__((always_inline)) ValueKind
 number_kind(std::string_view token)

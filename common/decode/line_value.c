@@ -23,8 +23,8 @@
 static const Decimal one = DECIMAL_ONE;
 
 /* The absolute value of a * b in millionths, or -1 if it is past the limit. */
-static inline int64
-product(const Decimal *a, const Decimal *b)
+static pg_noinline int64
+any_product(const Decimal *a, const Decimal *b)
 {
 	uint128 digits = (uint128) a->coefficient * b->coefficient;
 	int exponent = a->exponent + b->exponent;
@@ -42,6 +42,18 @@ product(const Decimal *a, const Decimal *b)
 	uint128 divisor = power_of_ten(-exponent - DECIMALS);
 
 	return (int64) ((digits + divisor / 2) / divisor);
+}
+
+/* The usual factors are small whole numbers, or prices with a few decimals. */
+static inline int64
+product(const Decimal *a, const Decimal *b)
+{
+	static const int32 scales[DECIMALS + 1] = {1000000, 100000, 10000, 1000, 100, 10, 1};
+	unsigned decimals = -(a->exponent + b->exponent);
+
+	if (a->digits + b->digits > LIMIT_POWER || decimals > DECIMALS)
+		return any_product(a, b);
+	return (int64) (a->coefficient * b->coefficient) * scales[decimals];
 }
 
 /* log10(max(1, scale * abs(a * b))) in millionths. */

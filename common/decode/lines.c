@@ -51,6 +51,14 @@ without_price(FieldReader *reader, const Mapping *mapping, Found money, Event *e
 	                     reason_missing(&reader->scratch, &mapping->fields[FIELD_AMOUNT]), reason);
 }
 
+/* Copied whole, a text that has just been written in two parts would stall the processor. */
+static pg_attribute_always_inline void
+set_spelling(Text *spelling, const Decimal *number, Text otherwise)
+{
+	spelling->data = number != NULL ? number->text.data : otherwise.data;
+	spelling->length = number != NULL ? number->text.length : otherwise.length;
+}
+
 /* An amount that can't be read does not give way to the price, which would undo its discount. */
 static pg_attribute_always_inline const char *
 read_numbers(FieldReader *reader, const Mapping *mapping, bool in_items, Event *event, Line *line)
@@ -62,7 +70,7 @@ read_numbers(FieldReader *reader, const Mapping *mapping, bool in_items, Event *
 	bool is_total = false;
 	const char *reason;
 
-	line->price = has_money ? money.text : (Text){0};
+	set_spelling(&line->price, has_money ? &money : NULL, (Text){0});
 	if (unlikely(mapping_has(mapping, FIELD_AMOUNT)))
 	{
 		const Field *field = &mapping->fields[FIELD_AMOUNT];
@@ -80,7 +88,7 @@ read_numbers(FieldReader *reader, const Mapping *mapping, bool in_items, Event *
 	if (counted.value != NULL && !value_as_number(reader, counted.value, &quantity))
 		return reason_not_number(reader, counted);
 	line->has_quantity = counted.value != NULL;
-	line->quantity = quantity.text;
+	set_spelling(&line->quantity, counted.value != NULL ? &quantity : NULL, text_of("1"));
 	if (has_money || counted.value != NULL || event->needs_order)
 		return line_measure(event->signal, &quantity, has_money ? &money : NULL, is_total, line);
 	line->value = line->units = MILLION;
@@ -126,7 +134,7 @@ without_lines(FieldReader *reader, const Mapping *mapping, const char *exclusion
 	                                : reason;
 }
 
-static const char *
+static pg_noinline const char *
 read_listed_lines(FieldReader *reader, const Mapping *mapping, const Value *items, Event *event)
 {
 	const char *exclusion = NULL;
@@ -207,9 +215,10 @@ read_own_line(FieldReader *reader, const Mapping *mapping, bool has_list, Event 
 
 /* PHP writes a list as an object once its keys have a gap. */
 static pg_noinline const char *
-read_list(FieldReader *reader, const Mapping *mapping, Found found, Event *event)
+read_other_list(FieldReader *reader, const Mapping *mapping, const Path *path, Event *event)
 {
-	Value items = *found.path->elements;
+	Found found = {path->values[false], &mapping->fields[FIELD_ITEMS], path};
+	Value items = *path->elements;
 	Text object;
 
 	if (items.kind != KIND_ARRAY && (object = value_as_object(reader, found.value)).data != NULL)
@@ -225,6 +234,12 @@ lines_read(FieldReader *reader, const Mapping *mapping, Event *event)
 {
 	Found found = look_up(reader, &mapping->fields[FIELD_ITEMS], false);
 
-	return found.value != NULL ? read_list(reader, mapping, found, event)
-	                           : read_own_line(reader, mapping, false, event);
+	if (found.value == NULL)
+		return read_own_line(reader, mapping, false, event);
+
+	const Value *items = found.path->elements;
+
+	return items->kind == KIND_ARRAY && items->length > 0
+	           ? read_listed_lines(reader, mapping, items, event)
+	           : read_other_list(reader, mapping, found.path, event);
 }

@@ -11,6 +11,14 @@ value_text(const Value *value)
 	return (Text){value->text, (int) value->length};
 }
 
+/* The number that from 9 to 16 digits spell. */
+static inline uint64
+value_of_long_digits(const char *text, int length)
+{
+	return (uint64) value_of_digits(word_at(text), length - 8) * 100000000 +
+	       value_of_digits(word_at(text + length - 8), 8);
+}
+
 /*
  * Like decimal_read, for a number or a string. The parser has checked an integer's digits already,
  * so a usual one is read a word at a time.
@@ -23,11 +31,9 @@ value_as_decimal(const Value *value, Decimal *decimal)
 	if (value->kind != KIND_INTEGER || length > 16 || value->text[0] <= '0')
 		return decimal_read(value_text(value), decimal);
 
-	int high = length > 8 ? length - 8 : length;
-	uint64 coefficient = value_of_digits(word_at(value->text), high);
+	uint64 coefficient = length > 8 ? value_of_long_digits(value->text, length)
+	                                : value_of_digits(word_at(value->text), length);
 
-	if (length > 8)
-		coefficient = coefficient * 100000000 + value_of_digits(word_at(value->text + high), 8);
 	*decimal = (Decimal){.coefficient = coefficient, .digits = length, .text = value_text(value)};
 	return true;
 }

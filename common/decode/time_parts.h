@@ -62,7 +62,7 @@ is_letter(char c)
 }
 
 /* The word is in lower case, and the text may be in any. */
-static inline bool
+static pg_attribute_always_inline bool
 take_word(Cursor *cursor, const char *word)
 {
 	const char *at = cursor->at;
@@ -75,7 +75,7 @@ take_word(Cursor *cursor, const char *word)
 }
 
 /* Takes the digits of a fraction of a second. Those past the microseconds are dropped. */
-static inline bool
+static pg_attribute_always_inline bool
 take_fraction(Cursor *cursor, int *microseconds)
 {
 	static const int weights[] = {100000, 10000, 1000, 100, 10, 1};
@@ -87,11 +87,13 @@ take_fraction(Cursor *cursor, int *microseconds)
 	return digits > 0;
 }
 
-static inline bool
+static pg_attribute_always_inline bool
 take_utc(Cursor *cursor)
 {
-	return take_word(cursor, "z") || take_word(cursor, "utc") || take_word(cursor, "gmt") ||
-	       take_word(cursor, "ut");
+	if (take(cursor, 'Z') || take(cursor, 'z'))
+		return true;
+	return cursor->at < cursor->end && is_letter(*cursor->at) &&
+	       (take_word(cursor, "utc") || take_word(cursor, "gmt") || take_word(cursor, "ut"));
 }
 
 static inline bool
@@ -101,7 +103,7 @@ at_sign(const Cursor *cursor)
 }
 
 /* Takes +09, +0900 or +09:00, as seconds. The cursor must be at the sign. */
-static inline bool
+static pg_attribute_always_inline bool
 take_offset(Cursor *cursor, int *offset)
 {
 	int sign = *cursor->at++ == '-' ? -1 : 1;
@@ -121,7 +123,7 @@ extern bool take_digits(Cursor *cursor, int least, int most, int *value);
 extern bool take_month_name(Cursor *cursor, int *month);
 extern bool take_day_name(Cursor *cursor);
 
-static inline bool
+static pg_attribute_always_inline bool
 date_time_is_valid(const DateTime *time)
 {
 	bool end_of_day = time->hour == 24 && time->minute + time->second + time->microsecond == 0;
@@ -136,7 +138,7 @@ date_time_is_valid(const DateTime *time)
 extern const char *instant_in_zone(int64 wall_time, const Zone *zone, TimestampTz *at);
 
 /* Converts a local time by its zone if it has one, or else by its offset. */
-static inline const char *
+static pg_attribute_always_inline const char *
 instant_of(const DateTime *time, const Zone *zone, int offset, TimestampTz *at)
 {
 	if (!date_time_is_valid(time))

@@ -16,7 +16,7 @@
 	"is not an ISO 8601 date and time, an epoch number or another known form; fanother form, give at_format"
 #define OUT_OF_RANGE "is out of range"
 
-static inline bool
+static bool
 take_date(Cursor *cursor, DateTime *time)
 {
 	int century;
@@ -31,7 +31,13 @@ take_date(Cursor *cursor, DateTime *time)
 	       take_two_digits(cursor, &time->day);
 }
 
-static inline bool
+static pg_attribute_always_inline bool
+take_optional_fraction(Cursor *cursor, DateTime *time)
+{
+	return !(take(cursor, '.') || take(cursor, ',')) || take_fraction(cursor, &time->microsecond);
+}
+
+static bool
 take_time_of_day(Cursor *cursor, DateTime *time)
 {
 	if (!take_two_digits(cursor, &time->hour))
@@ -44,16 +50,14 @@ take_time_of_day(Cursor *cursor, DateTime *time)
 
 	if (!take_optional_part(cursor, &time->second))
 		return false;
-	if (cursor->at == after_minute || !(take(cursor, '.') || take(cursor, ',')))
-		return true;
-	return take_fraction(cursor, &time->microsecond);
+	return cursor->at == after_minute || take_optional_fraction(cursor, time);
 }
 
 /*
  * After an offset, Go writes the zone's abbreviation, which may be a number, and its monotonic
  * clock. Mail has a comment in parentheses. The offset alone says what the time is.
  */
-static pg_noinline bool
+static inline bool
 take_remarks(Cursor *cursor)
 {
 	const char *start = cursor->at;
@@ -71,7 +75,7 @@ take_remarks(Cursor *cursor)
 }
 
 /* What follows the time of day: an offset, a zone in brackets, both or neither. */
-static inline const char *
+static pg_attribute_always_inline const char *
 read_zone(Cursor *cursor, const Zone **zone, int *offset)
 {
 	take(cursor, ' ');
@@ -117,13 +121,21 @@ read_epoch(const Value *value, const TimeFormat *format, TimestampTz *at)
 	return unlikely(format->local_epoch) ? instant_in_zone(*at, format->zone, at) : NULL;
 }
 
-static inline const char *
+static pg_attribute_always_inline const char *
 finish(Cursor *cursor, const DateTime *time, const Zone *zone, TimestampTz *at)
 {
 	int offset = 0;
 	const char *fault = read_zone(cursor, &zone, &offset);
 
 	return fault != NULL ? fault : instant_of(time, zone, offset, at);
+}
+
+static bool
+take_iso_time(Cursor *cursor, DateTime *time)
+{
+	return take_date(cursor, time) &&
+	       (take(cursor, 'T') || take(cursor, ' ') || take(cursor, 't')) &&
+	       take_time_of_day(cursor, time);
 }
 
 /*
@@ -180,17 +192,18 @@ read_dotnet(Cursor *cursor, TimestampTz *at)
 static pg_noinline const char *
 read_other(const Value *value, const TimeFormat *format, TimestampTz *at)
 {
+	static bool (*const forms[])(Cursor *, DateTime *) = {take_iso_time, take_compact,
+	                                                      take_mail_time};
 	const Cursor start = cursor_on(value_text(value));
 	Cursor cursor = start;
-	DateTime time = {0};
 
-	if (take_compact(&cursor, &time))
-		return finish(&cursor, &time, format->zone, at);
-	cursor = start;
-	time = (DateTime){0};
-	if (take_mail_time(&cursor, &time))
-		return finish(&cursor, &time, format->zone, at);
-	cursor = start;
+	for (Size i = 0; i < lengthof(forms); i++, cursor = start)
+	{
+		DateTime time = {0};
+
+		if (forms[i](&cursor, &time))
+			return finish(&cursor, &time, format->zone, at);
+	}
 	if (take_word(&cursor, "/date(") || take_word(&cursor, "\\/date("))
 		return read_dotnet(&cursor, at);
 	return read_epoch(value, format, at);
@@ -205,23 +218,53 @@ read_number(const Value *value, const TimeFormat *format, TimestampTz *at)
 	return read_epoch(value, format, at);
 }
 
+/*
+ * Compares eight bytes with a model in which 0 stands for any digit. If they match, each byte of
+ * the result is the number that begins with two digits there.
+ */
 static inline bool
-take_iso_time(Cursor *cursor, DateTime *time)
+match_digits(const char *text, const char *model, uint64 *pairs)
 {
-	return take_date(cursor, time) &&
-	       (take(cursor, 'T') || take(cursor, ' ') || take(cursor, 't')) &&
-	       take_time_of_day(cursor, time);
+	uint64 word = word_at(text) ^ word_at(model);
+
+	/* Of a model's characters only 0 lacks both of the bits 4 and 8. */
+	uint64 marks = (word_at(model) >> 2 | word_at(model) >> 3) & EACH_BYTE(1);
+
+	*pairs = word * 10 + (word >> 8);
+	return ((word | (word + EACH_BYTE(0x7f - 9) + marks * 9)) & EACH_BYTE(0x80)) == 0;
+}
+
+/* Takes 2026-03-14T10:15:30 a word at a time, as most producers write just that. */
+static pg_attribute_always_inline bool
+take_usual_time(Cursor *cursor, DateTime *time)
+{
+	const int length = sizeof("0000-00-00T00:00:00") - 1;
+	uint64 date, middle, clock;
+
+	if (cursor->end - cursor->at < length || !match_digits(cursor->at, "0000-00-", &date) ||
+	    !match_digits(cursor->at + 8, "00T00:00", &middle) ||
+	    !match_digits(cursor->at + 11, "00:00:00", &clock))
+		return false;
+	*time = (DateTime){(uint8) date * 100 + (uint8) (date >> 16),
+	                   (uint8) (date >> 40),
+	                   (uint8) middle,
+	                   (uint8) clock,
+	                   (uint8) (clock >> 24),
+	                   (uint8) (clock >> 48)};
+	cursor->at += length;
+	return true;
 }
 
 static pg_noinline const char *
 read_string(const Value *value, const TimeFormat *format, TimestampTz *at)
 {
 	Cursor cursor = cursor_on(value_text(value));
-	DateTime time = {0};
+	DateTime time;
 
-	if (take_iso_time(&cursor, &time))
-		return finish(&cursor, &time, format->zone, at);
-	return read_other(value, format, at);
+	if (!take_usual_time(&cursor, &time))
+		return read_other(value, format, at);
+	return take_optional_fraction(&cursor, &time) ? finish(&cursor, &time, format->zone, at)
+	                                              : UNREADABLE;
 }
 
 static pg_noinline const char *
@@ -250,10 +293,10 @@ read_array(const Value *array, const Zone *zone, TimestampTz *at)
 	return instant_of(&time, zone, 0, at);
 }
 
-const char *
-time_read(const Value *value, const Value *elements, const TimeFormat *format, TimestampTz *at)
+static pg_noinline const char *
+read_any(const Value *value, const Value *elements, const TimeFormat *format, TimestampTz *at)
 {
-	if (unlikely(format->pattern != NULL))
+	if (format->pattern != NULL)
 		return time_pattern_read(format->pattern,
 		                         value->kind <= KIND_NUMBER ? value_text(value) : text_of(""),
 		                         format->zone, at);
@@ -261,7 +304,26 @@ time_read(const Value *value, const Value *elements, const TimeFormat *format, T
 		return read_number(value, format, at);
 	if (elements->kind == KIND_ARRAY)
 		return read_array(elements, format->zone, at);
-	return value->kind == KIND_STRING ? read_string(value, format, at) : UNREADABLE;
+	return UNREADABLE;
+}
+
+/* The usual epochs have 10, 13 or 16 digits, and need none of read_epoch's care. */
+const char *
+time_read(const Value *value, const Value *elements, const TimeFormat *format, TimestampTz *at)
+{
+	static const int32 microseconds_by_length[] = {[10] = USECS_PER_SEC, [13] = 1000, [16] = 1};
+	int unit = value->length < lengthof(microseconds_by_length)
+	               ? microseconds_by_length[value->length]
+	               : 0;
+
+	if (value->kind == KIND_STRING && elements->kind != KIND_ARRAY && format->pattern == NULL)
+		return read_string(value, format, at);
+	if (value->kind != KIND_INTEGER || unit == 0 || value->text[0] == '-' ||
+	    format->pattern != NULL || format->local_epoch)
+		return read_any(value, elements, format, at);
+	*at = (int64) value_of_long_digits(value->text, (int) value->length) * unit +
+	      UNIX_EPOCH * USECS_PER_SEC;
+	return NULL;
 }
 
 const char *

@@ -77,8 +77,19 @@ type_table_add(TypeTable *table, Text name, const Signal *signal)
 	return entry;
 }
 
+static pg_noinline const Signal *
+signal_of_trimmed(const TypeTable *table, Text type)
+{
+	Text trimmed = text_trim(type);
+
+	return trimmed.length < type.length ? find(table, trimmed)->signal : NULL;
+}
+
+/* Few types have spaces around them, so each is first looked for as it is. */
 const Signal *
 type_table_signal(const TypeTable *table, Text type)
 {
-	return find(table, text_trim(type))->signal;
+	const TypeName *entry = find(table, type);
+
+	return likely(entry->name.data != NULL) ? entry->signal : signal_of_trimmed(table, type);
 }

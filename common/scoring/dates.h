@@ -36,7 +36,7 @@ days_in_month(int year, int month)
 }
 
 /* The year must be later than -8000, which is before PostgreSQL's first. */
-static inline int
+static pg_attribute_always_inline int
 day_number(Date date)
 {
 	static const uint16 days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};

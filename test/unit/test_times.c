@@ -64,6 +64,23 @@ every_spelling_gives_one_instant(void **state)
 		check_time(KATHMANDU, KIND_STRING, spellings[i], UTC(2026, 3, 14, 1, 15));
 }
 
+/* The usual spelling has a reader of its own, and one with a small t takes the general way. */
+static void
+the_usual_spelling_reads_as_any_other(void **state)
+{
+	for (int position = 0; position < 23; position++)
+		for (int byte = 1; byte < 256 && position != 10; byte++)
+		{
+			char usual[] = "2026-03-14T10:15:30.25Z", other[] = "2026-03-14t10:15:30.25Z";
+			TimestampTz usual_at = 0, other_at = 0;
+
+			usual[position] = other[position] = (char) byte;
+			assert_int_equal(read_time(&seoul, KIND_STRING, usual, &usual_at) == NULL,
+			                 read_time(&seoul, KIND_STRING, other, &other_at) == NULL);
+			assert_int_equal(usual_at, other_at);
+		}
+}
+
 static void
 the_size_of_an_epoch_gives_its_unit(void **state)
 {
@@ -127,6 +144,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_spelling_gives_one_instant),
+		cmocka_unit_test(the_usual_spelling_reads_as_any_other),
 		cmocka_unit_test(the_size_of_an_epoch_gives_its_unit),
 		cmocka_unit_test(a_time_that_the_clocks_skip_or_repeat_is_refused),
 		cmocka_unit_test(nothing_is_guessed),
