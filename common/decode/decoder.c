@@ -333,6 +333,16 @@ read_tombstone(Decoder *decoder, const Message *message, Event **events)
 	return 1;
 }
 
+static pg_noinline const char *
+limit_passed(const FieldReader *reader)
+{
+	if (reader->lines > MAX_MESSAGE_LINES)
+		return "the message has more than the limit of 10,000 lines";
+	if (reader->bytes_read > MAX_BYTES_READ)
+		return "the message shares too large a value among too many lines";
+	return "the message is past the limit of 128 MiB to parse: it has too many elements, or too much JSON within strings";
+}
+
 /* The messages from this one up to end are those that will be decoded next. */
 static pg_attribute_always_inline int
 decode(Decoder *decoder, const Message *message, const Message *end, Event **events)
@@ -360,12 +370,9 @@ decode(Decoder *decoder, const Message *message, const Message *end, Event **eve
 	                ? read_message(decoder, events)
 	                : read_batch(decoder, events);
 
-	if (likely(!is_past_limits(reader) && reader->documents.walk.row_bytes_left >= 0))
+	if (likely(!is_past_limits(reader) && reader->documents.walk.bytes_left >= 0))
 		return count;
-	return whole_message(decoder, events, OUTCOME_REJECTED,
-	                     reader->bytes_read > MAX_BYTES_READ
-	                         ? "the message shares too large a value among too many lines"
-	                         : "the message has more than the limit of 10,000 lines");
+	return whole_message(decoder, events, OUTCOME_REJECTED, limit_passed(reader));
 }
 
 static void

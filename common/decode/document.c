@@ -17,8 +17,11 @@
 /* A group and its index should stay in the processor's first cache. */
 #define GROUP_BYTES (12 * 1024)
 
-/* This is enough for the most events and lines that a message may have, under any mapping. */
-#define MAX_ROW_BYTES ((int64) 128 * 1024 * 1024)
+/*
+ * For a message's rows and the parts of it that are parsed again. An array of messages may be in a
+ * string in such an array, so nothing else limits how often that happens.
+ */
+#define MAX_WALK_BYTES ((int64) 128 * 1024 * 1024)
 
 #define CACHE_LINE_BYTES 64
 #define CONFLUENT_PREFIX_BYTES 5
@@ -160,7 +163,7 @@ static inline Value *
 clear_row(DocumentReader *reader, PathTree *tree)
 {
 	reader->walk.unfinished = NULL;
-	reader->walk.row_bytes_left = MAX_ROW_BYTES;
+	reader->walk.bytes_left = MAX_WALK_BYTES;
 	return memset(tree->row, 0, tree->slot_count * sizeof(Value));
 }
 
@@ -181,7 +184,7 @@ walk_text(DocumentReader *reader, Text json, const Step *step, Value *row, Value
 {
 	const char *starts[2];
 
-	return json.length <= 2 * MAX_MESSAGE_BYTES &&
+	return json.length <= 2 * MAX_MESSAGE_BYTES && (reader->walk.bytes_left -= json.length) >= 0 &&
 	       start_parser(&reader->string_parser, reader->walk.scratch, &json, 1, starts) ==
 	           JSON_VALID &&
 	       json_walk_next(reader->string_parser, starts[1], &reader->walk, step, row, root) ==
@@ -195,7 +198,7 @@ add_row(DocumentReader *reader, Text json, const PathTree *tree, Value *loop, Va
 	Size bytes = tree->slot_count * sizeof(Value);
 	Unfinished *before = reader->walk.unfinished;
 
-	if (++loop->length > JSON_MAX_ROWS || (reader->walk.row_bytes_left -= (int64) bytes) < 0)
+	if (++loop->length > JSON_MAX_ROWS || (reader->walk.bytes_left -= (int64) bytes) < 0)
 		return;
 
 	Value *row = memset(scratch_alloc(reader->walk.scratch, bytes), 0, bytes);

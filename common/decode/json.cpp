@@ -287,7 +287,7 @@ struct JsonParser
 		{
 			std::string_view token = element.raw_json_token();
 
-			if (++result.length > JSON_MAX_ROWS || (walk->row_bytes_left -= int64_t(bytes)) < 0)
+			if (++result.length > JSON_MAX_ROWS || (walk->bytes_left -= int64_t(bytes)) < 0)
 				return skip(element, token, depth);
 
 			auto *row = static_cast<Value *>(memset(scratch_alloc(walk->scratch, bytes), 0, bytes));

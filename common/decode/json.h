@@ -38,7 +38,7 @@ extern "C"
 	{
 		Scratch *scratch;
 		Unfinished *unfinished;
-		int64_t row_bytes_left; /* once this is negative, loops have left rows out */
+		int64_t bytes_left; /* once this is negative, rows or texts have been left out */
 	} Walk;
 
 	typedef struct JsonParser JsonParser;

@@ -278,6 +278,9 @@ read_array(const Value *array, const Zone *zone, TimestampTz *at)
 		return fault;
 	for (uint32 i = 0; i < array->length; i++, row = row[NEXT_ROW_SLOT].row)
 	{
+		if (row == NULL)
+			return fault; /* the message has passed a limit */
+
 		const Value *part = &row[ROOT_SLOT];
 		Decimal number;
 

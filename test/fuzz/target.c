@@ -30,15 +30,18 @@ PG_MODULE_MAGIC;
 extern void _PG_init(void);
 extern int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8 *, size_t));
 
-static Board board = {.name = "fuzz",
-                      .signal_count = 5,
-                      .signals = (Signal[]){
-						  {.id = 1, .name = "view", .value = VALUE_COUNT},
-						  {.id = 2, .name = "unit", .value = VALUE_QUANTITY},
-						  {.id = 3, .name = "order", .value = VALUE_AMOUNT},
-						  {.id = 4, .name = "cancel", .value = VALUE_AMOUNT, .reversal = true},
-						  {.id = 5, .name = "sale", .value = VALUE_LOG_AMOUNT, .scale = 700000},
-					  }};
+static Board board = {
+	.name = "fuzz",
+	.attribute_count = 1,
+	.attributes = {{1, "country"}},
+	.signal_count = 5,
+	.signals = (Signal[]){
+		{.id = 1, .name = "view", .value = VALUE_COUNT},
+		{.id = 2, .name = "unit", .value = VALUE_QUANTITY},
+		{.id = 3, .name = "order", .value = VALUE_AMOUNT},
+		{.id = 4, .name = "cancel", .value = VALUE_AMOUNT, .reversal = true, .reverses = 3},
+		{.id = 5, .name = "sale", .value = VALUE_LOG_AMOUNT, .scale = 700000},
+	}};
 static Decoder *default_decoder;
 static MemoryContext per_input;
 
@@ -101,6 +104,9 @@ check_line(const Line *line)
 	require(line->item.length > 0 && line->item.length <= MAX_ITEM_BYTES);
 	require(is_valid(PG_UTF8, line->item));
 	require(line->value >= -limit && line->value <= limit);
+	require(line->units >= -limit && line->units <= limit);
+	require(line->amount >= -limit && line->amount <= limit &&
+	        (line->has_amount || line->amount == 0));
 
 	/* An ERROR here, or anywhere in decoding, ends the run. */
 	(void) pg_any_to_server(line->item.data, line->item.length, PG_UTF8);
@@ -113,7 +119,10 @@ check_event(Decoder *decoder, Event *event)
 
 	if (event->outcome == OUTCOME_COUNTED)
 	{
-		require(event->signal != NULL && event->line_count > 0);
+		require(event->signal != NULL && (event->line_count > 0 || event->needs_order));
+		require(!event->needs_order || (event->order.data != NULL && event->signal->reversal));
+		require(event->attributes[0].length <= MAX_ATTRIBUTE_BYTES);
+		require(event->attributes[0].data == NULL || is_valid(PG_UTF8, event->attributes[0]));
 		require(!event->has_time || IS_VALID_TIMESTAMP(event->at));
 		for (int i = 0; i < event->line_count; i++)
 			check_line(&event->lines[i]);
@@ -128,10 +137,14 @@ check_event(Decoder *decoder, Event *event)
 static bool
 is_unreadable(Text payload, const char *reason)
 {
-	Event *event;
+	Event *events;
+	int count = decoder_decode(default_decoder, &(Message){.payload = payload}, &events);
 
-	decoder_decode(default_decoder, &(Message){.payload = payload}, &event);
-	return event->whole_message && strstr(event->reason, reason) != NULL;
+	for (const Event *event = events; event < events + count; event++)
+		if (event->outcome == OUTCOME_REJECTED && strstr(event->reason, "the message") != NULL &&
+		    strstr(event->reason, reason) != NULL)
+			return true;
+	return false;
 }
 
 /*
@@ -175,8 +188,10 @@ hash_events(void *hashes, int index, Event *events, int count)
 		hash = hash_text(event->type, hash_text(event->id, hash + event->outcome + event->at));
 		hash = hash_text(text_of(event->reason != NULL ? event->reason : ""),
 		                 hash_text(event->user, hash));
+		hash = hash_text(event->order, hash_text(event->row, hash + (uint64) event->version));
 		for (int i = 0; i < event->line_count; i++)
-			hash = hash_text(event->lines[i].item, hash + (uint64) event->lines[i].value);
+			hash = hash_text(event->lines[i].item,
+			                 hash + (uint64) event->lines[i].value + event->lines[i].amount);
 	}
 	((uint64 *) hashes)[index] = hash;
 }

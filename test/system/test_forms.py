@@ -355,6 +355,14 @@ def test_every_form_has_the_limit_on_lines(shop, make):
     assert "limit of 10,000 lines" in row.reason
 
 
+def test_arrays_within_strings_within_arrays_are_refused_quickly(shop):
+    message = json.dumps(VIEW | {"pad": "x" * 4_000_000})
+    for _ in range(100):
+        message = '["' + message.replace("\\", r"\u005c").replace('"', r"\u0022") + '"]'
+    (row,) = parse(shop, message)
+    assert "too much JSON within strings" in row.reason
+
+
 class Speller:
     """Writes clean events as one of the many producers might."""
 
