@@ -1,19 +1,12 @@
-/* Writes and checks the names of audiences. */
+/* ranking.audience, which writes the name of an audience. */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 
 #include "common/storage/boards.h"
-#include "extension/audiences.h"
 
 #define VALUES_HINT "Give an object such as {\"country\": \"KR\", \"age\": [\"20-24\", \"25-29\"]}."
-
-const Audience *
-audience_counted_by(const char *name)
-{
-	return audience_in_name(list_named(name_before_audience(name))->board, name);
-}
 
 static Text
 utf8_of(const JsonbValue *string)
@@ -87,15 +80,13 @@ PG_FUNCTION_INFO_V1(ranking_audience);
 Datum
 ranking_audience(PG_FUNCTION_ARGS)
 {
-	const char *given = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	const char *name = name_before_audience(given);
-	const Board *board = list_named(name)->board;
-	const Audience *already = audience_in_name(board, given);
+	const RankingList *list = list_argument(fcinfo);
+	const Board *board = list->board;
+	const char *name = list->name;
 	StringInfoData written;
 
 	initStringInfo(&written);
-	if (already != NULL)
-		appendStringInfoString(&written, already->name);
+	appendStringInfoString(&written, audience_name(list->named_audience));
 	append_object(&written, board, PG_GETARG_JSONB_P(1));
 	if (written.len > 0)
 		name = psprintf("%s%c%s", name, AUDIENCE_SEPARATOR,

@@ -58,10 +58,12 @@ UNION ALL
 SELECT l.name, 'list', l.board_id, l.id, CASE WHEN l.group_by IS NULL THEN b.name ELSE l.name END
 FROM ranking._list l JOIN ranking._board b ON b.id = l.board_id;
 
--- Returns the settings in force for a board's or a list's name, or raises an error.
-CREATE FUNCTION ranking._ranking_named(named text) RETURNS ranking._list
+-- Returns the settings in force for a board's or a list's name, or raises an error. An audience
+-- after the name is passed over.
+CREATE FUNCTION ranking._ranking_named(full_name text) RETURNS ranking._list
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    named text := split_part(full_name, ':', 1);
     l ranking._list;
 BEGIN
     SELECT r.* INTO l FROM ranking._rankings r

@@ -19,6 +19,7 @@ BEGIN
         SELECT term.*, t.signal_id, t.lines, t.total, t.quantity, t.amount, t.people
         FROM ranking._item_terms(board, item, period, at) term
         JOIN ranking._totals t ON t.window_id = term.window_id AND t.item = ANY (members)
+                              AND t.audience = board
     )
     SELECT CASE WHEN t.carried THEN 'carry' WHEN t.expected THEN 'expected'
                 WHEN w.divides THEN 'per' ELSE 'own' END,

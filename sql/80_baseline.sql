@@ -93,12 +93,13 @@ LANGUAGE sql STABLE ROWS 7 SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- Returns the scores that readers show: ranked, not hidden, and in the segment if one is given.
+-- `named` is the list's name, with the audience that is being read.
 --
 -- A score is made of two sums. `own` is the sum in the period. `other` is the carry, or the sum in
 -- rising's earlier windows, or what a rate divides by, since a list has at most one of these.
 -- The planner expects few items, and would sort them where hashing is faster.
-CREATE FUNCTION ranking._scores(b ranking._board, l ranking._list, period text, at timestamptz,
-                                segment text)
+CREATE FUNCTION ranking._scores(b ranking._board, l ranking._list, named text, period text,
+                                at timestamptz, segment text)
 RETURNS TABLE (item text, score float8)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off AS $$
     WITH terms AS (
@@ -114,7 +115,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off 
                w.weight * CASE w.measure WHEN 'total' THEN t.total WHEN 'lines' THEN t.lines
                                          WHEN 'quantity' THEN t.quantity
                                          WHEN 'amount' THEN t.amount ELSE t.people END AS points
-        FROM ranking._totals t JOIN weights w USING (signal_id)
+        FROM ranking._totals t JOIN weights w USING (signal_id) WHERE t.audience = named
     ), parts (item, is_own, lines, points, shown) AS (
         SELECT p.item, t.part = 'current' AND NOT p.divides, p.lines, t.factor * p.points,
                NULL::boolean
@@ -175,7 +176,7 @@ BEGIN
     PERFORM ranking._check_segment(segment);
     RETURN QUERY
     SELECT rank() OVER (ORDER BY leading_rows.score DESC), leading_rows.*
-    FROM (SELECT * FROM ranking._scores(b, l, chosen, instant, segment) s
+    FROM (SELECT * FROM ranking._scores(b, l, board, chosen, instant, segment) s
           ORDER BY s.score DESC, convert_to(s.item, 'UTF8') DESC
           LIMIT least(n, 2147483647) + least(skip, 2147483647)) leading_rows
     ORDER BY leading_rows.score DESC, convert_to(leading_rows.item, 'UTF8') DESC OFFSET skip;
@@ -198,7 +199,7 @@ DECLARE
     its_score float8;
 BEGIN
     PERFORM ranking._check_segment(segment);
-    WITH scores AS (SELECT * FROM ranking._scores(b, l, chosen, instant, segment))
+    WITH scores AS (SELECT * FROM ranking._scores(b, l, board, chosen, instant, segment))
     SELECT (SELECT count(*) + 1 FROM scores better WHERE better.score > s.score), s.score
     INTO its_rank, its_score
     FROM scores s WHERE s.item = baseline_rank_of.item;

@@ -166,6 +166,7 @@ report(Pipeline *pipeline)
 		people_trim(pipeline->people, pipeline->memory.exhausted);
 	memory_check(pipeline->worker, &pipeline->memory);
 	combination_limit_report(pipeline->combinations);
+	scoreboard_report(pipeline->scoreboard);
 	id_log_expect(pipeline->ids, status->read_messages, status->progress.lag,
 	              pipeline->memory.allowed);
 	slot_report(pipeline->worker->slot, can_count(pipeline) ? work : NULL);
@@ -193,13 +194,7 @@ score_batch(Pipeline *pipeline, const Batch *batch)
 	ListCell *cell;
 
 	foreach (cell, batch->windows)
-	{
-		const WindowCounts *counts = lfirst(cell);
-		Window windows[MAX_STORED_WINDOWS];
-		int count = batch_windows(pipeline->worker->board, counts, windows);
-
-		scoreboard_add(pipeline->scoreboard, windows, count, counts->chunk);
-	}
+		scoreboard_add(pipeline->scoreboard, lfirst(cell));
 }
 
 static PeoplePace

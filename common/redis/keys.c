@@ -91,7 +91,7 @@ append_segment_prefix(StringInfo key, const RankingList *list, Text segment)
 }
 
 char *
-set_key(RankingId ranking, Text segment)
+set_key(RankingId ranking, Text segment, const char *audience)
 {
 	StringInfoData key;
 
@@ -102,6 +102,8 @@ set_key(RankingId ranking, Text segment)
 		append_segment_prefix(&key, ranking.list, segment);
 	appendStringInfoChar(&key, ':');
 	append_window(&key, ranking.list, ranking.window);
+	if (audience[0] != '\0')
+		appendStringInfo(&key, ":%s", audience);
 	return key.data;
 }
 
@@ -113,9 +115,9 @@ stamp_key(const char *set)
 }
 
 char *
-fresh_key(RankingId ranking)
+fresh_key(RankingId ranking, const AudienceKind *kind)
 {
-	return psprintf("{%s}:fresh", set_key(ranking, (Text){0}));
+	return psprintf("{%s}:fresh", set_key(ranking, (Text){0}, kind != NULL ? kind->name : ""));
 }
 
 char *

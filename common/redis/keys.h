@@ -9,6 +9,10 @@
  * moment at which they were known to be complete. It holds the generation, the commit sequence and
  * the revision of the board's settings that the sets reflect, separated by spaces.
  *
+ * The live audiences of one kind share a fresh key, and have a set only where they have had a
+ * member. Their fresh key ends with AUDIENCES_MISSING if the worker has had to leave some audiences
+ * out.
+ *
  * The previous, current and (from ten minutes ahead) next window of each live period are published;
  * of a rolling period, only the current one.
  */
@@ -25,10 +29,12 @@
 #define STAMP_SEQUENCE "sequence"
 #define STAMP_SIZE "size"
 
+#define AUDIENCES_MISSING " partial"
+
 /* All are allocated in the current context. An absent segment means the whole board. */
-extern char *set_key(RankingId ranking, Text segment);
+extern char *set_key(RankingId ranking, Text segment, const char *audience); /* or "" */
 extern char *stamp_key(const char *set);
-extern char *fresh_key(RankingId ranking);
+extern char *fresh_key(RankingId ranking, const AudienceKind *kind); /* or NULL */
 extern char *lease_key(const Board *board);
 
 /* Where a set is built before it is renamed into place. */

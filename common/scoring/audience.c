@@ -36,12 +36,22 @@ take_piece(Text *rest, char separator)
 	return piece;
 }
 
-const Attribute *
-attribute_named(const Board *board, Text name)
+static const Attribute *
+find_attribute(const Board *board, Text name)
 {
 	for (int i = 0; i < board->attribute_count; i++)
 		if (text_equal(text_of(board->attributes[i].name), name))
 			return &board->attributes[i];
+	return NULL;
+}
+
+const Attribute *
+attribute_named(const Board *board, Text name)
+{
+	const Attribute *attribute = find_attribute(board, name);
+
+	if (attribute != NULL)
+		return attribute;
 	ereport(
 		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		errmsg("board \"%s\" has no attribute \"%s\"", board->name, quoted(name)),
@@ -186,12 +196,12 @@ audience_parse(const Board *board, Text written)
 	return put_in_order(audience);
 }
 
-char *
+const char *
 name_before_audience(const char *name)
 {
 	const char *separator = strchr(name, AUDIENCE_SEPARATOR);
 
-	return separator ? pnstrdup(name, separator - name) : pstrdup(name);
+	return separator ? pnstrdup(name, separator - name) : name;
 }
 
 const Audience *
@@ -252,4 +262,32 @@ audience_matches(const Audience *audience, Text combination)
 			return false;
 	}
 	return true;
+}
+
+const AudienceKind *
+audience_kind_named(const Board *board, const char *name)
+{
+	AudienceKind *kind = palloc0(sizeof(AudienceKind));
+
+	kind->name = name;
+	for (Text rest = text_of(name); rest.data != NULL;)
+	{
+		const Attribute *attribute = find_attribute(board, take_piece(&rest, ','));
+
+		if (attribute == NULL || kind->count == MAX_ATTRIBUTES)
+			return NULL;
+		kind->attributes[kind->count++] = *attribute;
+	}
+	return kind;
+}
+
+bool
+audience_is_of_kind(const Audience *audience, const AudienceKind *kind)
+{
+	bool same = audience->key_count == kind->count;
+
+	for (int i = 0; same && i < kind->count; i++)
+		same = audience->keys[i].attribute.id == kind->attributes[i].id &&
+		       audience->keys[i].value_count == 1;
+	return same;
 }

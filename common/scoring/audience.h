@@ -31,15 +31,34 @@ typedef struct Audience
 	AudienceKey keys[MAX_ATTRIBUTES]; /* in order of name */
 } Audience;
 
+/* The audiences that have one value for each of some attributes, and no other condition. */
+typedef struct AudienceKind
+{
+	const char *name; /* such as "age,gender" */
+	int count;
+	Attribute attributes[MAX_ATTRIBUTES]; /* in order of name */
+} AudienceKind;
+
+/* Takes a canonical name, which it keeps. Returns NULL if the board lacks one of the attributes. */
+extern const AudienceKind *audience_kind_named(const Board *board, const char *name);
+extern bool audience_is_of_kind(const Audience *audience, const AudienceKind *kind);
+
 /* Reads an audience into the current context. It raises an ERROR that names any mistake. */
 extern const Audience *audience_parse(const Board *board, Text written);
 
 /* These take apart a name such as "shop:country=KR". The audience is NULL if it names none. */
-extern char *name_before_audience(const char *name);
+extern const char *name_before_audience(const char *name);
 extern const Audience *audience_in_name(const Board *board, const char *name);
 
 /* Returns the events that are in both. NULL stands for all events. */
 extern const Audience *audience_intersect(const Audience *a, const Audience *b);
+
+/* NULL, for all events, has the empty name. */
+static inline const char *
+audience_name(const Audience *audience)
+{
+	return audience != NULL ? audience->name : "";
+}
 
 extern bool audience_matches(const Audience *audience, Text combination);
 

@@ -25,6 +25,30 @@ list_with_name(const Board *board, const char *name)
 	return NULL;
 }
 
+const RankingList *
+list_for_audience(const RankingList *list, const Audience *audience)
+{
+	if (audience == NULL)
+		return list;
+
+	RankingList *copy = memcpy(palloc(sizeof(RankingList)), list, sizeof(RankingList));
+
+	copy->audience = audience_intersect(list->audience, audience);
+	copy->named_audience = audience;
+	return copy;
+}
+
+const AudienceKind *
+list_live_kind(const RankingList *list)
+{
+	ListCell *cell;
+
+	foreach (cell, list->live_audiences)
+		if (list->named_audience != NULL && audience_is_of_kind(list->named_audience, lfirst(cell)))
+			return lfirst(cell);
+	return NULL;
+}
+
 static bool
 weights_equal(const SignalWeights *a, const SignalWeights *b, int count)
 {
@@ -40,7 +64,8 @@ lists_score_alike(const RankingList *a, const RankingList *b)
 	Assert(signals == b->board->signal_count);
 	return weights_equal(a->weights, b->weights, signals) &&
 	       weights_equal(a->per, b->per, signals) && a->rising == b->rising &&
-	       a->prior == b->prior && a->has_minimum == b->has_minimum && a->minimum == b->minimum;
+	       a->prior == b->prior && a->has_minimum == b->has_minimum && a->minimum == b->minimum &&
+	       strcmp(audience_name(a->audience), audience_name(b->audience)) == 0;
 }
 
 bool

@@ -2,7 +2,7 @@
 #ifndef RANKING_LIST_H
 #define RANKING_LIST_H
 
-#include "common/scoring/board.h"
+#include "common/scoring/audience.h"
 
 #define OWN_LIST 0 /* the id of a board's own ranking */
 
@@ -47,11 +47,23 @@ typedef struct RankingList
 	const char *key_prefix; /* these three are UTF-8 */
 	const char *segment_prefix;
 	const char *day_format;
+
+	const Audience *audience; /* the only events that it counts, or NULL for all */
+	List *live_audiences;     /* of AudienceKind */
+
+	/* Set in a copy that is read under a name like "shop:country=KR". It narrows audience too. */
+	const Audience *named_audience;
 } RankingList;
 
 /* These return NULL if the board has no such list. */
 extern const RankingList *list_with_id(const Board *board, int32 id);
 extern const RankingList *list_with_name(const Board *board, const char *name);
+
+/* Returns a copy of a list for an audience, or the list itself if that is NULL. */
+extern const RankingList *list_for_audience(const RankingList *list, const Audience *audience);
+
+/* Returns the live kind that a list's named audience is of, or NULL. */
+extern const AudienceKind *list_live_kind(const RankingList *list);
 
 /* Whether two lists of one board turn the same totals into the same scores, terms apart. */
 extern bool lists_score_alike(const RankingList *a, const RankingList *b);

@@ -18,14 +18,23 @@ static inline bool
 ranking_id_equal(RankingId a, RankingId b)
 {
 	return a.list->board->id == b.list->board->id && a.list->id == b.list->id &&
-	       window_equal(a.window, b.window);
+	       window_equal(a.window, b.window) &&
+	       strcmp(audience_name(a.list->named_audience), audience_name(b.list->named_audience)) ==
+	           0;
+}
+
+/* Tells apart the audiences that one list is read for. */
+static inline uint64
+named_audience_hash(const RankingList *list)
+{
+	return list->named_audience != NULL ? item_hash(text_of(list->named_audience->name)) : 0;
 }
 
 static inline uint64
 ranking_id_hash(RankingId ranking)
 {
 	int64 parts[] = {ranking.list->board->id, ranking.list->id, ranking.window.period,
-	                 ranking.window.start};
+	                 ranking.window.start, (int64) named_audience_hash(ranking.list)};
 
 	return item_hash((Text){(const char *) parts, sizeof(parts)});
 }

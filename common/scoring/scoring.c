@@ -91,13 +91,14 @@ static void
 find_items(const Scoring *scoring, Pending *block, int count)
 {
 	for (int i = 0; i < count; i++)
-		items_prefetch_slot(scoring->items, 0, block[i].hash);
+		items_prefetch_slot(scoring->items, scoring->tag, block[i].hash);
 	for (int i = 0; i < count; i++)
-		block[i].item = items_prefetch_entry(scoring->items, 0, block[i].hash);
+		block[i].item = items_prefetch_entry(scoring->items, scoring->tag, block[i].hash);
 	for (int i = 0; i < count; i++)
 		items_prefetch_text(scoring->items, block[i].item);
 	for (int i = 0; i < count; i++)
-		block[i].item = items_enter(scoring->items, block[i].entry.item, 0, block[i].hash);
+		block[i].item =
+			items_enter(scoring->items, block[i].entry.item, scoring->tag, block[i].hash);
 }
 
 static void

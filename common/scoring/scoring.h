@@ -22,6 +22,7 @@ typedef struct Scoring
 	struct Share *shares; /* in the memory context that was current when they were added */
 	uint32 share_count;
 	uint32 share_capacity;
+	uint16 tag; /* of the next chunk's entries in items, if that holds several audiences */
 } Scoring;
 
 /* Makes the chunks that follow count in a column, as a term of its formula. */

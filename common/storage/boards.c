@@ -233,15 +233,16 @@ find_board(const char *name, int32 id)
 }
 
 const RankingList *
-list_named(const char *name)
+list_named(const char *full_name)
 {
+	const char *name = name_before_audience(full_name);
 	const Board *board = find_board(name, 0);
 
 	if (board == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("board \"%s\" does not exist", name),
 		        errhint("ranking.boards lists the boards, and ranking.create_board makes one."));
-	return list_with_name(board, name);
+	return list_for_audience(list_with_name(board, name), audience_in_name(board, full_name));
 }
 
 const RankingList *
@@ -258,6 +259,9 @@ board_argument(FunctionCallInfo fcinfo)
 {
 	const RankingList *list = list_argument(fcinfo);
 
+	if (list->named_audience != NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("an audience can only be read"),
+		        errhint("Name its board, \"%s\".", list->board->name));
 	if (list->id != OWN_LIST)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("\"%s\" is a list, not a board", list->name),

@@ -14,8 +14,11 @@ extern const Board *board_with_id(int32 id);
 extern const Board *board_argument(FunctionCallInfo fcinfo); /* named by the first argument */
 extern List *boards_all(void);                               /* in order of name */
 
-/* These take the name of a list, or that of a board for its own ranking. */
-extern const RankingList *list_named(const char *name);
+/*
+ * These take the name of a list, or that of a board for its own ranking. If an audience follows the
+ * name, the result is a copy in the current context.
+ */
+extern const RankingList *list_named(const char *full_name);
 extern const RankingList *list_argument(FunctionCallInfo fcinfo);
 
 /* Names this database of this cluster. A restored or cloned database has another identity. */

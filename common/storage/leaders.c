@@ -8,10 +8,15 @@
 #include "common/storage/leaders.h"
 #include "common/storage/tree.h"
 
+typedef struct Candidates
+{
+	const Column *own;
+	const ItemTable *names; /* of the items or, if the list ranks those, the groups */
+} Candidates;
+
 typedef struct LeaderSearch
 {
 	ItemTable *items;
-	const ItemTable *names; /* of the items or, if the list ranks those, the groups */
 	Column own;
 	ItemTable leaders; /* their totals */
 } LeaderSearch;
@@ -23,31 +28,53 @@ typedef struct LeaderSearch
 static int
 compare_weakness(Datum first, Datum second, void *context)
 {
-	const LeaderSearch *search = context;
+	const Candidates *all = context;
 	uint32 a = DatumGetUInt32(first);
 	uint32 b = DatumGetUInt32(second);
-	int order = score_compare(&search->own.cells[b].sum, &search->own.cells[a].sum);
+	int order = score_compare(&all->own->cells[b].sum, &all->own->cells[a].sum);
 
-	return order != 0 ? order
-	                  : text_compare(items_text(search->names, b), items_text(search->names, a));
+	return order != 0 ? order : text_compare(items_text(all->names, b), items_text(all->names, a));
 }
 
-static void
-mark_leaders(LeaderSearch *search, uint32 places)
+void
+leaders_mark(Column *own, const ItemTable *names, uint32 tag_count)
 {
-	binaryheap *best = binaryheap_allocate((int) places, compare_weakness, search);
+	Candidates all = {own, names};
+	binaryheap **heaps = palloc(tag_count * sizeof(binaryheap *));
+	int *counts = palloc0(tag_count * sizeof(int));
 
-	for (uint32 item = 0; item < search->names->count; item++)
+	for (uint32 item = 0; item < names->count; item++)
+		counts[items_key(names, item)->tag]++;
+	for (uint32 tag = 0; tag < tag_count; tag++)
+		heaps[tag] =
+			binaryheap_allocate(Min(own->list->carry_top, counts[tag]), compare_weakness, &all);
+	for (uint32 item = 0; item < names->count; item++)
 	{
-		if (column_is_blank(&search->own, item))
+		binaryheap *best = heaps[items_key(names, item)->tag];
+
+		if (column_is_blank(own, item))
 			continue;
-		if (best->bh_size < (int) places)
+		if (best->bh_size < best->bh_space)
 			binaryheap_add(best, UInt32GetDatum(item));
-		else if (compare_weakness(binaryheap_first(best), UInt32GetDatum(item), search) > 0)
+		else if (compare_weakness(binaryheap_first(best), UInt32GetDatum(item), &all) > 0)
 			binaryheap_replace_first(best, UInt32GetDatum(item));
 	}
-	while (!binaryheap_empty(best))
-		search->own.cells[DatumGetUInt32(binaryheap_remove_first(best))].mark = 1;
+	for (uint32 tag = 0; tag < tag_count; tag++)
+		while (!binaryheap_empty(heaps[tag]))
+			own->cells[DatumGetUInt32(binaryheap_remove_first(heaps[tag]))].mark = 1;
+}
+
+bool
+leaders_claim(const Column *own, const ItemTable *items, uint16 tag, ChunkEntry *entry)
+{
+	uint32 number = items_find(items, entry->item, tag, item_hash(entry->item));
+
+	if (own->grouping != NULL)
+		number = grouping_find(own->grouping, number);
+	if (number >= own->capacity || own->cells[number].mark == 0)
+		return false;
+	entry->item = items_text(column_names(own, items), number);
+	return true;
 }
 
 static void
@@ -58,16 +85,8 @@ gather_leaders(Text chunk, void *context)
 	ChunkEntry entry;
 
 	while (chunk_next(&reader, &entry))
-	{
-		uint32 number = items_find(search->items, entry.item, 0, item_hash(entry.item));
-
-		if (search->own.grouping != NULL)
-			number = grouping_find(search->own.grouping, number);
-		if (number >= search->own.capacity || search->own.cells[number].mark == 0)
-			continue;
-		entry.item = items_text(search->names, number);
-		totals_add(&search->leaders, &entry, item_hash(entry.item));
-	}
+		if (leaders_claim(&search->own, search->items, 0, &entry))
+			totals_add(&search->leaders, &entry, item_hash(entry.item));
 }
 
 Text
@@ -84,11 +103,10 @@ leaders_chunk(RankingId ranking, const Grouping *grouping, int64 window_id)
 
 	items_init(&items, 0);
 	totals_init(&search.leaders);
-	search.names = column_names(&search.own, search.items);
 	scoring_add_term(&scoring, &search.own, (Term){.factor = 1, .kind = TERM_OWN});
-	tree_visit_all(window_id, score_chunk, &scoring);
-	mark_leaders(&search, Min((uint32) list->carry_top, search.names->count));
-	tree_visit_all(window_id, gather_leaders, &search);
+	tree_visit_audience(window_id, list->audience, score_chunk, &scoring);
+	leaders_mark(&search.own, column_names(&search.own, search.items), 1);
+	tree_visit_audience(window_id, list->audience, gather_leaders, &search);
 
 	MemoryContextSwitchTo(caller);
 
@@ -99,12 +117,12 @@ leaders_chunk(RankingId ranking, const Grouping *grouping, int64 window_id)
 }
 
 static bool
-has_totals(int64 window_id, Text item)
+has_totals(int64 window_id, const Audience *audience, Text item)
 {
 	ItemTable own;
 
 	totals_init(&own);
-	tree_item_totals(window_id, item, &own);
+	tree_item_totals(window_id, audience, item, &own);
 	return own.count > 0;
 }
 
@@ -114,7 +132,7 @@ leaders_include(RankingId ranking, const Grouping *grouping, int64 window_id, Te
 	ChunkEntry entry;
 
 	/* Finding the leaders reads the whole window, which is needless if the item is not in it. */
-	if (grouping == NULL && !has_totals(window_id, name))
+	if (grouping == NULL && !has_totals(window_id, ranking.list->audience, name))
 		return false;
 
 	ChunkReader leaders = chunk_open(leaders_chunk(ranking, grouping, window_id));

@@ -12,7 +12,7 @@
 	"SELECT id, name, periods, weights, (carry * 1000000)::bigint, carry_top,"                     \
 	"       (extract(epoch FROM half_life) * 1000000)::bigint, rising, per,"                       \
 	"       (prior * 1000000)::bigint, (minimum * 1000000)::bigint, group_by,"                     \
-	"       key_prefix, segment_prefix, day_format"
+	"       key_prefix, segment_prefix, day_format, audience, audiences"
 
 enum
 {
@@ -30,7 +30,9 @@ enum
 	COLUMN_GROUP_BY,
 	COLUMN_KEY_PREFIX,
 	COLUMN_SEGMENT_PREFIX,
-	COLUMN_DAY_FORMAT
+	COLUMN_DAY_FORMAT,
+	COLUMN_AUDIENCE,
+	COLUMN_AUDIENCES
 };
 
 static const char *const measure_names[MEASURE_COUNT] = {"total", "lines", "quantity", "amount",
@@ -47,6 +49,22 @@ read_periods(Datum array)
 	while (array_iterate(names, &name, &isnull))
 		periods = lappend_int(periods, period_named(TextDatumGetCString(name)));
 	return periods;
+}
+
+/* A board's audiences may name attributes that have yet to be added. */
+static List *
+read_live_audiences(const Board *board, Datum array)
+{
+	ArrayIterator names = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+	const AudienceKind *kind;
+	List *kinds = NIL;
+	Datum name;
+	bool isnull;
+
+	while (array_iterate(names, &name, &isnull))
+		if ((kind = audience_kind_named(board, TextDatumGetCString(name))) != NULL)
+			kinds = lappend(kinds, (void *) kind);
+	return kinds;
 }
 
 static SignalWeights *
@@ -115,7 +133,11 @@ read_list(const Board *board, Rows rows, int64 row)
 		.key_prefix = rows_utf8(rows, row, COLUMN_KEY_PREFIX),
 		.segment_prefix = rows_utf8(rows, row, COLUMN_SEGMENT_PREFIX),
 		.day_format = rows_utf8(rows, row, COLUMN_DAY_FORMAT),
+		.live_audiences = read_live_audiences(board, rows_datum(rows, row, COLUMN_AUDIENCES)),
 	};
+	if (!rows_null(rows, row, COLUMN_AUDIENCE))
+		list->audience =
+			audience_parse(board, text_from_datum(rows_datum(rows, row, COLUMN_AUDIENCE)));
 	if (list->weights == NULL)
 		list->weights = board_weights(board);
 	return list;

@@ -57,6 +57,14 @@ redis_keys_deletable(const Board *board, const char *url)
 	                ARG_INT32(board->id), ARG_STRING(url)));
 }
 
+bool
+redis_keys_contain(const Board *board, const char *key)
+{
+	return query_active("SELECT FROM ranking._redis_key WHERE board_id = $1 AND key = $2",
+	                    ARG_INT32(board->id), ARG_BYTES(text_of(key)))
+	           .count > 0;
+}
+
 void
 redis_keys_add(const Board *board, const char *url, List *keys)
 {

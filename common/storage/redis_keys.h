@@ -27,6 +27,7 @@ extern List *redis_keys_load(const Board *board, const char *url);
  */
 extern List *redis_keys_deletable(const Board *board, const char *url);
 
+extern bool redis_keys_contain(const Board *board, const char *key);
 extern void redis_keys_add(const Board *board, const char *url, List *keys);
 extern void redis_keys_remove(const Board *board, List *keys);
 

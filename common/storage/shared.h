@@ -32,7 +32,8 @@ typedef enum Trouble
 	TROUBLE_KEYS,      /* another writer owns the board's keys in Redis */
 	TROUBLE_REDIS,     /* Redis is unreachable, or refuses writes */
 	TROUBLE_SOURCE,    /* a source's recent events are rejected or ignored */
-	TROUBLE_AUDIENCES, /* a day has too many combinations of attribute values */
+	TROUBLE_OVERFLOW,  /* a day has too many combinations of attribute values */
+	TROUBLE_AUDIENCES, /* a list has more audiences than can be kept in Redis */
 	TROUBLE_GAP,       /* Kafka deleted records before they were read */
 	TROUBLE_HISTORY    /* history could not be written */
 } Trouble;

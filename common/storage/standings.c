@@ -61,7 +61,7 @@ add_stored_window(RankingId ranking, ItemTable *items, const List *terms, int fi
 		scoring_add_term(next->term.leaders_only ? &leaders : &all, next->column, next->term);
 	}
 	if (window_id != 0 && all.share_count > 0)
-		tree_visit_all(window_id, score_chunk, &all);
+		tree_visit_audience(window_id, ranking.list->audience, score_chunk, &all);
 	if (window_id != 0 && leaders.share_count > 0)
 		score_chunk(leaders_chunk(ranking, grouping, window_id), &leaders);
 	return end;

@@ -36,6 +36,15 @@ tree_find(const Board *board, Window window)
 	return id;
 }
 
+TimestampTz
+tree_window_start(int64 window_id)
+{
+	Rows rows =
+		query_active("SELECT start FROM ranking._window WHERE id = $1", ARG_INT64(window_id));
+
+	return rows.count > 0 ? rows_time(rows, 0, 0) : DT_NOBEGIN;
+}
+
 int64 *
 tree_window_ids(int64 *count)
 {
@@ -117,7 +126,15 @@ tree_visit_all(int64 window_id, ChunkVisitor visit, void *context)
 		visit, context);
 }
 
-void
+/* Passes on the chunks of an audience. */
+typedef struct AudienceFilter
+{
+	const Audience *audience;
+	ChunkVisitor visit;
+	void *context;
+} AudienceFilter;
+
+static void
 audience_filter_visit(Text breakdown, void *context)
 {
 	const AudienceFilter *filter = context;
@@ -146,13 +163,7 @@ add_chunk(Text chunk, void *totals)
 }
 
 void
-tree_totals(int64 window_id, ItemTable *totals)
-{
-	tree_visit_all(window_id, add_chunk, totals);
-}
-
-void
-tree_audience_totals(int64 window_id, const Audience *audience, ItemTable *totals)
+tree_totals(int64 window_id, const Audience *audience, ItemTable *totals)
 {
 	tree_visit_audience(window_id, audience, add_chunk, totals);
 }
@@ -177,13 +188,7 @@ add_matches(Text chunk, void *context)
 }
 
 void
-tree_item_totals(int64 window_id, Text item, ItemTable *totals)
-{
-	tree_audience_item_totals(window_id, NULL, item, totals);
-}
-
-void
-tree_audience_item_totals(int64 window_id, const Audience *audience, Text item, ItemTable *totals)
+tree_item_totals(int64 window_id, const Audience *audience, Text item, ItemTable *totals)
 {
 	ItemSearch search = {item, item_hash(item), totals};
 	Datum path[TREE_MAX_DEPTH + 1] = {Int32GetDatum(TREE_ROOT)};

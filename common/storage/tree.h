@@ -38,6 +38,8 @@ tree_holds_breakdowns(int64 tree_id)
 /* Returns the id in ranking._window of an hour or a day, or 0 if nothing is stored for it. */
 extern int64 tree_find(const Board *board, Window window);
 
+extern TimestampTz tree_window_start(int64 window_id);
+
 /* Returns the ids of every board's stored windows. */
 extern int64 *tree_window_ids(int64 *count);
 
@@ -58,24 +60,11 @@ extern void tree_visit_all(int64 window_id, ChunkVisitor visit, void *context);
 extern void tree_visit_audience(int64 window_id, const Audience *audience, ChunkVisitor visit,
                                 void *context);
 
-/* Adds one item's totals, or every item's, to a table made by totals_init. */
-extern void tree_item_totals(int64 window_id, Text item, ItemTable *totals);
-extern void tree_totals(int64 window_id, ItemTable *totals);
-
-/* The same for an audience, which may be NULL. */
-extern void tree_audience_item_totals(int64 window_id, const Audience *audience, Text item,
-                                      ItemTable *totals);
-extern void tree_audience_totals(int64 window_id, const Audience *audience, ItemTable *totals);
-
-/* Passes on the chunks of an audience. It is the context of audience_filter_visit. */
-typedef struct AudienceFilter
-{
-	const Audience *audience;
-	ChunkVisitor visit;
-	void *context;
-} AudienceFilter;
-
-extern void audience_filter_visit(Text breakdown, void *filter);
+/* Adds one item's totals, or every item's, to a table made by totals_init. The audience may be
+ * NULL. */
+extern void tree_item_totals(int64 window_id, const Audience *audience, Text item,
+                             ItemTable *totals);
+extern void tree_totals(int64 window_id, const Audience *audience, ItemTable *totals);
 
 typedef struct ChunkAddress
 {

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
+#include "extension/overflow.h"
 #include "extension/read/arguments.h"
 #include "extension/read/readable.h"
 
@@ -78,6 +79,7 @@ window_argument(FunctionCallInfo fcinfo, const RankingList *list, int period_pos
 
 	if (!PG_ARGISNULL(at_position))
 		check_retained(ranking.id);
+	warn_of_overflow_in(ranking.id);
 	return ranking;
 }
 

@@ -35,7 +35,7 @@ typedef enum LiveColumn
 
 /*
  * The values with which a scan's clauses compare its columns. A plan lists their expressions in
- * this order.
+ * this order, and then any others that may name audiences.
  */
 typedef enum LiveCondition
 {
@@ -85,7 +85,8 @@ extern bool live_is_relation(const RelOptInfo *relation);
 /* live_rows.c. Callers must pass base types, not domains. */
 extern const Oid live_column_types[LIVE_COLUMNS];
 extern void live_check_columns(Oid table);
-extern List *live_targets(ExprState *board, ExprState *period, ExprContext *context);
+extern List *live_targets(ExprState *board, List *audiences, ExprState *period,
+                          ExprContext *context);
 extern Text live_item(Datum value, Oid type);
 extern int64 live_integer(Datum value, Oid type);
 extern void live_fill(const LiveTarget *target, const Entry *entry, Datum *values, bool *nulls);

@@ -186,7 +186,7 @@ find_target(LiveJoin *join)
 {
 	MemoryContext caller = MemoryContextSwitchTo(join->context);
 	List *targets =
-		live_targets(join->conditions[CONDITION_BOARD], join->conditions[CONDITION_PERIOD],
+		live_targets(join->conditions[CONDITION_BOARD], NIL, join->conditions[CONDITION_PERIOD],
 	                 join->node.ss.ps.ps_ExprContext);
 
 	join->target = targets != NIL ? linitial(targets) : NULL;

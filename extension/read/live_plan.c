@@ -16,6 +16,7 @@
 
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
+#include "extension/named_audiences.h"
 #include "extension/read/cursor.h"
 #include "extension/read/live.h"
 
@@ -31,7 +32,8 @@ typedef struct LiveRelation
 {
 	LiveConditions conditions;
 	double targets;
-	double rows_read; /* by a scan that runs to its end */
+	double rows_read;      /* by a scan that runs to its end */
+	Relids name_suppliers; /* the relations of a join that may name audiences */
 } LiveRelation;
 
 static get_relation_stats_hook_type next_stats_hook;
@@ -107,6 +109,7 @@ get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
 	                        estimate_bound(root, values[CONDITION_LAST_RANK], size));
 
 	relation->conditions = conditions;
+	relation->name_suppliers = NULL;
 	relation->targets = (values[CONDITION_BOARD] ? 1 : ASSUMED_BOARDS) *
 	                    (values[CONDITION_PERIOD] ? 1 : ASSUMED_PERIODS);
 	relation->rows_read = clamp_row_est(rows * relation->targets);
@@ -119,6 +122,20 @@ get_size(PlannerInfo *root, RelOptInfo *live, Oid table)
 static void
 add_live_path(PlannerInfo *root, RelOptInfo *live, PathSpec spec, int first_page)
 {
+	const LiveRelation *relation = live->fdw_private;
+
+	/* With a join's names as parameters, the executor reads only the ranking that each names. */
+	if (relation->name_suppliers != NULL)
+	{
+		PathSpec named = {.rows = spec.rows,
+		                  .startup = spec.startup,
+		                  .run = spec.run,
+		                  .outer = bms_union(spec.outer, relation->name_suppliers),
+		                  .options = list_make2_int(live_question_kind(live), first_page)};
+
+		planning_add_path(root, live, named);
+		spec.is_last_resort = true;
+	}
 	spec.options = list_make2_int(live_question_kind(live), first_page);
 	planning_add_path(root, live, spec);
 }
@@ -192,8 +209,10 @@ add_parameterised_lookups(PlannerInfo *root, RelOptInfo *live, const LiveRelatio
 static void
 get_paths(PlannerInfo *root, RelOptInfo *live, Oid table)
 {
-	const LiveRelation *relation = live->fdw_private;
+	LiveRelation *relation = live->fdw_private;
 
+	if (relation->conditions.values[CONDITION_BOARD] == NULL)
+		relation->name_suppliers = named_audiences_suppliers(root, live, LIVE_BOARD);
 	if (relation->conditions.values[CONDITION_ITEMS])
 	{
 		add_lookup(root, live, relation->rows_read, NULL);
@@ -223,8 +242,13 @@ get_plan(PlannerInfo *root, RelOptInfo *live, Oid table, ForeignPath *path, List
 		live_conditions(root, live, looks_up ? clauses : live->baserestrictinfo);
 	List *values = NIL;
 
+	/* A name from a join that is no board's has no rows, and is not an error. */
+	if (((const LiveRelation *) live->fdw_private)->name_suppliers != NULL)
+		conditions.values[CONDITION_BOARD] = NULL;
 	for (int i = 0; i < CONDITION_COUNT; i++)
 		values = lappend(values, conditions.values[i]);
+	if (conditions.values[CONDITION_BOARD] == NULL)
+		values = list_concat(values, named_audiences_in(root, live, LIVE_BOARD, clauses));
 	return make_foreignscan(targets, extract_actual_clauses(clauses, false), live->relid, values,
 	                        path->fdw_private, NIL, NIL, outer);
 }

@@ -8,6 +8,8 @@
 
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
+#include "extension/named_audiences.h"
+#include "extension/overflow.h"
 #include "extension/read/live.h"
 #include "extension/read/readable.h"
 
@@ -45,54 +47,71 @@ evaluate_name(ExprState *condition, ExprContext *context, char **name)
 }
 
 static LiveTarget *
-make_target(const RankingList *list, Period period, TimestampTz now)
+make_target(const RankingList *list, const char *name, Period period, TimestampTz now)
 {
 	LiveTarget *target = palloc(sizeof(LiveTarget));
 
 	target->ranking = ranking_at(list, period, now);
-	target->board = CStringGetTextDatum(list->name);
+	target->board = CStringGetTextDatum(name);
 	target->period = CStringGetTextDatum(period_name(period));
+	warn_of_overflow_in(target->ranking.id);
 	return target;
 }
 
+/* A period that is asked for by name is read even if it is not live, rather than seem empty. */
 static List *
-all_lists(void)
+add_named_targets(List *targets, const char *name, const char *period, TimestampTz now)
 {
+	const RankingList *list = list_named(name);
+	ListCell *cell;
+
+	if (period != NULL)
+		check_period(list, period_named(period));
+	foreach (cell, period != NULL ? list_make1_int(period_named(period)) : list->periods)
+		targets = lappend(targets, make_target(list, name, lfirst_int(cell), now));
+	return targets;
+}
+
+static List *
+all_live_targets(const char *period, TimestampTz now)
+{
+	Period wanted = period != NULL ? period_named(period) : PERIOD_DAY;
+	List *targets = NIL;
 	List *lists = NIL;
 	ListCell *cell;
+	ListCell *live;
 
 	foreach (cell, boards_all())
 		lists = list_concat(lists, ((const Board *) lfirst(cell))->lists);
-	return lists;
+	foreach (cell, lists)
+	{
+		const RankingList *list = lfirst(cell);
+
+		foreach (live, list->periods)
+			if (period == NULL || lfirst_int(live) == wanted)
+				targets = lappend(targets, make_target(list, list->name, lfirst_int(live), now));
+	}
+	return targets;
 }
 
-/* A period that is asked for by name is read even if it is not live, rather than seem empty. */
 List *
-live_targets(ExprState *board, ExprState *period, ExprContext *context)
+live_targets(ExprState *board, List *audiences, ExprState *period, ExprContext *context)
 {
 	TimestampTz now = clock_now();
-	List *targets = NIL;
 	char *list_name;
 	char *named_period;
 	ListCell *cell;
-	ListCell *live;
 
 	if (!evaluate_name(board, context, &list_name) ||
 	    !evaluate_name(period, context, &named_period))
 		return NIL;
+	if (list_name != NULL)
+		return add_named_targets(NIL, list_name, named_period, now);
 
-	List *lists = list_name ? list_make1((void *) list_named(list_name)) : all_lists();
-	Period wanted = named_period ? period_named(named_period) : PERIOD_DAY;
+	List *targets = all_live_targets(named_period, now);
 
-	if (named_period && list_name)
-	{
-		check_period(linitial(lists), wanted);
-		return list_make1(make_target(linitial(lists), wanted, now));
-	}
-	foreach (cell, lists)
-		foreach (live, ((const RankingList *) lfirst(cell))->periods)
-			if (!named_period || lfirst_int(live) == wanted)
-				targets = lappend(targets, make_target(lfirst(cell), lfirst_int(live), now));
+	foreach (cell, named_audiences_evaluate(audiences, context))
+		targets = add_named_targets(targets, lfirst(cell), named_period, now);
 	return targets;
 }
 

@@ -17,6 +17,7 @@
 typedef struct LiveScan
 {
 	ExprState *conditions[CONDITION_COUNT];
+	List *audiences;          /* of ExprState */
 	ExprState *target_filter; /* the clauses on board and period alone */
 	int first_page;
 	ReadCounts usage;
@@ -66,6 +67,8 @@ begin_scan(ForeignScanState *node, int flags)
 
 	for (int i = 0; i < CONDITION_COUNT; i++)
 		scan->conditions[i] = ExecInitExpr(list_nth(plan->fdw_exprs, i), &node->ss.ps);
+	scan->audiences =
+		ExecInitExprList(list_copy_tail(plan->fdw_exprs, CONDITION_COUNT), &node->ss.ps);
 	if (!scan->conditions[CONDITION_BOARD] || !scan->conditions[CONDITION_PERIOD])
 		scan->target_filter = ExecInitQual(clauses_on_target(plan), &node->ss.ps);
 	scan->first_page = list_nth_int(plan->fdw_private, OPTION_ROWS);
@@ -144,8 +147,8 @@ start(LiveScan *scan, ExprContext *context)
 	ExprState **conditions = scan->conditions;
 
 	scan->started = true;
-	scan->targets =
-		live_targets(conditions[CONDITION_BOARD], conditions[CONDITION_PERIOD], context);
+	scan->targets = live_targets(conditions[CONDITION_BOARD], scan->audiences,
+	                             conditions[CONDITION_PERIOD], context);
 	scan->last_place = evaluate_bound(conditions[CONDITION_LAST_PLACE], context);
 	scan->last_rank = evaluate_bound(conditions[CONDITION_LAST_RANK], context);
 	if (conditions[CONDITION_ITEMS])

@@ -24,6 +24,7 @@ typedef struct PageKey
 {
 	int32 board_id;
 	int32 list_id;
+	uint64 audience;
 	int64 period;
 	TimestampTz start;
 	int64 skip;
@@ -52,6 +53,7 @@ page_key(const Ranking *ranking, BoardSlot *slot, int64 skip, int64 count)
 	return (PageKey){
 		.board_id = ranking->id.list->board->id,
 		.list_id = ranking->id.list->id,
+		.audience = named_audience_hash(ranking->id.list),
 		.period = ranking->id.window.period,
 		.start = ranking->id.window.start,
 		.skip = skip,

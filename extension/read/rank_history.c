@@ -11,8 +11,10 @@
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
+#include "common/scoring/formula.h"
 #include "common/storage/boards.h"
 #include "common/storage/segments.h"
+#include "extension/overflow.h"
 #include "extension/read/arguments.h"
 #include "extension/read/committed.h"
 #include "extension/read/readable.h"
@@ -197,6 +199,7 @@ ranking_rank_history(PG_FUNCTION_ARGS)
 	                 segment_argument(fcinfo, ARGUMENT_SEGMENT)};
 	RankHistory history = {(ReturnSetInfo *) fcinfo->resultinfo};
 
+	warn_of_overflow(list, formula_reaches_from(first.id), until.end);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	if (PG_ARGISNULL(ARGUMENT_ITEMS))
 		return (Datum) 0;

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/redis/keys.h"
+#include "common/storage/redis_keys.h"
 #include "common/storage/segments.h"
 #include "common/storage/shared.h"
 #include "extension/read/committed.h"
@@ -22,6 +23,7 @@ typedef struct Freshness
 	uint64 generation; /* 0 if the window is not fresh */
 	int64 sequence;
 	int64 revision; /* of the settings that the window was scored by */
+	bool lacks_audiences;
 } Freshness;
 
 /* A question to one set, and what came of it. */
@@ -38,11 +40,13 @@ typedef struct SetRead
 static bool
 is_published(const Ranking *ranking)
 {
-	const Board *board = ranking->id.list->board;
+	const RankingList *list = ranking->id.list;
+	const Board *board = list->board;
 	Window window = ranking->id.window;
 	TimestampTz now = clock_now();
 
-	if (!board->active || !list_is_live(ranking->id.list, window.period))
+	if (!board->active || !list_is_live(list, window.period) ||
+	    (list->named_audience != NULL && list_live_kind(list) == NULL))
 		return false;
 	if (now >= window.start && now < window.end)
 		return true;
@@ -64,7 +68,8 @@ take_freshness(const redisReply *reply, void *context)
 		return;
 	fresh->generation = strtou64(reply->str, &rest, 10);
 	fresh->sequence = strtoi64(rest, &rest, 10);
-	fresh->revision = strtoi64(rest, NULL, 10);
+	fresh->revision = strtoi64(rest, &rest, 10);
+	fresh->lacks_audiences = strcmp(rest, AUDIENCES_MISSING) == 0;
 }
 
 static void
@@ -85,10 +90,16 @@ add_item(RedisCommand *command, Text item)
 	redis_add(command, item.data && item.length <= MAX_ITEM_BYTES ? item : text_of(""));
 }
 
+static char *
+key_of(const Ranking *ranking)
+{
+	return set_key(ranking->id, ranking->segment, audience_name(ranking->id.list->named_audience));
+}
+
 static void
 write_question(RedisCommand *command, const Ranking *ranking, RankingQuestion question)
 {
-	char *set = set_key(ranking->id, ranking->segment);
+	char *set = key_of(ranking);
 	RedisScript *script = asks_for_items(question)    ? &items_script
 	                      : question.kind == ASK_PAGE ? &page_script
 	                                                  : &around_script;
@@ -122,10 +133,11 @@ send_question(RedisClient *client, SetRead *read)
 	write_question(&command, read->ranking, read->question);
 
 	/*
-	 * A segment's set may be on another shard than the fresh key, which then says nothing of how
-	 * far that shard's replicas are behind.
+	 * A segment's or an audience's set may be on another shard than the fresh key, which then says
+	 * nothing of how far that shard's replicas are behind.
 	 */
-	command.shard_master = read->ranking->segment.data != NULL;
+	command.shard_master =
+		read->ranking->segment.data != NULL || read->ranking->id.list->named_audience != NULL;
 	redis_send(client, &command, take_answer, read);
 }
 
@@ -147,7 +159,8 @@ make_round_trip(SetRead *reads, int count, Freshness *fresh)
 
 	/* The fresh key may be in another Cluster slot, so the script can't read it. */
 	redis_begin(&command, "GET");
-	redis_add_key(&command, text_of(fresh_key(reads->ranking->id)));
+	redis_add_key(&command,
+	              text_of(fresh_key(reads->ranking->id, list_live_kind(reads->ranking->id.list))));
 	redis_send(client, &command, take_freshness, fresh);
 	for (int i = 0; i < count; i++)
 		send_question(client, &reads[i]);
@@ -169,12 +182,35 @@ segment_is_published(const Ranking *ranking)
 	return published;
 }
 
+/* A standby's record of the keys may be behind Redis. */
+static bool
+audience_may_have_members(const Ranking *ranking, const Freshness *fresh)
+{
+	if (fresh->lacks_audiences || RecoveryInProgress())
+		return true;
+
+	QueryScope scope = committed_begin();
+	bool recorded = redis_keys_contain(ranking->id.list->board, key_of(ranking));
+
+	committed_end(scope);
+	return recorded;
+}
+
+/* A set with no stamp was either never needed, and so is empty, or has been lost. */
+static bool
+may_be_lost(const Ranking *ranking, const Freshness *fresh)
+{
+	if (ranking->id.list->named_audience != NULL)
+		return audience_may_have_members(ranking, fresh);
+	return ranking->segment.data == NULL || segment_is_published(ranking);
+}
+
 static bool
 accept_answer(const SetRead *read, const Freshness *fresh)
 {
 	read->answer->from_redis = true;
 	read->answer->sequence = fresh->sequence;
-	if (!read->unstamped || !read->ranking->segment.data || segment_is_published(read->ranking))
+	if (!read->unstamped || may_be_lost(read->ranking, fresh))
 		return read->generation == fresh->generation;
 	read->answer->size = 0;
 	answer_unranked(read->answer, read->question);

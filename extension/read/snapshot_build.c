@@ -127,12 +127,14 @@ snapshot_build(WindowSnapshot *snapshot, RankingId ranking)
 	                                              ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	const Board *board = board_load(ranking.list->board->id);
+	const Audience *audience = ranking.list->named_audience;
 	Standings standings = {0};
 
 	/* A board or list whose creation is not committed ranks nothing. */
 	ranking.list = board != NULL ? list_with_id(board, ranking.list->id) : NULL;
 	if (ranking.list != NULL)
 	{
+		ranking.list = list_for_audience(ranking.list, audience);
 		standings = shown_standings(&(Ranking){ranking});
 		standings_sort(&standings, standings.count);
 	}

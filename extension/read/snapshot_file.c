@@ -43,9 +43,10 @@ typedef struct SavedFile
 static char *
 path_of(RankingId ranking)
 {
-	return psprintf(DIRECTORY "/%u.%u.%d.%d.%s." INT64_FORMAT, MyDatabaseId,
+	return psprintf(DIRECTORY "/%u.%u.%d.%d.%s." INT64_FORMAT "." UINT64_FORMAT, MyDatabaseId,
 	                extension_table("_board"), ranking.list->board->id, ranking.list->id,
-	                period_name(ranking.window.period), ranking.window.start / USECS_PER_SEC);
+	                period_name(ranking.window.period), ranking.window.start / USECS_PER_SEC,
+	                named_audience_hash(ranking.list));
 }
 
 static void

@@ -9,7 +9,7 @@
 typedef struct KeptSnapshot
 {
 	WindowSnapshot *snapshot;
-	RankingId ranking; /* its board lasts as long as the transaction */
+	uint64 ranking; /* its ranking_id_hash */
 	int holders;
 } KeptSnapshot;
 
@@ -53,7 +53,7 @@ snapshot_keep(RankingId ranking, WindowSnapshot *snapshot)
 	MemoryContext context = GetMemoryChunkContext(snapshot);
 	KeptSnapshot *kept = MemoryContextAlloc(context, sizeof(KeptSnapshot));
 
-	*kept = (KeptSnapshot){snapshot, ranking};
+	*kept = (KeptSnapshot){snapshot, ranking_id_hash(ranking)};
 	hold(kept, CurrentMemoryContext);
 	MemoryContextSetParent(context, TopMemoryContext);
 
@@ -69,7 +69,7 @@ snapshot_keep(RankingId ranking, WindowSnapshot *snapshot)
 const WindowSnapshot *
 snapshot_kept(RankingId ranking)
 {
-	if (latest == NULL || !ranking_id_equal(latest->ranking, ranking))
+	if (latest == NULL || latest->ranking != ranking_id_hash(ranking))
 		return NULL;
 	hold(latest, CurrentMemoryContext);
 	return latest->snapshot;

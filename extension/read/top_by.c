@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/storage/boards.h"
 #include "common/storage/lists.h"
+#include "extension/overflow.h"
 #include "extension/read/arguments.h"
 #include "extension/read/committed.h"
 #include "extension/read/readable.h"
@@ -51,6 +52,7 @@ dates_argument(FunctionCallInfo fcinfo, const RankingList *list)
 		check_period(list, ranking.id.window.period);
 		check_retained(ranking.id);
 	}
+	warn_of_overflow_in(ranking.id);
 	return ranking;
 }
 
@@ -77,15 +79,16 @@ PG_FUNCTION_INFO_V1(ranking_top_by);
 Datum
 ranking_top_by(PG_FUNCTION_ARGS)
 {
-	const Board *board = list_argument(fcinfo)->board;
+	const RankingList *named = list_argument(fcinfo);
 	int n = count_argument(fcinfo, ARGUMENT_N, "n");
 	int skip = count_argument(fcinfo, ARGUMENT_SKIP, "skip");
 	QueryScope scope = committed_begin();
-	RankingList *list = list_from_row(board, PG_GETARG_DATUM(ARGUMENT_SETTINGS));
+	RankingList *given = list_from_row(named->board, PG_GETARG_DATUM(ARGUMENT_SETTINGS));
 
 	/* Nothing keeps its periods live, so each is checked when it is read. */
-	list->periods = NIL;
+	given->periods = NIL;
 
+	const RankingList *list = list_for_audience(given, named->named_audience);
 	Ranking ranking = PG_ARGISNULL(ARGUMENT_SINCE)
 	                      ? window_argument(fcinfo, list, ARGUMENT_PERIOD, ARGUMENT_AT)
 	                      : dates_argument(fcinfo, list);

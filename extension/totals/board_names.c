@@ -92,7 +92,7 @@ store_row(TupleTableSlot *slot, const char *name, int32 board_id, const char *au
 static int32
 board_of_audience(const NameScan *scan, const char *name)
 {
-	char *before = name_before_audience(name);
+	const char *before = name_before_audience(name);
 	ListCell *cell;
 
 	foreach (cell, scan->boards)

@@ -9,9 +9,10 @@
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
+#include "common/storage/boards.h"
 #include "common/storage/query.h"
 #include "common/storage/tree.h"
-#include "extension/audiences.h"
+#include "extension/overflow.h"
 #include "extension/totals/totals_scan.h"
 
 typedef struct TotalsScan
@@ -25,8 +26,8 @@ typedef struct TotalsScan
 	MemoryContext start_context;
 	int64 *windows;
 	int64 windows_left;
-	ItemTable *items; /* NULL for all */
-	const Audience *audience;
+	ItemTable *items;        /* NULL for all */
+	const RankingList *list; /* the one that the audience column names, if any */
 	Datum audience_column;
 
 	/* The window being returned. */
@@ -112,7 +113,7 @@ want_audience(TotalsScan *scan, ExprContext *context)
 	Datum value = scan->audience_name ? ExecEvalExpr(scan->audience_name, context, &isnull) : 0;
 	const char *name = scan->audience_name && !isnull ? TextDatumGetCString(value) : "";
 
-	scan->audience = name[0] != '\0' ? audience_counted_by(name) : NULL;
+	scan->list = name[0] != '\0' ? list_named(name) : NULL;
 	scan->audience_column = CStringGetTextDatum(name);
 	if (isnull)
 		scan->windows_left = 0;
@@ -140,6 +141,7 @@ static void
 read_next_window(TotalsScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->window_context);
+	const Audience *audience = scan->list != NULL ? scan->list->audience : NULL;
 	QueryScope scope;
 
 	MemoryContextReset(scan->window_context);
@@ -147,12 +149,18 @@ read_next_window(TotalsScan *scan)
 	totals_init(&scan->totals);
 
 	scope = query_begin();
+	if (audience != NULL && scan->list->board->overflow_day_count > 0)
+	{
+		TimestampTz start = tree_window_start(scan->window_id);
+
+		warn_of_overflow(scan->list, start, start + 1);
+	}
 	if (scan->items == NULL)
-		tree_audience_totals(scan->window_id, scan->audience, &scan->totals);
+		tree_totals(scan->window_id, audience, &scan->totals);
 	else
 		for (uint32 number = 0; number < scan->items->count; number++)
-			tree_audience_item_totals(scan->window_id, scan->audience,
-			                          items_text(scan->items, number), &scan->totals);
+			tree_item_totals(scan->window_id, audience, items_text(scan->items, number),
+			                 &scan->totals);
 	query_end(scope);
 
 	scan->rows_left = scan->totals.count;

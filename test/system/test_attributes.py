@@ -2,6 +2,7 @@
 
 import random
 from datetime import timedelta
+from functools import partial
 
 import psycopg
 import pytest
@@ -207,6 +208,17 @@ def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop, s
     shop.restart_worker()
     send_sessions(shop, range(LIMIT - 10, 3 * LIMIT))
     assert (lines_of(shop), lines_of(korea)) == (3 * LIMIT + 10, LIMIT + 10)
+    warnings = []
+    shop.db.connection.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    shop.top()
+    korea.top(at=shop.db.now() - timedelta(days=1))
+    assert warnings == []
+    reads = [korea.top, partial(korea.call, "baseline_top")]
+    reads += [partial(korea.view, relation) for relation in ("hourly_metrics", "live")]
+    for read in reads:
+        read()
+    assert warnings == [f'the audiences of board "{shop.name}" lack some events of 2026-03-14'] * 4
+
     shop.restart_worker()
     assert 'attribute "session" has the most values' in shop.wait_for_state("degraded").last_error
 

@@ -270,12 +270,12 @@ combination_limit_report(CombinationLimit *limit)
 
 	if (attribute == NULL || clock_now() - limit->overflow.noticed_at >= USECS_PER_DAY)
 	{
-		trouble_clear(limit->worker, TROUBLE_AUDIENCES);
+		trouble_clear(limit->worker, TROUBLE_OVERFLOW);
 		return;
 	}
 	local_time(board->zone, limit->overflow.day, &tm);
 	trouble_report(
-		limit->worker, TROUBLE_AUDIENCES,
+		limit->worker, TROUBLE_OVERFLOW,
 		"%04d-%02d-%02d has more than %d combinations of attribute values, so new ones count on the whole board only: attribute \"%s\" has the most values; give it fewer, or call ranking.drop_attribute",
 		tm.tm_year, tm.tm_mon, tm.tm_mday, MAX_DAY_COMBINATIONS, attribute->name);
 }

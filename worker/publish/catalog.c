@@ -4,7 +4,7 @@
 #include "lib/qunique.h"
 #include "utils/memutils.h"
 
-#include "common/base/arrays.h"
+#include "common/base/packing.h"
 #include "worker/publish/catalog.h"
 
 /*
@@ -104,7 +104,7 @@ catalog_set_count(const Catalog *catalog)
 bool
 catalog_set_has_items(const Catalog *catalog, uint32 set)
 {
-	return set == WHOLE_BOARD || segment_at(catalog, set)->items > 0;
+	return set == WHOLE_BOARD ? catalog->kind == NULL : segment_at(catalog, set)->items > 0;
 }
 
 uint64
@@ -116,7 +116,16 @@ catalog_set_serial(const Catalog *catalog, uint32 set)
 Text
 catalog_segment(const Catalog *catalog, uint32 set)
 {
-	return set == WHOLE_BOARD ? (Text){0} : dictionary_text(&catalog->sets, set);
+	Text name = dictionary_text(&catalog->sets, set);
+	int skipped = catalog->kind != NULL || set == WHOLE_BOARD ? (int) strlen(name.data) + 1 : 0;
+
+	return skipped < name.length ? (Text){name.data + skipped, name.length - skipped} : (Text){0};
+}
+
+const char *
+catalog_audience(const Catalog *catalog, uint32 set)
+{
+	return catalog->kind != NULL ? dictionary_text(&catalog->sets, set).data : "";
 }
 
 static int
@@ -142,6 +151,32 @@ profile_for(Catalog *catalog, const StoredItem *item)
 	return enter_profile(catalog, sets, (int) qunique(sets, count, sizeof(uint32), compare_sets));
 }
 
+uint32
+catalog_audience_profile(Catalog *catalog, const char *audience, const Catalog *base,
+                         uint32 base_profile)
+{
+	SetList list = catalog_sets(base, base_profile);
+	uint32 *sets = palloc(list.count * sizeof(uint32));
+	ByteBuffer name = {CurrentMemoryContext};
+
+	for (int i = 0; i < list.count; i++)
+	{
+		Text segment = catalog_segment(base, list.sets[i]);
+
+		name.length = 0;
+		buffer_add(&name, audience, strlen(audience) + 1);
+		buffer_add(&name, segment.data, segment.length);
+		sets[i] = enter_segment(catalog, buffer_text(&name));
+	}
+	qsort(sets, list.count, sizeof(uint32), compare_sets);
+
+	uint32 profile = enter_profile(catalog, sets, list.count);
+
+	array_free(name.context, name.data);
+	pfree(sets);
+	return profile;
+}
+
 static void
 plan_listing(Catalog *catalog, uint32 set)
 {
@@ -163,7 +198,7 @@ count_item(Catalog *catalog, uint32 profile, int change)
 	Assert(change > 0 || profile_at(catalog, profile)->items > 0);
 	profile_at(catalog, profile)->items += change;
 	catalog->emptied_profiles += profile_at(catalog, profile)->items == 0;
-	for (int i = 1; i < list.count; i++)
+	for (int i = list.count > 0 && list.sets[0] == WHOLE_BOARD; i < list.count; i++)
 	{
 		Segment *segment = segment_at(catalog, list.sets[i]);
 
@@ -173,19 +208,25 @@ count_item(Catalog *catalog, uint32 profile, int change)
 	}
 }
 
+bool
+catalog_set_profile(Catalog *catalog, uint32 item, uint32 profile)
+{
+	uint32 *stored = items_value(&catalog->items, item);
+
+	if (*stored == profile)
+		return false;
+	count_item(catalog, profile, 1);
+	count_item(catalog, *stored, -1);
+	*stored = profile;
+	return true;
+}
+
 uint32
 catalog_place(Catalog *catalog, const StoredItem *item)
 {
 	uint32 number = items_number(&catalog->items, item->item);
-	uint32 profile = profile_for(catalog, item);
-	uint32 *stored = items_value(&catalog->items, number);
 
-	if (*stored == profile)
-		return NO_ENTRY;
-	count_item(catalog, profile, 1);
-	count_item(catalog, *stored, -1);
-	*stored = profile;
-	return number;
+	return catalog_set_profile(catalog, number, profile_for(catalog, item)) ? number : NO_ENTRY;
 }
 
 static void
@@ -213,10 +254,10 @@ catalog_list_segments(Catalog *catalog)
 
 		if (!listing_is_outdated(catalog, set))
 			continue;
-		if (segment->listed)
+		if (catalog->kind == NULL && segment->listed)
 			segments_remove(catalog->worker->board, catalog->list_id,
 			                catalog_segment(catalog, set));
-		else
+		else if (catalog->kind == NULL)
 			segments_add(catalog->worker->board, catalog->list_id, catalog_segment(catalog, set));
 		segment->listed = !segment->listed;
 		catalog->sets_version++;
@@ -314,13 +355,21 @@ catalog_renumber_items(Catalog *catalog, const bool *needed)
 	for (uint32 item = 0; item < old.count; item++)
 	{
 		uint32 profile = *(uint32 *) items_value(&old, item);
+		Text name = items_text(&old, item);
 
-		Assert(needed[item] || profile == PLAIN_PROFILE);
+		numbers[item] = NO_ENTRY;
+		if (!needed[item])
+		{
+			Assert(profile == PLAIN_PROFILE || catalog->kind != NULL);
+			count_item(catalog, profile, -1);
+			continue;
+		}
 		numbers[item] =
-			needed[item] ? items_number(&catalog->items, items_text(&old, item)) : NO_ENTRY;
-		if (needed[item])
-			*(uint32 *) items_value(&catalog->items, numbers[item]) = profile;
+			items_enter(&catalog->items, name, items_key(&old, item)->tag, item_hash(name));
+		*(uint32 *) items_value(&catalog->items, numbers[item]) = profile;
 	}
+	if (catalog->kind != NULL)
+		catalog_list_segments(catalog);
 	MemoryContextDelete(old.context);
 	return numbers;
 }

@@ -1,6 +1,7 @@
 /*
  * Numbers the board's items, and knows from ranking.items which sets each belongs in. A list that
- * ranks groups has a catalog of its own, whose items are those groups.
+ * ranks groups has a catalog of its own, whose items are those groups. So have a list's live
+ * audiences, as live_audiences.h describes.
  *
  * Sets are numbered too: 0 is the whole board, and the others are segments. Items that are in the
  * same sets share a profile, which lists those sets, so an item's segments cost it four bytes.
@@ -31,6 +32,14 @@ typedef struct Catalog
 	char *loaded_to;         /* the last item that was loaded, or NULL once all are */
 	uint32 needed_items;     /* when they were last counted */
 	bool may_have_unused_items;
+
+	/*
+	 * In a catalog of live audiences, set 0 is not used, and the text of any other is the
+	 * audience's name, a zero byte and the segment's, if it has one. kind is NULL in any other
+	 * catalog.
+	 */
+	const AudienceKind *kind;
+	bool lacks_audiences; /* there was no room for some */
 } Catalog;
 
 typedef struct SetList
@@ -48,7 +57,17 @@ extern void catalog_load_some(Catalog *catalog); /* in transactions of its own *
 /* Returns the item's number if it is now in other sets, and otherwise NO_ENTRY. */
 extern uint32 catalog_place(Catalog *catalog, const StoredItem *item);
 
-/* In a transaction that may write: makes ranking._segment hold the segments that have items. */
+/* Returns whether the item had another profile. */
+extern bool catalog_set_profile(Catalog *catalog, uint32 item, uint32 profile);
+
+/* Returns the profile with an audience's set for each set in a profile of another catalog. */
+extern uint32 catalog_audience_profile(Catalog *catalog, const char *audience, const Catalog *base,
+                                       uint32 base_profile);
+
+/*
+ * In a transaction that may write: makes ranking._segment hold the segments that have items. A
+ * catalog of audiences only notes the change, and needs no transaction.
+ */
 extern void catalog_list_segments(Catalog *catalog);
 
 /* One more than the highest set number. Not every number below it is in use. */
@@ -60,6 +79,7 @@ extern bool catalog_set_has_items(const Catalog *catalog, uint32 set);
 /* Tells a set from the earlier ones that had its number. */
 extern uint64 catalog_set_serial(const Catalog *catalog, uint32 set);
 extern Text catalog_segment(const Catalog *catalog, uint32 set); /* absent for the whole board */
+extern const char *catalog_audience(const Catalog *catalog, uint32 set); /* or "" */
 
 /*
  * A profile that has lost its items is kept, since Redis may still hold some of them in its sets.

@@ -36,6 +36,13 @@ apply_change(const StoredItem *item, void *context)
 		else if (item->list_id == groups->list_id)
 			move_item(scoreboard, groups->catalog, item);
 	}
+	foreach (cell, scoreboard->audiences)
+	{
+		LiveAudiences *audiences = lfirst(cell);
+
+		if (item->list_id == OWN_LIST || item->list_id == audiences->list_id)
+			live_audiences_follow(audiences, scoreboard->windows, item->item);
+	}
 }
 
 static void
@@ -48,6 +55,8 @@ free_profiles(Scoreboard *scoreboard, Catalog *catalog)
 		if (((WindowScores *) lfirst(cell))->catalog == catalog)
 			window_scores_flag_profiles(lfirst(cell), needed);
 	catalog_free_profiles(catalog, needed);
+	foreach (cell, scoreboard->audiences)
+		live_audiences_forget_profiles(lfirst(cell));
 	pfree(needed);
 }
 

@@ -103,7 +103,7 @@ list_groups_renumber(ListGroups *groups, const Catalog *catalog, const uint32 *n
 	{
 		uint32 group = grouping_find(&old, item);
 
-		if (group != NO_GROUP)
+		if (group != NO_GROUP && (of_groups || numbers[item] != NO_ENTRY))
 			grouping_put(&groups->grouping, of_groups ? item : numbers[item],
 			             of_groups ? numbers[group] : group);
 	}

@@ -134,13 +134,13 @@ unlink_staged_sets(Publisher *publisher)
 
 	foreach (cell, publisher->scoreboard->windows)
 	{
-		const Catalog *catalog = ((WindowScores *) lfirst(cell))->catalog;
-		RankingId id = ((WindowScores *) lfirst(cell))->id;
+		const WindowScores *scores = lfirst(cell);
+		const Catalog *catalog = scores->catalog;
 
 		for (uint32 set = 0; set < catalog_set_count(catalog); set++)
 			if (catalog_set_has_items(catalog, set))
-				set_unlink_staging(&publisher->link, set_key(id, catalog_segment(catalog, set)),
-				                   id.window);
+				set_unlink_staging(&publisher->link, window_set_key(scores, set),
+				                   scores->id.window);
 	}
 }
 
@@ -194,7 +194,12 @@ update_is_due(const Publisher *publisher, const WindowPublisher *window)
 	if (window->group.has_lost && window->repaired_ms != 0 &&
 	    clock_ms() - window->repaired_ms < REPAIR_INTERVAL_MS)
 		return false;
-	if (publisher->demand > window->demand_met || window_publisher_must_build(window) ||
+
+	/* During a backlog, nearly every commit brings some audience a new set. */
+	bool builds = window_publisher_must_build(window) &&
+	              !(publisher->state.has_backlog && scores->audiences != NULL && changes > 0);
+
+	if (publisher->demand > window->demand_met || builds ||
 	    window->revision_met != scores->id.list->board->revision)
 		return true;
 	if (changes == 0)

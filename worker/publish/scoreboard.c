@@ -5,6 +5,7 @@
 
 #include "common/base/settings.h"
 #include "common/storage/boards.h"
+#include "worker/publish/breakdown_scoring.h"
 #include "worker/publish/scoreboard.h"
 
 /* The next window is published this long before it opens. */
@@ -42,20 +43,55 @@ scoreboard_catalogs(const Scoreboard *scoreboard)
 
 	foreach (cell, scoreboard->groups)
 		catalogs = lappend(catalogs, ((ListGroups *) lfirst(cell))->catalog);
+	foreach (cell, scoreboard->audiences)
+	{
+		const LiveAudiences *audiences = lfirst(cell);
+
+		if (audiences->members != NULL)
+			catalogs = lappend(catalogs, audiences->members);
+		catalogs = lappend(catalogs, audiences->catalog);
+	}
 	return catalogs;
 }
 
 void
-scoreboard_add(Scoreboard *scoreboard, const Window *windows, int count, Text chunk)
+scoreboard_add(Scoreboard *scoreboard, const WindowCounts *counts)
 {
 	Scoring scoring = {scoreboard->board, &scoreboard->catalog->items};
+	BreakdownScoring by_audience = {scoreboard->windows, scoring.items};
+	Window windows[MAX_STORED_WINDOWS];
+	int count = batch_windows(scoreboard->board, counts, windows);
 	ListCell *cell;
 
 	foreach (cell, scoreboard->windows)
 		for (int i = 0; i < count; i++)
-			window_scores_take_part(lfirst(cell), windows[i], &scoring);
+			if (!window_scores_read_breakdowns(lfirst(cell)))
+				window_scores_take_part(lfirst(cell), windows[i], &scoring);
+			else if (counts->breakdown.length > 0)
+				breakdown_scoring_add(&by_audience, lfirst(cell), windows[i]);
 	if (scoring.share_count > 0)
-		score_chunk(chunk, &scoring);
+		score_chunk(counts->chunk, &scoring);
+	score_breakdown(counts->breakdown, &by_audience);
+}
+
+void
+scoreboard_report(const Scoreboard *scoreboard)
+{
+	ListCell *cell;
+
+	foreach (cell, scoreboard->audiences)
+	{
+		const Catalog *catalog = ((const LiveAudiences *) lfirst(cell))->catalog;
+
+		if (!catalog->lacks_audiences)
+			continue;
+		trouble_report(
+			scoreboard->worker, TROUBLE_AUDIENCES,
+			"\"%s\" has more than %d audiences by \"%s\", so the later ones are not in Redis: take that out of its audiences, or give those attributes fewer values",
+			catalog->name, MAX_LIVE_AUDIENCES, catalog->kind->name);
+		return;
+	}
+	trouble_clear(scoreboard->worker, TROUBLE_AUDIENCES);
 }
 
 bool
@@ -108,6 +144,8 @@ scoreboard_load_some(Scoreboard *scoreboard)
 	transaction_begin_reading(scoreboard->worker);
 	if (loader_step(&scoreboard->loader, scoreboard->windows, &scoreboard->catalog->items))
 	{
+		foreach (cell, scoreboard->audiences)
+			live_audiences_finish_loading(lfirst(cell), scoreboard->windows);
 		load_leaders(scoreboard->windows);
 		foreach (cell, scoreboard->windows)
 			window_scores_finish_loading(lfirst(cell));
@@ -121,9 +159,11 @@ typedef struct Turn
 	Scoreboard *scoreboard;
 	List *old_windows;
 	List *old_groups;
+	List *old_audiences;
 	const RankingList *list;
 	Catalog *catalog;
 	const Grouping *grouping;
+	LiveAudiences *audiences;
 } Turn;
 
 /* Removes the list's groups from the old ones and returns them, or makes them. */
@@ -143,6 +183,32 @@ take_groups(Turn *turn)
 		}
 	}
 	return list_groups_create(turn->scoreboard->catalog, turn->list);
+}
+
+/*
+ * Likewise for its live audiences of one kind. No audience ever gives up its number, so those that
+ * have run out of room start afresh once a day, with the audiences that still have totals.
+ */
+static LiveAudiences *
+take_audiences(Turn *turn, const AudienceKind *kind, const ListGroups *groups)
+{
+	Scoreboard *scoreboard = turn->scoreboard;
+	ListCell *cell;
+
+	foreach (cell, turn->old_audiences)
+	{
+		LiveAudiences *audiences = lfirst(cell);
+
+		if (audiences->list_id != turn->list->id || audiences->base_groups != groups ||
+		    strcmp(audiences->kind.name, kind->name) != 0)
+			continue;
+		if (audiences->catalog->lacks_audiences &&
+		    scoreboard->last_turn - audiences->created_at >= USECS_PER_DAY)
+			break;
+		turn->old_audiences = list_delete_cell(turn->old_audiences, cell);
+		return audiences;
+	}
+	return live_audiences_create(turn->list, kind, scoreboard->catalog, groups);
 }
 
 /* Likewise for a window's scores. Those that would go to other keys start afresh. */
@@ -178,6 +244,7 @@ keep_window(Turn *turn, Window window, bool upcoming)
 
 	WindowScores *scores = take_scores(turn, (RankingId){turn->list, window});
 
+	scores->audiences = turn->audiences;
 	scores->upcoming = upcoming;
 	scoreboard->windows = lappend(scoreboard->windows, scores);
 }
@@ -201,24 +268,41 @@ turn_period(Turn *turn, Period period)
 }
 
 static void
+turn_audiences(Turn *turn, const AudienceKind *kind, const ListGroups *groups)
+{
+	ListCell *cell;
+
+	turn->audiences = take_audiences(turn, kind, groups);
+	turn->catalog = turn->audiences->catalog;
+	turn->grouping = groups != NULL ? &turn->audiences->groups.grouping : NULL;
+	turn->scoreboard->audiences = lappend(turn->scoreboard->audiences, turn->audiences);
+	foreach (cell, turn->list->periods)
+		turn_period(turn, lfirst_int(cell));
+}
+
+static void
 turn_list(Turn *turn, const RankingList *list)
 {
 	Scoreboard *scoreboard = turn->scoreboard;
+	ListGroups *groups = NULL;
 	ListCell *cell;
 
 	turn->list = list;
+	turn->audiences = NULL;
 	turn->catalog = scoreboard->catalog;
 	turn->grouping = NULL;
 	if (list->group_by != NULL)
 	{
-		ListGroups *groups = take_groups(turn);
-
+		groups = take_groups(turn);
 		scoreboard->groups = lappend(scoreboard->groups, groups);
 		turn->catalog = groups->catalog;
 		turn->grouping = &groups->grouping;
 	}
 	foreach (cell, list->periods)
 		turn_period(turn, lfirst_int(cell));
+	foreach (cell, list->live_audiences)
+		if (scoreboard->keeps_scores)
+			turn_audiences(turn, lfirst(cell), groups);
 }
 
 static void
@@ -232,22 +316,27 @@ free_what_is_left(Turn *turn)
 
 		scores->catalog->may_have_unused_items = true;
 		turn->scoreboard->catalog->may_have_unused_items = true;
+		if (scores->audiences != NULL && scores->audiences->members != NULL)
+			scores->audiences->members->may_have_unused_items = true;
 		MemoryContextDelete(scores->context);
 	}
+	foreach (cell, turn->old_audiences)
+		MemoryContextDelete(((LiveAudiences *) lfirst(cell))->catalog->context);
 	foreach (cell, turn->old_groups)
 		MemoryContextDelete(((ListGroups *) lfirst(cell))->catalog->context);
 	list_free(turn->old_windows);
 	list_free(turn->old_groups);
+	list_free(turn->old_audiences);
 }
 
 static void
 choose_windows(Scoreboard *scoreboard)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scoreboard->context);
-	Turn turn = {scoreboard, scoreboard->windows, scoreboard->groups};
+	Turn turn = {scoreboard, scoreboard->windows, scoreboard->groups, scoreboard->audiences};
 	ListCell *cell;
 
-	scoreboard->windows = scoreboard->groups = NIL;
+	scoreboard->windows = scoreboard->groups = scoreboard->audiences = NIL;
 	scoreboard->last_turn = clock_now();
 	scoreboard->next_turn = DT_NOEND;
 	foreach (cell, scoreboard->board->lists)
@@ -330,11 +419,13 @@ scoreboard_free_items(Scoreboard *scoreboard, Catalog *catalog, bool *needed)
 		window_scores_flag_items(lfirst(cell), catalog, needed);
 	foreach (cell, scoreboard->groups)
 		list_groups_flag(lfirst(cell), catalog, needed);
+	foreach (cell, scoreboard->audiences)
+		live_audiences_flag(lfirst(cell), catalog, needed);
 	catalog->may_have_unused_items = false;
 	catalog->needed_items = 0;
 	for (uint32 item = 0; item < count; item++)
 	{
-		needed[item] |= catalog_profile(catalog, item) != PLAIN_PROFILE;
+		needed[item] |= catalog->kind == NULL && catalog_profile(catalog, item) != PLAIN_PROFILE;
 		catalog->needed_items += needed[item];
 	}
 	if (count - catalog->needed_items < Max(SPARE_ITEMS, count / 2))
@@ -346,5 +437,7 @@ scoreboard_free_items(Scoreboard *scoreboard, Catalog *catalog, bool *needed)
 		window_scores_renumber(lfirst(cell), catalog, numbers, count);
 	foreach (cell, scoreboard->groups)
 		list_groups_renumber(lfirst(cell), catalog, numbers);
+	foreach (cell, scoreboard->audiences)
+		live_audiences_renumber(lfirst(cell), catalog, numbers);
 	return numbers;
 }

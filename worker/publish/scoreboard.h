@@ -7,7 +7,8 @@
 #ifndef RANKING_SCOREBOARD_H
 #define RANKING_SCOREBOARD_H
 
-#include "worker/publish/list_groups.h"
+#include "common/storage/batch.h"
+#include "worker/publish/live_audiences.h"
 #include "worker/publish/loader.h"
 
 typedef struct Scoreboard
@@ -19,8 +20,9 @@ typedef struct Scoreboard
 	MemoryContext board_context; /* NULL while those are the worker's own */
 	bool keeps_scores;           /* false if there is no Redis to publish them in */
 
-	List *windows; /* of WindowScores, which only a turn frees */
-	List *groups;  /* of ListGroups, likewise */
+	List *windows;   /* of WindowScores, which only a turn frees */
+	List *groups;    /* of ListGroups, likewise */
+	List *audiences; /* of LiveAudiences, likewise */
 	uint64 last_serial;
 	uint64 turns;
 	TimestampTz last_turn;
@@ -30,7 +32,7 @@ typedef struct Scoreboard
 
 extern Scoreboard *scoreboard_create(Worker *worker);
 
-/* Returns the catalog of the board, and those of the lists that rank groups. */
+/* Returns the catalog of the board, and those of lists' groups and live audiences. */
 extern List *scoreboard_catalogs(const Scoreboard *scoreboard);
 
 /* When the clock will next call for other windows. */
@@ -44,8 +46,11 @@ extern void scoreboard_turn(Scoreboard *scoreboard); /* in a transaction of its 
 extern bool scoreboard_is_loading(const Scoreboard *scoreboard);
 extern void scoreboard_load_some(Scoreboard *scoreboard); /* in a transaction of its own */
 
-/* Adds a chunk that is being committed to each of these stored windows. */
-extern void scoreboard_add(Scoreboard *scoreboard, const Window *windows, int count, Text chunk);
+/* Adds counts that are being committed. */
+extern void scoreboard_add(Scoreboard *scoreboard, const WindowCounts *counts);
+
+/* Shows in the board's status whether any list has more audiences than can be live. */
+extern void scoreboard_report(const Scoreboard *scoreboard);
 
 /* For carry_top. Choosing leaders reads whole stored windows, so the caller paces it. */
 extern bool scoreboard_leaders_are_stale(const Scoreboard *scoreboard);

@@ -39,6 +39,13 @@ window_publisher_create(MemoryContext parent, WindowScores *scores, OwnedKeys *o
 	return window;
 }
 
+char *
+window_set_key(const WindowScores *scores, uint32 set)
+{
+	return set_key(scores->id, catalog_segment(scores->catalog, set),
+	               catalog_audience(scores->catalog, set));
+}
+
 void
 window_publisher_retire(WindowPublisher *window)
 {
@@ -149,10 +156,10 @@ renew_fresh_key(WindowPublisher *window, RedisCommand *command)
 	}
 
 	redis_begin(command, "SET");
-	redis_add_key(command, text_of(fresh_key(window->scores->id)));
-	redis_add(command,
-	          text_of(psprintf(UINT64_FORMAT " " INT64_FORMAT " " INT64_FORMAT,
-	                           group->link->generation, update->sequence, update->revision)));
+	redis_add_key(command, text_of(fresh_key(window->scores->id, group->catalog->kind)));
+	redis_add(command, text_of(psprintf(UINT64_FORMAT " " INT64_FORMAT " " INT64_FORMAT "%s",
+	                                    group->link->generation, update->sequence, update->revision,
+	                                    group->catalog->lacks_audiences ? AUDIENCES_MISSING : "")));
 	redis_add(command, text_of("PX"));
 	redis_add_int(command, fresh_for);
 	redis_send(group->link->client, command, take_fresh_reply, window);
@@ -186,9 +193,12 @@ window_publisher_send(WindowPublisher *window, bool is_urgent)
 	return true;
 }
 
-/* Deletes the sets of segments that are gone, and makes absent ones for segments that are new. */
+/*
+ * Deletes the sets of segments that are gone, and makes those of new ones. If there has been an
+ * update before, a new set's members have all changed since, so no other cell need be read for it.
+ */
 static void
-follow_catalog(WindowPublisher *window)
+follow_catalog(WindowPublisher *window, bool was_updated)
 {
 	const Catalog *catalog = window->group.catalog;
 
@@ -205,10 +215,11 @@ follow_catalog(WindowPublisher *window)
 			set_delete(*set);
 			*set = NULL;
 		}
-		if (*set == NULL && has_items)
-			*set =
-				set_create(&window->group, window->context,
-			               set_key(window->scores->id, catalog_segment(catalog, number)), serial);
+		if (*set != NULL || !has_items)
+			continue;
+		*set = set_create(&window->group, window->context, window_set_key(window->scores, number),
+		                  serial);
+		(*set)->state = was_updated ? SET_PENDING : SET_ABSENT;
 	}
 }
 
@@ -292,7 +303,7 @@ window_publisher_start(WindowPublisher *window, int64 sequence, uint64 demand)
 
 	if (last.sets_version != group->catalog->sets_version ||
 	    window->set_count != catalog_set_count(group->catalog))
-		follow_catalog(window);
+		follow_catalog(window, last.started_ms != 0);
 	choose_probes(window, &last);
 	window->update.list =
 		write_list_freeze(window->scores, plan_sets(window), group->update_context);
@@ -314,8 +325,7 @@ window_publisher_keep_sets(const WindowPublisher *window)
 			owned_keys_keep(window->group.owned, set->key);
 		if (catalog_set_has_items(catalog, number) &&
 		    (set == NULL || set->serial != catalog_set_serial(catalog, number)))
-			owned_keys_keep(window->group.owned,
-			                set_key(window->scores->id, catalog_segment(catalog, number)));
+			owned_keys_keep(window->group.owned, window_set_key(window->scores, number));
 	}
 }
 

@@ -51,6 +51,9 @@ typedef struct WindowPublisher
 extern WindowPublisher *window_publisher_create(MemoryContext parent, WindowScores *scores,
                                                 OwnedKeys *owned);
 
+/* Returns the key of one of the sets of a window's catalog. */
+extern char *window_set_key(const WindowScores *scores, uint32 set);
+
 /* Detaches it from its scores. Its context may be deleted once no reply can come. */
 extern void window_publisher_retire(WindowPublisher *window);
 

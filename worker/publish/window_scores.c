@@ -4,6 +4,7 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
+#include "common/scoring/breakdown.h"
 #include "worker/publish/window_scores.h"
 
 static Formula
@@ -166,7 +167,20 @@ add_leaders(WindowScores *scores, int index, int sign)
 
 	term.factor *= sign;
 	scoring_add_term(&scoring, &scores->column, term);
-	score_chunk(scores->leaders[index].chunk, &scoring);
+	if (scores->audiences == NULL)
+	{
+		score_chunk(scores->leaders[index].chunk, &scoring);
+		return;
+	}
+
+	BreakdownReader reader = breakdown_open(scores->leaders[index].chunk);
+	BreakdownPart part;
+
+	while (breakdown_next(&reader, &part))
+	{
+		memcpy(&scoring.tag, part.combination.data, sizeof(scoring.tag));
+		score_chunk(part.chunk, &scoring);
+	}
 }
 
 void
@@ -182,7 +196,9 @@ window_scores_replace_leaders(WindowScores *scores, int term, Text leaders)
 
 	char *copy = MemoryContextAlloc(scores->context, leaders.length);
 
-	*kept = (Leaders){{memcpy(copy, leaders.data, leaders.length), leaders.length}};
+	if (leaders.length > 0)
+		memcpy(copy, leaders.data, leaders.length);
+	*kept = (Leaders){{copy, leaders.length}};
 	add_leaders(scores, term, 1);
 }
 

@@ -8,7 +8,7 @@
 /* Under carry_top: the totals that a term now contributes. */
 typedef struct Leaders
 {
-	Text chunk;
+	Text chunk; /* for live audiences, the result of audience_leaders */
 	bool is_stale;
 } Leaders;
 
@@ -16,8 +16,9 @@ typedef struct WindowScores
 {
 	MemoryContext context;
 	RankingId id;
-	Catalog *catalog; /* of the board's items, or of the list's groups */
-	uint64 serial;    /* tells it from earlier scores of the same ranking */
+	Catalog *catalog; /* of the board's items, of the list's groups, or of the audiences */
+	struct LiveAudiences *audiences; /* NULL for the list's own sets */
+	uint64 serial;                   /* tells it from earlier scores of the same ranking */
 	Formula formula;
 	Leaders leaders[CARRY_DEPTH + 1]; /* by term; only hours and days carry */
 	bool loaded;                      /* every stored chunk has been added */
