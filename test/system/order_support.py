@@ -26,9 +26,7 @@ def counted(board, *measures):
     """Syncs, and returns {(weekday, item, signal): the measures}, or the one measure."""
     board.sync()
     return {
-        (f"{row.day:%a}", row.item, row.signal): (
-            values if len(values) > 1 else values[0]
-        )
+        (f"{row.day:%a}", row.item, row.signal): (values if len(values) > 1 else values[0])
         for row in board.view("daily_metrics")
         for values in [tuple(getattr(row, name) for name in measures or ["total"])]
     }

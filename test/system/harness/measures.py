@@ -1,4 +1,4 @@
-"""The oracle's middle stages: from counted events to lines, and from a step's lines to measures."""
+"""The oracle's middle stage: from a step's lines to measures."""
 
 from collections import defaultdict, namedtuple
 
@@ -6,7 +6,9 @@ from .attributes import by_combination, conditions_of
 from .people import people_of
 
 # A counted event. `fields` is the event as it was sent, and `entries` are its lines.
-Event = namedtuple("Event", "signal at entries fields combination", defaults=[frozenset()])
+Event = namedtuple(
+    "Event", "signal at entries fields combination tie", defaults=[frozenset(), None]
+)
 Entry = namedtuple("Entry", "item value quantity amount")  # amount is None without a price
 
 # A line in the place where it counts. `lines` is 1, or 0 if it only adjusts another line's sums.
@@ -24,13 +26,6 @@ def add_up(measures, more):
     """Adds (key, Measures) pairs to a dict of Measures."""
     for key, each in more:
         measures[key] = measures[key] + each if key in measures else each
-
-
-def lines_of(events, signals):
-    """The lines that count, given every counted event in the order of its arrival."""
-    return [
-        Line(event.at, event.signal, *entry, event) for event in events for entry in event.entries
-    ]
 
 
 def measures_of(lines, signals):

@@ -1,25 +1,27 @@
 """What the rankings must be, worked out exactly and with no code in common with the extension.
 
 It reads events of the default format, as dicts. It knows no clock, so it applies no age limits.
-This file turns messages into counted events. measures.py makes lines and measures of those, and
-scoring.py makes scores.
+This file turns messages into counted events. orders.py makes lines of those, measures.py makes
+measures, and scoring.py makes scores.
 """
 
 import decimal
 from collections import Counter, defaultdict, namedtuple
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from . import windows
 from .attributes import combination_of
-from .measures import Entry, Event, Measures, add_up, audience_measures_of, lines_of
+from .measures import Entry, Event, Measures, add_up, audience_measures_of
+from .orders import ITEM_KEYS, Rows, lines_of, text_at, tie_of
 from .people import user_of
 from .scoring import ListOracle, round6
 
 PERIODS = ("hour", "day", "week", "month", "24h", "7d", "30d")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-ITEM_KEYS = ("item", "product_id", "productId")
+TIME_KEYS = ("at", "occurred_at", "occurredAt", "timestamp")
 VALUE_LIMIT = 10**12
 
 Signal = namedtuple("Signal", "weight value scale people reverses", defaults=[False, None])
@@ -110,6 +112,7 @@ class Oracle(ListOracle):
         self.attributes = {}
         self.blocked = set()
         self.events = []
+        self.rows = Rows()
         self.outcomes = Counter()
         self._seen = {}
         self._bulk = defaultdict(dict)  # what add_totals was given, by step and audience
@@ -160,23 +163,47 @@ class Oracle(ListOracle):
         signal = kind.strip().lower()
         if signal not in self.signals:
             return "ignored"
-        at = self._time(first(event, "at", "occurred_at", "occurredAt", "timestamp"), timestamp)
-        lines = first(event, "items", default=[event])
-        lines = [line for line in lines if first(line, *ITEM_KEYS) is not None] or lines
-        entries = [entry_of(self.signals[signal], line) for line in lines]
+        event_id = text_at(event, "event_id", "eventId")
+        read, entries = self._read(event, signal, timestamp, event_id)
         if user_of(event) in self.blocked:
             return "ignored"
-        if (event_id := first(event, "event_id", "eventId")) is not None:
-            identity = (str(event_id), signal, *sorted(entry.item for entry in entries))
+        if event_id is not None:
+            identity = (event_id, signal, *sorted(entry.item for entry in entries))
             numbers = Counter((entry.item, entry.quantity, entry.amount) for entry in entries)
             if identity in self._seen:
                 return "duplicate" if self._seen[identity] == numbers else "rejected"
             self._seen[identity] = numbers
-        self.events.append(
-            Event(signal, at, entries, event, combination_of(event, self.attributes))
-        )
+        self.events.append(read)
         self.forget_results()
         return "counted"
+
+    def _read(self, event, signal, timestamp, event_id):
+        """Returns an Event, and the entries that tell it from another with its id."""
+        at = self._time(first(event, *TIME_KEYS), timestamp)
+        tie = tie_of(event, signal, self.signals, event_id)
+        rule = self.signals[signal]
+        lines = first(event, "items", default=[event])
+        with_items = [line for line in lines if first(line, *ITEM_KEYS) is not None]
+        if tie and rule.reverses:
+            entries = [entry_of(rule._replace(value="count"), line) for line in with_items]
+            alone = []
+            with suppress(Rejected):
+                alone = [entry_of(rule, line) for line in with_items]
+        else:
+            entries = alone = [entry_of(rule, line) for line in with_items or lines]
+        return Event(signal, at, alone, event, combination_of(event, self.attributes), tie), entries
+
+    def add_version(self, row, event, timestamp, number=None, signal=None):
+        """Takes a version of a row, or None for a tombstone. `signal` is the mapping's."""
+        self.forget_results()
+        if event is None:
+            self.rows.delete(row, timestamp)
+            return
+        name = signal or event["type"]
+        with suppress(Rejected):
+            counts = name in self.signals and (signal or self.signals[name].weight >= 0)
+            read = self._read(event, name, timestamp, row)[0] if counts else None
+            self.rows.add(row, number, timestamp, read, first(event, *TIME_KEYS) is not None)
 
     def forget_blocked(self, since):
         """What a replay from that time changes."""
@@ -210,7 +237,7 @@ class Oracle(ListOracle):
         """The lines that count in five minutes, an hour or a day."""
         if self._lines is None:
             self._lines, zone = defaultdict(list), self.zone
-            for line in lines_of(self.events, self.signals):
+            for line in lines_of([*self.events, *self.rows.events()], self.signals, line_value):
                 for each in windows.steps_of(line.at, zone):
                     self._lines[each].append(line)
         return self._lines.get(step, [])

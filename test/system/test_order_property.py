@@ -1,0 +1,142 @@
+"""Orders, refunds and versions, in any order of arrival, give what the oracle works out afresh."""
+
+from datetime import timedelta
+
+import pytest
+
+from harness import Audience, List, assert_exact
+from harness.measures import Measures
+from harness.windows import steps_of
+from test_property import Shop
+
+ITEMS = ["mug", "rug", "hat", 7]
+SPAN = timedelta(days=4)
+MAPPINGS = {
+    "numbered": {"row": "$.row", "version": "$.version"},
+    "last read": {"row": "$.row"},
+    "refunds": {"row": "$.row", "version": "$.version", "signal": "cancel"},
+}
+
+
+class ChangingShop(Shop):
+    """Few items, users, orders and rows, so that nearly every event meets earlier ones."""
+
+    def __init__(self, seed, *fixtures):
+        super().__init__(seed, *fixtures)
+        board = self.board
+        for signal in ("order", "cancel"):
+            value = {"value": "people"} if seed % 4 == 3 else {"people": True}
+            board.set_signal(signal, board.oracle.signals[signal].weight, **value)
+        board.set_signal("return", -0.25, reverses="order")
+        board.add_attribute(*{"country"} - board.oracle.attributes.keys())
+        self.topics = {name: board.add_topic(2, mapping=m) for name, m in MAPPINGS.items()}
+        self.orders = 0
+        self.versions = []
+
+    def line(self):
+        line = {"item": self.random.choice(ITEMS)}
+        if self.random.random() < 0.9:
+            line["price"] = self.random.choice([0, 3, 19.99, 15900, "33.333333", -4])
+        if self.random.random() < 0.7:
+            line["quantity"] = self.random.choice([1, 1, 2, 3, 10, 0.5, 0, -1])
+        return line
+
+    def moment(self):
+        at = self.now - SPAN * self.random.random() ** 3
+        return at.replace(second=0, microsecond=0)
+
+    def event(self, types=("order", "order", "cancel", "return")):
+        event = {"type": self.random.choice(types), "at": self.moment()}
+        for name, values in (("user", "abc"), ("country", ["KR", "DE"])):
+            if self.random.random() < 0.8:
+                event[name] = self.random.choice(values)
+        if self.random.random() < 0.95:
+            event["order_id"] = self.random.randint(self.orders // 2, self.orders)
+        lines = [self.line() for _ in range(self.random.randint(1, 3))]
+        if event["type"] != "order" and "order_id" in event:
+            return event | self.random.choice(
+                [{}, {"items": []}, lines[0], *[{"items": lines}] * 3]
+            )
+        return event | self.random.choice([lines[0], {"items": lines}])
+
+    def send_events(self):
+        new = [self.event() | {"event_id": f"e{self.random.getrandbits(40)}"} for _ in range(40)]
+        self.sent += new
+        events = new + self.random.sample(self.sent, 8)
+        self.random.shuffle(events)
+        for share, topic in enumerate(self.board.topics[:2]):
+            self.board.send(events[share::2], topic=topic)
+
+    def send_version(self):
+        """Versions are numbered at random, so they arrive in no order."""
+        source = self.random.choice(list(MAPPINGS))
+        mapping, number = MAPPINGS[source], self.random.randrange(6 + self.orders // 4)
+        row = f"{source} {number}"
+        types = ["cancel"] if "signal" in mapping else ["order"] * 5 + ["cancel", "draft"]
+        event = self.event(types) | {"row": row, "version": self.random.randrange(10**9)}
+        timestamp = event.pop("at") if self.random.random() < 0.4 else self.now
+        if self.random.random() < 0.1:
+            event = None
+
+        key = row if number % 3 else f'{{"row": "{row}"}}'
+        self.board.produce([event], self.topics[source], timestamp, key=key, partition=number % 2)
+        version = event["version"] if event and "version" in mapping else None
+        self.board.oracle.add_version(row, event, timestamp, version, mapping.get("signal"))
+
+    def send(self):
+        self.orders += 6
+        self.send_events()
+        for _ in range(20):
+            self.send_version()
+
+    def replay(self):
+        if self.random.random() < 0.7:
+            self.board.sync()
+        self.board.call("replay", self.moment().astimezone(self.board.oracle.zone).date())
+
+    def replay_twice_and_crash(self):
+        self.replay()
+        self.replay()
+        self.crash_postgres()
+
+    def disturbances(self):
+        kinds = [self.replay, self.replay, self.replay_twice_and_crash, self.change_weight]
+        kinds += [self.pause, self.restart_worker]
+        return self.random.sample(kinds, len(kinds))
+
+
+def assert_same_measures(ranking, oracle, days, audience=None):
+    expected = {
+        (date, *key): measures
+        for date, day in days.items()
+        for key, measures in oracle.measures(day, audience).items()
+        if any(measures)
+    }
+    rows = ranking.view("daily_metrics")
+    actual = {(row.day, row.item, row.signal): Measures(*(n or 0 for n in row[4:])) for row in rows}
+    assert actual == expected
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, *range(4, 24)))]
+)
+def test_changing_orders_equal_the_oracle(seed, stack, make_board, clock):
+    shop = ChangingShop(seed, stack, make_board, clock)
+    board, zone = shop.board, shop.board.oracle.zone
+    korea = Audience(board, "country=KR")
+    units = List(board, weights={"order.quantity": 1, "cancel.quantity": -1}, periods=["7d", "3h"])
+    moments = [shop.now - timedelta(hours=hours) for hours in range(0, 120, 12)]
+    days = {at.astimezone(zone).date(): steps_of(at, zone)[-1] for at in moments}
+
+    for disturb in shop.disturbances():
+        print(disturb.__name__)
+        shop.send()
+        disturb()
+        shop.send()
+        board.sync()
+        assert_same_measures(board, board.oracle, days)
+        assert_same_measures(korea, board.oracle, days, korea.audience)
+        for ranking in (board, units):
+            assert_exact(ranking)
+    for ranking in (board, units):
+        assert_exact(ranking, periods=["day", "hour"], at=shop.now - timedelta(days=1))
