@@ -23,6 +23,7 @@ def steps(quick: bool) -> list[str]:
         ]
 
     with_targets = [*ingest("major"), "latency", "costs", "readers", "memory", "idle"]
+    with_targets += ["orders"]
     others = [*ingest("minor"), "segments", "decoding", "recovery", "live", "history", "web"]
     return [step + " --quick" * quick for step in with_targets + others] + ["chart"]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import costs
+import orders
 import probes
 from contenders import CONTENDERS
 from ingest import WORKLOADS
@@ -82,6 +83,14 @@ def bounded() -> Iterator[Target]:
         Figure("costs", costs.COMMITS, row, "worker ms each") for row in (costs.HELD, costs.FREE)
     )
     yield Target("CPU ms a commit with a snapshot held, beside none", held, free, most=1.5)
+    tied, plain = (
+        Figure("orders", orders.RATES, row, "events/s") for row in (orders.TIED, orders.PLAIN)
+    )
+    yield Target("events/s with order ids, beside none", tied, plain, least=0.7)
+    many, few = (
+        Figure("orders", orders.MEMORY, row, "MiB after") for row in (orders.MANY, orders.FEW)
+    )
+    yield Target("the worker's MiB at ten times the orders", many, few, most=1.1)
 
 
 def watched() -> Iterator[Target]:

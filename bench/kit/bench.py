@@ -132,6 +132,7 @@ class Bench:
         """Keeps the servers from clearing up after one measurement during the next."""
         if not self.db.rows("SELECT FROM ranking.boards"):
             self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk, ranking._journal")
+            self.db.execute("TRUNCATE ranking._order_chunk")
             self.db.execute("VACUUM")
             self.db.execute("CHECKPOINT")
             wait_until(

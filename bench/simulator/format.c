@@ -179,6 +179,8 @@ format_event(const Options *options, const Event *event, char *buffer)
 
 	if (options->attributes)
 		out = write_attributes(out, event);
+	if (options->order_ids && event->order != 0)
+		out += sprintf(out, ",\"order_id\":\"%016" PRIx64 "\"", event->order);
 	if (options->size)
 		out = pad(out, buffer + options->size - 1);
 	return stpcpy(out, "}") - buffer;

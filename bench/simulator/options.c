@@ -30,6 +30,7 @@ static const char usage[] =
 	"  --span SECONDS       spread the events' times over so long; else use the clock\n"
 	"  --start EPOCH        when the span begins (so that it ends now)\n"
 	"  --attributes         add country, age and platform, in 1,000 combinations\n"
+	"  --order-ids          give each order an order_id, which its cancellations repeat\n"
 	"  --size BYTES         pad shorter messages to this size\n"
 	"  --format NAME        default; envelope: nested, with ISO 8601 times; or shop: that with\n"
 	"                       UUIDs, context and headers, in about 600 bytes\n"
@@ -51,6 +52,7 @@ static const struct option long_options[] = {
 	{"span", required_argument, NULL, 'p'},
 	{"start", required_argument, NULL, 'a'},
 	{"attributes", no_argument, NULL, 'A'},
+	{"order-ids", no_argument, NULL, 'O'},
 	{"size", required_argument, NULL, 'S'},
 	{"format", required_argument, NULL, 'f'},
 	{"print-mapping", no_argument, NULL, 'm'},
@@ -161,6 +163,9 @@ apply(Options *options, int code, const char *name)
 			break;
 		case 'A':
 			options->attributes = true;
+			break;
+		case 'O':
+			options->order_ids = true;
 			break;
 		case 'S':
 			options->size = (size_t) number(name, 0, 15e6);

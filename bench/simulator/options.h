@@ -30,6 +30,7 @@ typedef struct Options
 	double span;
 	Format format;
 	bool attributes;
+	bool order_ids;
 	bool keyed;
 	bool print_mapping;
 	const char *topic; /* NULL for standard output */

@@ -138,7 +138,10 @@ draw_action(Traffic *traffic, EventType type)
 	Event event = {.type = type, .user = random_below(traffic, USERS), .line_count = 1};
 
 	if (type == ORDER)
+	{
+		event.order = scramble(traffic->drawn ^ scramble(traffic->options->seed));
 		event.line_count += (int) random_below(traffic, MAX_LINES);
+	}
 	for (int i = 0; i < event.line_count; i++)
 	{
 		Line *line = &event.lines[i];

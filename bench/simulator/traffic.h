@@ -28,6 +28,7 @@ typedef struct Event
 	bool has_id;
 	bool redelivered;
 	uint64_t id[2];
+	uint64_t order; /* 0 unless the event is an order or a cancellation */
 	int64_t at_ms;
 	uint32_t user;
 	int line_count;
