@@ -9,11 +9,13 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from harness import Board, Settings, Stack, assert_exact, simulate, simulator, wait_until
+from harness import Board, Clock, Settings, Stack, assert_exact, simulate, simulator, wait_until
 from harness.faults import FAULTS, offsets_not_committed
+from test_order_property import ChangingShop
 
 ROUND_SECONDS = 1.5
 BACKLOG_EVENTS = 400_000
@@ -107,12 +109,15 @@ class Chaos:
                 timeout=300,
             )
             time.sleep(self.random.uniform(0, 0.3))
-            with ExitStack() as lasting:
-                for fault in faults:
-                    lasting.enter_context(fault(self.stack, self.board, self.random))
-                time.sleep(self.random.choice([0, 0.1, 0.5, 1, 2]))
+            self.strike(faults)
             assert producer.wait(300) == 0, producer.stderr.read()
         self.ledger.add(simulate(**traffic))
+
+    def strike(self, faults):
+        with ExitStack() as lasting:
+            for fault in faults:
+                lasting.enter_context(fault(self.stack, self.board, self.random))
+            time.sleep(self.random.choice([0, 0.1, 0.5, 1, 2]))
 
     def plan(self, count):
         """Rounds of fault names: each kind equally often, and now and then two at once."""
@@ -142,6 +147,34 @@ class Chaos:
                 self.ledger.audit(self.board)
 
 
+class OrderChaos(Chaos):
+    """Strikes a board while its orders are refunded, edited and replayed."""
+
+    def __init__(self, stack, make_board, clock, seed):
+        self.shop = ChangingShop(seed, stack, make_board, clock)
+        self.stack, self.board, self.random = stack, self.shop.board, self.shop.random
+
+    def trickle(self, records):
+        for record in records:
+            self.shop.produce([record])
+            time.sleep(ROUND_SECONDS / len(records))
+
+    def run(self, faults, audit_every):
+        rounds = self.plan(faults)
+        for number, names in enumerate(rounds, 1):
+            print(f"orders {number}/{len(rounds)}: {' and '.join(names)}", flush=True)
+            self.board.sync("600 s")
+            with ThreadPoolExecutor() as pool:
+                sending = pool.submit(self.trickle, self.shop.records())
+                time.sleep(self.random.uniform(0, ROUND_SECONDS / 2))
+                if self.random.random() < 0.3:
+                    self.shop.replay()
+                self.strike([FAULTS[name] for name in names])
+                sending.result()
+            if number % audit_every == 0 or number == len(rounds):
+                self.shop.audit()
+
+
 def can_overlap(names, name):
     """Injecting a fault may need PostgreSQL, and the server that it strikes, to be up."""
     server = names[0].split("_")[0]
@@ -158,12 +191,25 @@ def parse_options():
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=count, default=200)
+    parser.add_argument("--order-faults", type=count, default=40, help="more, on changing orders")
     parser.add_argument("--events", type=count, default=20_000_000)
     parser.add_argument("--items", type=count, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--audit-every", type=count, default=5, metavar="ROUNDS")
     parser.add_argument("--break-offsets", action="store_true", help="show that the run can fail")
     return parser.parse_args()
+
+
+def strike_orders(stack, options):
+    def make_board(timezone, **settings):
+        db = stack.database()
+        board = Board(db, stack.kafka_client(), stack.redis_client(), timezone, **settings)
+        board.add_topic()
+        return board
+
+    clock = Clock(Settings(stack.database()))
+    chaos = OrderChaos(stack, make_board, clock, options.seed)
+    chaos.run(options.order_faults, options.audit_every)
 
 
 def main():
@@ -178,6 +224,8 @@ def main():
         if options.break_offsets:
             chaos.round(10_000, [offsets_not_committed])
         chaos.run(options.faults, options.events, options.audit_every)
+        board.drop()
+        strike_orders(stack, options)
     except Miscounted as error:
         sys.exit(f"FAILED: {error}")
     finally:
@@ -185,7 +233,8 @@ def main():
         print(f"The servers' logs are in {stack.dir}")
     print(
         f"{options.faults} faults, {chaos.ledger.counted} events counted, "
-        f"{chaos.ledger.duplicates} redeliveries dropped: 0 lost, 0 counted twice"
+        f"{chaos.ledger.duplicates} redeliveries dropped: 0 lost, 0 counted twice\n"
+        f"{options.order_faults} faults on changing orders: all equal to the oracle"
     )
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chaos import Chaos, Miscounted
+from chaos import Chaos, Miscounted, OrderChaos
 from harness.faults import FAULTS, offsets_not_committed
 
 
@@ -16,6 +16,11 @@ def test_faults_in_a_backlog_on_several_threads_lose_and_repeat_nothing(
 ):
     settings.set("ranking.ingest_threads", 4)
     Chaos(stack, make_board(partitions=4), seed=1, items=1000).run(3, 1_600_000, audit_every=3)
+
+
+@pytest.mark.slow
+def test_one_fault_of_each_kind_leaves_changing_orders_exact(stack, make_board, clock):
+    OrderChaos(stack, make_board, clock, seed=3).run(len(FAULTS), audit_every=2)
 
 
 def test_a_broken_offset_commit_is_noticed(stack, board):

@@ -1,5 +1,6 @@
 """Orders, refunds and versions, in any order of arrival, give what the oracle works out afresh."""
 
+from collections import namedtuple
 from datetime import timedelta
 
 import pytest
@@ -17,6 +18,8 @@ MAPPINGS = {
     "refunds": {"row": "$.row", "version": "$.version", "signal": "cancel"},
 }
 
+Record = namedtuple("Record", "topic event timestamp key partition")
+
 
 class ChangingShop(Shop):
     """Few items, users, orders and rows, so that nearly every event meets earlier ones."""
@@ -31,7 +34,9 @@ class ChangingShop(Shop):
         board.add_attribute(*{"country"} - board.oracle.attributes.keys())
         self.topics = {name: board.add_topic(2, mapping=m) for name, m in MAPPINGS.items()}
         self.orders = 0
-        self.versions = []
+        self.korea = Audience(board, "country=KR")
+        weights = {"order.quantity": 1, "cancel.quantity": -1}
+        self.units = List(board, weights=weights, periods=["7d", "3h"])
 
     def line(self):
         line = {"item": self.random.choice(ITEMS)}
@@ -59,15 +64,14 @@ class ChangingShop(Shop):
             )
         return event | self.random.choice([lines[0], {"items": lines}])
 
-    def send_events(self):
+    def plain_records(self):
         new = [self.event() | {"event_id": f"e{self.random.getrandbits(40)}"} for _ in range(40)]
         self.sent += new
-        events = new + self.random.sample(self.sent, 8)
-        self.random.shuffle(events)
-        for share, topic in enumerate(self.board.topics[:2]):
-            self.board.send(events[share::2], topic=topic)
+        for event in new + self.random.sample(self.sent, 8):
+            topic = self.random.choice(self.board.topics[:2])
+            yield Record(topic, event, self.now, None, 0)
 
-    def send_version(self):
+    def version_record(self):
         """Versions are numbered at random, so they arrive in no order."""
         source = self.random.choice(list(MAPPINGS))
         mapping, number = MAPPINGS[source], self.random.randrange(6 + self.orders // 4)
@@ -78,16 +82,28 @@ class ChangingShop(Shop):
         if self.random.random() < 0.1:
             event = None
 
-        key = row if number % 3 else f'{{"row": "{row}"}}'
-        self.board.produce([event], self.topics[source], timestamp, key=key, partition=number % 2)
         version = event["version"] if event and "version" in mapping else None
         self.board.oracle.add_version(row, event, timestamp, version, mapping.get("signal"))
+        key = row if number % 3 else f'{{"row": "{row}"}}'
+        return Record(self.topics[source], event, timestamp, key, number % 2)
+
+    def records(self):
+        """New records, which the oracle has been given and Kafka has not."""
+        self.orders += 6
+        records = list(self.plain_records())
+        self.random.shuffle(records)
+        for record in records:
+            self.board.oracle.add(record.event)
+        for place in sorted(self.random.sample(range(len(records)), 20)):
+            records.insert(place, self.version_record())
+        return records
+
+    def produce(self, records):
+        for topic, event, timestamp, key, partition in records:
+            self.board.kafka.produce(topic, [event], timestamp, key=key, partition=partition)
 
     def send(self):
-        self.orders += 6
-        self.send_events()
-        for _ in range(20):
-            self.send_version()
+        self.produce(self.records())
 
     def replay(self):
         if self.random.random() < 0.7:
@@ -104,17 +120,24 @@ class ChangingShop(Shop):
         kinds += [self.pause, self.restart_worker]
         return self.random.sample(kinds, len(kinds))
 
+    def assert_measures(self, ranking, audience=None):
+        oracle = self.board.oracle
+        moments = [self.now - timedelta(hours=hours) for hours in range(0, 120, 12)]
+        expected = {
+            (at.astimezone(oracle.zone).date(), *key): measures
+            for at in moments
+            for key, measures in oracle.measures(steps_of(at, oracle.zone)[-1], audience).items()
+            if any(measures)
+        }
+        rows = ranking.view("daily_metrics")
+        assert {row[1:4]: Measures(*(n or 0 for n in row[4:])) for row in rows} == expected
 
-def assert_same_measures(ranking, oracle, days, audience=None):
-    expected = {
-        (date, *key): measures
-        for date, day in days.items()
-        for key, measures in oracle.measures(day, audience).items()
-        if any(measures)
-    }
-    rows = ranking.view("daily_metrics")
-    actual = {(row.day, row.item, row.signal): Measures(*(n or 0 for n in row[4:])) for row in rows}
-    assert actual == expected
+    def audit(self):
+        self.board.sync("600 s")
+        self.assert_measures(self.board)
+        self.assert_measures(self.korea, self.korea.audience)
+        for ranking in (self.board, self.units):
+            assert_exact(ranking)
 
 
 @pytest.mark.parametrize(
@@ -122,21 +145,11 @@ def assert_same_measures(ranking, oracle, days, audience=None):
 )
 def test_changing_orders_equal_the_oracle(seed, stack, make_board, clock):
     shop = ChangingShop(seed, stack, make_board, clock)
-    board, zone = shop.board, shop.board.oracle.zone
-    korea = Audience(board, "country=KR")
-    units = List(board, weights={"order.quantity": 1, "cancel.quantity": -1}, periods=["7d", "3h"])
-    moments = [shop.now - timedelta(hours=hours) for hours in range(0, 120, 12)]
-    days = {at.astimezone(zone).date(): steps_of(at, zone)[-1] for at in moments}
-
     for disturb in shop.disturbances():
         print(disturb.__name__)
         shop.send()
         disturb()
         shop.send()
-        board.sync()
-        assert_same_measures(board, board.oracle, days)
-        assert_same_measures(korea, board.oracle, days, korea.audience)
-        for ranking in (board, units):
-            assert_exact(ranking)
-    for ranking in (board, units):
+        shop.audit()
+    for ranking in (shop.board, shop.units):
         assert_exact(ranking, periods=["day", "hour"], at=shop.now - timedelta(days=1))
