@@ -47,7 +47,7 @@ require_same_board(Worker *worker)
 	if (revision == 0)
 		worker_restart(worker);
 	if (revision != worker->revision)
-		worker->keeps_minutes = board_keeps_minutes(worker->board);
+		worker->minutes_since = board_minutes_since(worker->board);
 	worker->revision = revision;
 }
 

@@ -16,8 +16,8 @@ typedef struct Worker
 {
 	/* It is loaded once, at the start, so its weights, carry and periods may be out of date. */
 	const Board *board;
-	int64 revision;     /* of the stored board, as the last transaction saw it */
-	bool keeps_minutes; /* likewise: whether it keeps five-minute totals */
+	int64 revision;            /* of the stored board, as the last transaction saw it */
+	TimestampTz minutes_since; /* likewise: since when it keeps five-minute totals, or 0 */
 	BoardSlot *slot;
 	struct Transformers *transformers; /* for each stage that reads a source */
 	uint64 requests_seen; /* slot->requests moves past this when the board has changed */

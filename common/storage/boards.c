@@ -125,14 +125,13 @@ board_revision_if_counting_same(const Board *board)
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : 0;
 }
 
-bool
-board_keeps_minutes(const Board *board)
+TimestampTz
+board_minutes_since(const Board *board)
 {
-	Rows rows = query_active(
-		"SELECT FROM ranking._progress WHERE board_id = $1 AND minutes_from IS NOT NULL",
-		ARG_INT32(board->id));
+	Rows rows = query_active("SELECT minutes_from FROM ranking._progress WHERE board_id = $1",
+	                         ARG_INT32(board->id));
 
-	return rows.count > 0;
+	return rows.count > 0 ? rows_time(rows, 0, 0) : 0;
 }
 
 List *

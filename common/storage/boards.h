@@ -35,8 +35,8 @@ extern Board *board_load(int32 id);
 /* Returns the stored board's revision, or 0 if it is gone or no longer counts as this one does. */
 extern int64 board_revision_if_counting_same(const Board *board);
 
-/* Returns whether the stored board keeps five-minute totals. */
-extern bool board_keeps_minutes(const Board *board);
+/* Returns since when the stored board has kept five-minute totals, or 0 if it does not. */
+extern TimestampTz board_minutes_since(const Board *board);
 
 /* Returns the ids of the boards that are not paused, as a list of integers. */
 extern List *boards_unpaused(void);

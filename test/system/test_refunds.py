@@ -113,6 +113,15 @@ def test_history_follows_a_refund(shop):
     assert sorted((row.rank, row.item) for row in board.view("daily_top"))[0] == (1, "mug")
 
 
+def test_a_refund_is_in_five_minute_totals_only_if_its_order_is(shop):
+    board = shop()
+    one_by_one(board, [order("A", line("mug", 1, 10), at=THURSDAY)])
+    board.alter(periods=["60m"])
+    one_by_one(board, [order("B", line("mug", 3, 10), at=THURSDAY)])
+    one_by_one(board, [cancel("A"), cancel("B", line("mug", 1))])
+    assert [row.score for period in ("60m", "hour") for row in board.top(period)] == [14, 14]
+
+
 def test_refunds_are_not_tied_without_a_pair_or_an_order_path(shop):
     unmapped, unpaired = shop(mapping={"order": None}), shop()
     unpaired.call("set_signal", "cancel", reverses="")

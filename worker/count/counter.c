@@ -113,7 +113,8 @@ count_limits_now(const Worker *worker)
 
 	return (CountLimits){.ages = {.oldest = board_counts_from(board, now), .now = now},
 	                     .hourly_from = hourly_from,
-	                     .minutes_from = worker->keeps_minutes ? minutes_from : DT_NOEND};
+	                     .minutes_from = worker->minutes_since != 0 ? minutes_from : DT_NOEND,
+	                     .minutes_since = worker->minutes_since};
 }
 
 void
@@ -121,6 +122,8 @@ counter_set_limits(Counter *counter, CountLimits limits)
 {
 	counter->ages = limits.ages;
 	counter->staging.orders.now = limits.ages.now;
+	counter->staging.orders.minutes_from = limits.minutes_from;
+	counter->staging.orders.minutes_since = limits.minutes_since;
 	tally_set_units(&counter->tally, limits.hourly_from, limits.minutes_from);
 }
 

@@ -15,8 +15,9 @@ typedef struct Counter Counter;
 typedef struct CountLimits
 {
 	AgeLimits ages;
-	TimestampTz hourly_from;  /* earlier events count in their day alone */
-	TimestampTz minutes_from; /* earlier events have no five-minute totals */
+	TimestampTz hourly_from;   /* earlier events count in their day alone */
+	TimestampTz minutes_from;  /* earlier events have no five-minute totals */
+	TimestampTz minutes_since; /* see Worker */
 } CountLimits;
 
 /*

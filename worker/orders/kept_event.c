@@ -21,7 +21,8 @@ enum
 	HAS_COMBINATION = 1 << 6,
 	REVERSES = 1 << 7,
 	WHOLE_ORDER = 1 << 8,
-	NEEDS_ORDER = 1 << 9
+	NEEDS_ORDER = 1 << 9,
+	HAS_MINUTES = 1 << 10
 };
 
 enum
@@ -106,7 +107,8 @@ flags_of(const KeptEvent *event)
 	       (event->user != NO_USER) * HAS_USER | event->has_order * HAS_ORDER |
 	       event->from_row * FROM_ROW | event->from_table * FROM_TABLE |
 	       (event->combination.length > 0) * HAS_COMBINATION | (event->reverses != 0) * REVERSES |
-	       event->whole_order * WHOLE_ORDER | event->needs_order * NEEDS_ORDER;
+	       event->whole_order * WHOLE_ORDER | event->needs_order * NEEDS_ORDER |
+	       (event->minutes_since != 0) * HAS_MINUTES;
 }
 
 void
@@ -123,6 +125,8 @@ kept_event_append(ByteBuffer *buffer, const KeptEvent *event)
 		buffer_add_number(buffer, event->reverses);
 	if (flags & HAS_TIME)
 		buffer_add_signed(buffer, event->at);
+	if (flags & HAS_MINUTES)
+		buffer_add_signed(buffer, event->minutes_since);
 	if (flags & HAS_USER)
 		append_user(buffer, event->user);
 	if (flags & HAS_COMBINATION)
@@ -158,6 +162,8 @@ kept_event_next(Unpacker *from, KeptEvent *event)
 		event->reverses = (int) unpack_number(from);
 	if (flags & HAS_TIME)
 		event->at = (TimestampTz) unpack_signed(from);
+	if (flags & HAS_MINUTES)
+		event->minutes_since = (TimestampTz) unpack_signed(from);
 	if (flags & HAS_USER)
 		event->user = next_user(from);
 	event->combination = flags & HAS_COMBINATION ? next_text(from) : text_of("");

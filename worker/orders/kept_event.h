@@ -17,8 +17,9 @@ typedef struct KeptEvent
 
 	bool has_time; /* false in a row that takes the time of its earliest version */
 	TimestampTz at;
-	bool has_people; /* its signal remembered users */
-	uint64 user;     /* from user_hash */
+	TimestampTz minutes_since; /* tells which five-minute totals it counted in; 0 for none */
+	bool has_people;           /* its signal remembered users */
+	uint64 user;               /* from user_hash */
 	Text combination;
 
 	bool from_row;

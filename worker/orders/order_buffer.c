@@ -28,8 +28,10 @@ kept_id(Text id, Text user)
 
 /* The result points into the event and the room for its combination. */
 static KeptEvent
-kept_event_of(const Board *board, const Event *event, char combination[MAX_COMBINATION_BYTES])
+kept_event_of(const OrderBuffer *buffer, const Event *event,
+              char combination[MAX_COMBINATION_BYTES])
 {
+	const Board *board = buffer->board;
 	const Signal *signal = event->signal;
 	KeptEvent kept = {.signal = signal->id,
 	                  .reverses = signal->reverses,
@@ -38,6 +40,8 @@ kept_event_of(const Board *board, const Event *event, char combination[MAX_COMBI
 	                  .from_row = event->row.data != NULL,
 	                  .has_time = event->has_time || event->row.data == NULL,
 	                  .at = event->at,
+	                  .minutes_since =
+	                      event->at >= buffer->minutes_from ? buffer->minutes_since : 0,
 	                  .has_people = signal->remembers_users,
 	                  .user = signal->remembers_users ? user_hash(board, event->user) : NO_USER,
 	                  .combination = combination_pack(board, event->attributes, combination),
@@ -59,7 +63,7 @@ uint32
 order_buffer_stage(OrderBuffer *buffer, const Event *event)
 {
 	char combination[MAX_COMBINATION_BYTES];
-	KeptEvent kept = kept_event_of(buffer->board, event, combination);
+	KeptEvent kept = kept_event_of(buffer, event, combination);
 	uint32 start = buffer->staged.length;
 
 	Assert(kept.has_order && !kept.from_row);
@@ -163,7 +167,7 @@ append_row_event(OrderBuffer *buffer, const RowMessage *message, const Event *ev
 
 	with_row.row = row_of(message, event);
 
-	KeptEvent kept = kept_event_of(buffer->board, &with_row, combination);
+	KeptEvent kept = kept_event_of(buffer, &with_row, combination);
 
 	kept.from_table = message->from_table;
 	kept_event_append(&buffer->changes.row_events, &kept);

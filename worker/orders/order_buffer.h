@@ -22,11 +22,13 @@ typedef struct OrderChanges
 	ByteBuffer row_events; /* those of each of the rows in turn */
 } OrderChanges;
 
-/* Set the board and the time, and zero the rest. */
+/* Set the board and the times, and zero the rest. */
 typedef struct OrderBuffer
 {
 	const Board *board;
 	TimestampTz now;
+	TimestampTz minutes_from; /* these two are as in CountLimits */
+	TimestampTz minutes_since;
 	OrderChanges changes;
 	ByteBuffer staged; /* entries whose events have yet to pass the check of ids */
 	uint32 settled_bytes;

@@ -22,7 +22,8 @@ typedef struct Walk
 struct Orders
 {
 	Worker *worker;
-	Counter *counter;
+	Counter *counter; /* these two are as in Recount */
+	Counter *hourly_counter;
 	ByteBuffer journaled; /* the entries of the batches in the journal */
 	int64 journaled_sequence;
 	OrderChanges found; /* by a sweep or a replay, in this transaction */
@@ -40,6 +41,7 @@ orders_create(Worker *worker, IdSet *ids)
 
 	*orders = (Orders){.worker = worker,
 	                   .counter = counter_create(worker->board, NIL, ids),
+	                   .hourly_counter = counter_create(worker->board, NIL, ids),
 	                   .rewinds_from = order_replay_load(worker->board)};
 	return orders;
 }
@@ -210,17 +212,22 @@ orders_apply(Orders *orders, Counts *counts)
 	CountLimits limits = count_limits_now(orders->worker);
 	Recount recount = {.view = current_view(orders, limits.ages.now),
 	                   .now = limits.ages.now / USECS_PER_SEC * USECS_PER_SEC,
+	                   .minutes_since = limits.minutes_since,
 	                   .counter = orders->counter,
+	                   .hourly_counter = orders->hourly_counter,
 	                   .discarded_from = orders->rewinds_from,
 	                   .entries.context = CurrentMemoryContext};
 
 	if (orders_are_rewinding(orders))
 		rewind_some(orders, &recount.view);
 	counter_set_limits(orders->counter, limits);
+	limits.minutes_from = DT_NOEND;
+	counter_set_limits(orders->hourly_counter, limits);
 	apply_changes(&recount, lappend(list_copy(counts->orders), &orders->found));
 	order_changes_free(&orders->found);
 	orders->found = (OrderChanges){0};
 	counter_take(orders->counter, counts);
+	counter_take(orders->hourly_counter, counts);
 	if (recount.entries.length > 0)
 		counts->batch.orders = list_make1(copy_of(buffer_text(&recount.entries)));
 }

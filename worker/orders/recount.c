@@ -17,10 +17,12 @@ adjustment_for(const Recount *recount, const KeptEvent *counted, const KeptEvent
 }
 
 static void
-adjust(Recount *recount, const Adjustment *adjustment)
+adjust(Recount *recount, const Adjustment *adjustment, const KeptEvent *place)
 {
+	bool has_minutes = place->minutes_since == recount->minutes_since;
+
 	if (adjustment->signal != NULL && adjustment->at < recount->discarded_from)
-		counter_adjust(recount->counter, adjustment);
+		counter_adjust(has_minutes ? recount->counter : recount->hourly_counter, adjustment);
 }
 
 void
@@ -36,7 +38,7 @@ recount_event(Recount *recount, const KeptEvent *event, Direction direction)
 	adjustment.lines = event->lines;
 	adjustment.line_count = event->line_count;
 	adjustment.no_person = no_person;
-	adjust(recount, &adjustment);
+	adjust(recount, &adjustment, event);
 	if (no_person != NULL)
 		pfree(no_person);
 }
@@ -49,28 +51,28 @@ recount_refund(Recount *recount, const Refund *refund, Direction direction)
 
 	/* Nothing remembers a guest's other lines, so the guest goes with the last of them. */
 	bool no_person = !refund->reversal->has_people || !order->has_people ||
-	                 (order->user == NO_USER && !refund->empties_item);
+	                 (order->user == NO_USER && !refund->takes_person);
 
 	adjustment.lines = &refund->line;
 	adjustment.line_count = 1;
 	adjustment.partial = &refund->is_partial;
 	adjustment.no_person = &no_person;
-	adjust(recount, &adjustment);
+	adjust(recount, &adjustment, order);
 }
 
 void
 recount_refunds(Recount *recount, const List *events, Direction direction)
 {
-	List *refunds = refunds_of(events);
-	ListCell *cell;
+	const KeptEvent **array = palloc(list_length(events) * sizeof(KeptEvent *));
 
-	foreach (cell, refunds)
-	{
-		const Refund *refund = lfirst(cell);
+	for (int i = 0; i < list_length(events); i++)
+		array[i] = list_nth(events, i);
 
-		if (refund->order != NULL)
-			recount_refund(recount, refund, direction);
+	Refunds refunds = refunds_of(array, list_length(events));
+
+	for (uint32 i = 0; i < refunds.count; i++)
+		if (refunds.array[i].order != NULL)
+			recount_refund(recount, &refunds.array[i], direction);
 		else
-			recount_event(recount, refund->reversal, direction);
-	}
+			recount_event(recount, refunds.array[i].reversal, direction);
 }

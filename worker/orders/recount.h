@@ -10,7 +10,9 @@ typedef struct Recount
 {
 	OrderView view;
 	TimestampTz now;
+	TimestampTz minutes_since; /* see Worker */
 	Counter *counter;
+	Counter *hourly_counter; /* for events that were counted before the five-minute totals began */
 	TimestampTz discarded_from; /* a replay has deleted the totals from then on; else DT_NOEND */
 	ByteBuffer entries;         /* those that the commit adds */
 } Recount;

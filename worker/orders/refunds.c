@@ -5,6 +5,8 @@
 #include "common/decode/line_value.h"
 #include "worker/orders/refunds.h"
 
+#define NO_ITEM text_of("")
+
 typedef struct Remainder
 {
 	const KeptEvent *order;
@@ -18,6 +20,8 @@ typedef struct Queue
 {
 	Remainder *first;
 	Remainder *last;
+	bool has_person; /* some lines of the first's event are gone */
+	uint32 person;   /* the refund that will take the person, if the rest go too */
 } Queue;
 
 /* What is left of one item under one signal. */
@@ -29,15 +33,14 @@ typedef struct Stock
 
 typedef struct Settlement
 {
-	ItemTable stocks; /* tagged by signal */
-	List *signals;    /* those that have an event */
-	List *refunds;
+	ItemTable stocks; /* tagged by signal; a signal that has any event also has NO_ITEM */
+	Refunds refunds;
 } Settlement;
 
 /* Sorting is not stable by itself, so an event carries its place. */
 typedef struct PlacedEvent
 {
-	KeptEvent *event;
+	const KeptEvent *event;
 	int place;
 } PlacedEvent;
 
@@ -65,7 +68,7 @@ stock_of(Settlement *settlement, int signal, Text item)
 static void
 add_order(Settlement *settlement, const KeptEvent *order)
 {
-	settlement->signals = list_append_unique_int(settlement->signals, order->signal);
+	stock_of(settlement, order->signal, NO_ITEM);
 	for (const Line *line = order->lines; line < order->lines + order->line_count; line++)
 	{
 		Stock *stock = stock_of(settlement, order->signal, line->item);
@@ -95,23 +98,26 @@ line_with_units(const Remainder *remainder, int64 units)
 static Refund *
 add_refund(Settlement *settlement, const KeptEvent *reversal, const KeptEvent *order)
 {
-	Refund *refund = palloc(sizeof(Refund));
+	Refunds *refunds = &settlement->refunds;
 
-	*refund = (Refund){reversal, order};
-	settlement->refunds = lappend(settlement->refunds, refund);
-	return refund;
+	array_reserve(CurrentMemoryContext, refunds->array, refunds->capacity, refunds->count + 1);
+	refunds->array[refunds->count] = (Refund){reversal, order};
+	return &refunds->array[refunds->count++];
 }
 
 static void
 take_line(Settlement *settlement, const KeptEvent *reversal, Queue *queue)
 {
 	const Remainder *taken = queue->first;
-	Refund *refund = add_refund(settlement, reversal, taken->order);
+	Refunds *refunds = &settlement->refunds;
 
+	add_refund(settlement, reversal, taken->order)->line = taken->left;
 	queue->first = taken->next;
-	refund->line = taken->left;
-	refund->empties_item =
-		taken->left.units > 0 && (taken->next == NULL || taken->next->order != taken->order);
+	if (!queue->has_person || reversal->signal < refunds->array[queue->person].reversal->signal)
+		queue->person = refunds->count - 1;
+	queue->has_person = taken->next != NULL && taken->next->order == taken->order;
+	if (!queue->has_person)
+		refunds->array[queue->person].takes_person = taken->left.units > 0;
 }
 
 static void
@@ -154,7 +160,7 @@ apply_reversal(Settlement *settlement, const KeptEvent *reversal)
 {
 	ItemTable *stocks = &settlement->stocks;
 
-	if (!list_member_int(settlement->signals, reversal->reverses))
+	if (items_find(stocks, NO_ITEM, reversal->reverses, item_hash(NO_ITEM)) == NO_ENTRY)
 	{
 		add_refund(settlement, reversal, NULL);
 		return;
@@ -174,15 +180,14 @@ apply_reversal(Settlement *settlement, const KeptEvent *reversal)
 	}
 }
 
-List *
-refunds_of(const List *events)
+Refunds
+refunds_of(const KeptEvent *const *events, int count)
 {
-	int count = list_length(events);
 	PlacedEvent *sorted = palloc(count * sizeof(PlacedEvent));
 	Settlement settlement = {0};
 
 	for (int i = 0; i < count; i++)
-		sorted[i] = (PlacedEvent){list_nth(events, i), i};
+		sorted[i] = (PlacedEvent){events[i], i};
 	qsort(sorted, count, sizeof(PlacedEvent), compare_events);
 
 	items_init(&settlement.stocks, sizeof(Stock));

@@ -2,8 +2,6 @@
 #ifndef RANKING_REFUNDS_H
 #define RANKING_REFUNDS_H
 
-#include "nodes/pg_list.h"
-
 #include "worker/orders/kept_event.h"
 
 /* What one reversal takes from one line. It counts for the reversal's signal. */
@@ -12,14 +10,26 @@ typedef struct Refund
 	const KeptEvent *reversal;
 	const KeptEvent *order; /* NULL if there is none yet, so that the reversal counts by itself */
 	Line line;
-	bool is_partial;   /* some of the line is left */
-	bool empties_item; /* the order's event has no units of the item left, in any of its lines */
+	bool is_partial; /* some of the line is left */
+
+	/*
+	 * Once an event has no units of an item left, one of the refunds that took them has this set.
+	 * As for people who are known, it is one of the reversal that has the lowest signal id.
+	 */
+	bool takes_person;
 } Refund;
 
+typedef struct Refunds
+{
+	Refund *array;
+	uint32 count;
+	uint32 capacity;
+} Refunds;
+
 /*
- * Takes a list of the KeptEvent of one order. Events that are equal in time and id apply in the
- * order of the list. Returns a list of Refund, in the current context.
+ * Takes the events of one order. Those that are equal in time and id apply in the order given. The
+ * result is in the current context.
  */
-extern List *refunds_of(const List *events);
+extern Refunds refunds_of(const KeptEvent *const *events, int count);
 
 #endif
