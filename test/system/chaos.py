@@ -13,7 +13,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from harness import Board, Clock, Settings, Stack, assert_exact, simulate, simulator, wait_until
+from harness import (
+    Audience,
+    Board,
+    Clock,
+    List,
+    Settings,
+    Stack,
+    assert_exact,
+    simulate,
+    simulator,
+    wait_until,
+)
 from harness.faults import FAULTS, offsets_not_committed
 from test_order_property import ChangingShop
 
@@ -21,6 +32,13 @@ ROUND_SECONDS = 1.5
 BACKLOG_EVENTS = 400_000
 THREADS = 4
 HOUR_MS = 3_600_000
+
+# The audiences that are audited, and which of the simulator's events are in each.
+LIVE_AUDIENCE, LIST_AUDIENCE = "country=KR", "age=20-24|25-29,platform=app"
+AUDIENCES = {
+    LIVE_AUDIENCE: lambda event: event["country"] == "KR",
+    LIST_AUDIENCE: lambda event: event["age"] in ("20-24", "25-29") and event["platform"] == "app",
+}
 
 
 class Miscounted(AssertionError):
@@ -35,11 +53,12 @@ class Ledger:
     def __init__(self, oracle):
         self.oracle = oracle
         self.ids = set()
-        self.lines = Counter()  # by the hour's start in seconds, item and signal
+        # For the whole board and each audience: by the hour's start in seconds, item and signal.
+        self.lines = {audience: Counter() for audience in (None, *AUDIENCES)}
         self.counted = self.duplicates = 0
 
     def add(self, messages):
-        lines = Counter()
+        events = []
         for event in map(json.loads, messages):
             if "event_id" in event:
                 event_id = int(event["event_id"], 16)
@@ -47,31 +66,43 @@ class Ledger:
                     self.duplicates += 1
                     continue
                 self.ids.add(event_id)
-            self.counted += 1
-            hour = event["at"] // HOUR_MS * 3600
-            for line in event.get("items", (event,)):
-                lines[hour, line["item"], event["type"]] += 1
-        self.lines.update(lines)
+            events.append(event)
+        self.counted += len(events)
+        self.add_lines(None, events)
+        for audience, matches in AUDIENCES.items():
+            self.add_lines(audience, filter(matches, events))
+
+    def add_lines(self, audience, events):
+        lines = Counter(
+            (event["at"] // HOUR_MS * 3600, line["item"], event["type"])
+            for event in events
+            for line in event.get("items", (event,))
+        )
+        self.lines[audience].update(lines)
 
         # Quantities are positive, so under the `counts` preset each line is worth 1.
         for hour in {key[0] for key in lines}:
             totals = ((key[1:], (n, n)) for key, n in lines.items() if key[0] == hour)
-            self.oracle.add_totals(datetime.fromtimestamp(hour, UTC), totals)
+            self.oracle.add_totals(datetime.fromtimestamp(hour, UTC), totals, audience)
 
     def audit(self, board):
         board.sync("600 s")
-        rows = board.db.rows(
-            """SELECT extract(epoch FROM window_start)::bigint, item, signal, lines
-               FROM ranking.hourly_metrics WHERE board = %s""",
-            board.name,
-        )
-        stored = Counter({row[:3]: row[3] for row in rows})
-        if stored != self.lines:
-            raise Miscounted((self.lines - stored).total(), (stored - self.lines).total())
+        for audience, lines in self.lines.items():
+            rows = board.db.rows(
+                """SELECT extract(epoch FROM window_start)::bigint, item, signal, lines
+                   FROM ranking.hourly_metrics WHERE board = %s""",
+                Audience(board, audience).name if audience else board.name,
+            )
+            stored = Counter({row[:3]: row[3] for row in rows})
+            if stored != lines:
+                raise Miscounted((lines - stored).total(), (stored - lines).total())
+        assert_exact(board)
+        assert_exact(Audience(board, LIVE_AUDIENCE))
+
+    def audit_outcomes(self, board):
         status = board.status()
         outcomes = (status.counted, status.duplicates, status.ignored, status.rejected)
         assert outcomes == (self.counted, self.duplicates, 0, 0), status
-        assert_exact(board)
 
 
 class Chaos:
@@ -82,6 +113,14 @@ class Chaos:
         self.to_kafka = {"brokers": stack.kafka.address, "topic": board.topic}
         # Late and early events, so that closed, current and coming windows all change.
         self.traffic = {"items": items, "ids": 0.5, "start": int(time.time()) - 7200, "span": 8400}
+        self.traffic["attributes"] = True
+        board.add_attribute("country", "age", "platform")
+        board.alter(audiences=["country"])
+        for item in range(1, items, max(items // 50, 1)):
+            board.set_item(str(item), segments=["sale"], hidden=item % 7 == 0)
+        self.list = List(
+            board, weights={"order": 1, "like": 0.5}, periods=["3h"], audience=LIST_AUDIENCE
+        )
 
     def new_traffic(self, events):
         return self.traffic | {"events": events, "seed": self.random.getrandbits(48)}
@@ -144,7 +183,20 @@ class Chaos:
                 self.pile_up()
             self.round(-(-events // len(rounds)), [FAULTS[name] for name in names])
             if number % audit_every == 0 or number == len(rounds):
-                self.ledger.audit(self.board)
+                self.audit()
+                self.ledger.audit_outcomes(self.board)
+
+    def audit(self):
+        self.ledger.audit(self.board)
+        assert_exact(self.list)
+
+    def replay(self, events):
+        """Counts everything again, while more events come and a fault strikes."""
+        name = self.random.choice([name for name in sorted(FAULTS) if "commits" not in name])
+        print(f"replay and {name}", flush=True)
+        self.board.call("replay", datetime.fromtimestamp(self.traffic["start"], UTC).date())
+        self.round(events, [FAULTS[name]])
+        self.audit()
 
 
 class OrderChaos(Chaos):
@@ -224,8 +276,7 @@ def main():
         if options.break_offsets:
             chaos.round(10_000, [offsets_not_committed])
         chaos.run(options.faults, options.events, options.audit_every)
-        board.drop()
-        strike_orders(stack, options)
+        chaos.replay(10_000)
     except Miscounted as error:
         sys.exit(f"FAILED: {error}")
     finally:

@@ -7,7 +7,9 @@ from harness.faults import FAULTS, offsets_not_committed
 
 
 def test_one_fault_of_each_kind_loses_and_repeats_nothing(stack, board):
-    Chaos(stack, board, seed=1, items=1000).run(len(FAULTS), events=200_000, audit_every=2)
+    chaos = Chaos(stack, board, seed=1, items=1000)
+    chaos.run(len(FAULTS), events=200_000, audit_every=2)
+    chaos.replay(5000)
 
 
 @pytest.mark.slow
