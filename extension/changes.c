@@ -65,11 +65,13 @@ tell_workers(void)
 	{
 		BoardSlot *slot = slot_find(lfirst_int(cell));
 
-		if (slot != NULL)
-		{
-			pg_atomic_fetch_add_u64(&slot->feeds, 1);
+		if (slot == NULL)
+			continue;
+
+		uint64 earlier = pg_atomic_fetch_add_u64(&slot->feeds, 1);
+
+		if (earlier == pg_atomic_read_u64(&slot->feeds_seen))
 			slot_wake(slot);
-		}
 	}
 }
 

@@ -33,6 +33,7 @@ static const char *const stall_messages[WORK_KINDS] = {
 	[WORK_KAFKA] = "records are waiting in Kafka, and none has been counted" STALLED,
 	[WORK_INBOX] = "recorded events are waiting, and none has been counted" STALLED,
 	[WORK_ITEMS] = "changes to ranking.items are waiting, and none has been applied" STALLED,
+	[WORK_TABLES] = "rows of a table are waiting, and none has been counted" STALLED,
 	[WORK_REDIS] = "scores are waiting for Redis, and have come no nearer to being written" STALLED,
 };
 

@@ -83,6 +83,7 @@ BEGIN
         RAISE 'a board cannot have more than 255 attributes, dropped ones included'
             USING ERRCODE = 'program_limit_exceeded';
     ELSE
+        PERFORM ranking._check_attribute_columns(b.id, name);
         INSERT INTO ranking._attribute VALUES (b.id, had.ever + 1, name, ranking._now());
     END IF;
 END

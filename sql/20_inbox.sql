@@ -43,17 +43,26 @@ CREATE FUNCTION ranking._requeue(board integer, until timestamptz, ids bigint[])
 LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
     WITH taken AS (
         DELETE FROM ranking._rejected
-        WHERE board_id = board AND id = ANY (ids) RETURNING *
+        WHERE board_id = board AND id = ANY (ids)
+        RETURNING *, EXISTS (SELECT FROM ranking._source s
+                             WHERE s.id = source_id AND s.relation IS NOT NULL) AS is_table_row
+    ), logged AS (
+        -- A table's row is read from the table again, since it may have changed.
+        INSERT INTO ranking._table_change (source_id, board_id, changed_at, leaf, rejections, keys)
+        SELECT source_id, board_id, coalesce(record_time, '-infinity'), 0, cardinality(reasons),
+               '\x01'::bytea || key || '\x0a'::bytea
+        FROM taken WHERE is_table_row ORDER BY id
+        RETURNING rejections
     ), queued AS (
         INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset",
                                     key, headers, only_events, counts_from, counts_until, rejections)
         SELECT board_id, record_time, payload, source_id, partition, "offset", key, headers,
                only_events, counts_from, least(counts_until, until),
                CASE WHEN counts_until IS NULL THEN cardinality(reasons) END
-        FROM taken ORDER BY id
+        FROM taken WHERE NOT is_table_row ORDER BY id
         RETURNING rejections
     )
-    SELECT coalesce(sum(rejections), 0) FROM queued
+    SELECT coalesce(sum(rejections), 0) FROM (TABLE queued UNION ALL TABLE logged) moved
 $$;
 
 CREATE FUNCTION ranking.retry_rejected(board text) RETURNS bigint
@@ -83,11 +92,12 @@ CREATE FUNCTION ranking._readable(bytes bytea) RETURNS text
 
 -- A row with counts_until is left out: the replay that made it reads the same record from Kafka.
 CREATE VIEW ranking.rejected AS
-SELECT b.name AS board, s.topic, r.partition, r."offset", e.reason,
+SELECT b.name AS board, s.topic, CASE WHEN s.relation IS NULL THEN r.partition END AS partition,
+       CASE WHEN s.relation IS NULL THEN r."offset" END AS "offset", e.reason,
        ranking._readable(r.payload) AS payload, r.payload AS payload_bytes,
        coalesce(r.only_events[e.number] + 1, e.number::integer) AS event_number,
        ranking._readable(r.key) AS key, r.record_time, r.rejected_at,
-       nullif(s.cluster, '') AS cluster
+       nullif(s.cluster, '') AS cluster, s.relation
 FROM ranking._rejected r
 JOIN ranking._board b ON b.id = r.board_id
 LEFT JOIN ranking._source s ON s.id = r.source_id
@@ -96,14 +106,15 @@ WHERE r.counts_until IS NULL;
 
 COMMENT ON VIEW ranking.rejected IS 'The newest events that could not be counted, and why';
 COMMENT ON COLUMN ranking.rejected.board IS 'The board that rejected it';
-COMMENT ON COLUMN ranking.rejected.topic IS 'The Kafka topic; null for record()';
+COMMENT ON COLUMN ranking.rejected.topic IS 'The Kafka topic; null for record() and for a table';
 COMMENT ON COLUMN ranking.rejected.partition IS 'The Kafka partition';
 COMMENT ON COLUMN ranking.rejected."offset" IS 'The Kafka record''s offset';
 COMMENT ON COLUMN ranking.rejected.reason IS 'What is wrong with the event';
 COMMENT ON COLUMN ranking.rejected.payload IS 'The whole message, with \xNN for bytes that are not text';
 COMMENT ON COLUMN ranking.rejected.payload_bytes IS 'The message exactly, cut just past the size limit';
 COMMENT ON COLUMN ranking.rejected.event_number IS 'Which event of the message it is, from 1';
-COMMENT ON COLUMN ranking.rejected.key IS 'The Kafka record''s key';
+COMMENT ON COLUMN ranking.rejected.key IS 'The Kafka record''s key, or the row''s primary key';
 COMMENT ON COLUMN ranking.rejected.record_time IS 'The Kafka record''s timestamp';
 COMMENT ON COLUMN ranking.rejected.rejected_at IS 'When it was rejected';
 COMMENT ON COLUMN ranking.rejected.cluster IS 'The topic''s cluster; null for the default one';
+COMMENT ON COLUMN ranking.rejected.relation IS 'The table, if the source is one';

@@ -61,7 +61,7 @@ SELECT b.name AS board, s.topic, s.mapping, s.start,
            pg_catalog.format('one user has %s%% of recent events: block a bot in ranking.blocked_users, '
                              'or name a placeholder for guests in the mapping''s nulls',
                              pg_catalog.round(100 * u.top_user_share))
-       END AS warning
+       END AS warning, s.relation
 FROM ranking._source s
 JOIN ranking._board b ON b.id = s.board_id
 LEFT JOIN ranking._source_tally t ON t.source_id = s.id
@@ -89,10 +89,11 @@ COMMENT ON COLUMN ranking.sources.no_user_share IS
 COMMENT ON COLUMN ranking.sources.top_user_share IS
     'About the share of recent events that its most active user has; 0 if none stands out';
 COMMENT ON COLUMN ranking.sources.warning IS 'What to do if one user has a tenth of the events or more';
+COMMENT ON COLUMN ranking.sources.relation IS 'The table, if the source is one, by its name when it was added';
 
 CREATE VIEW ranking.ignored AS
 SELECT b.name AS board, s.topic, nullif(ranking._readable(i.type), '') AS type, i.events, i.reason,
-       i.last_seen_at, nullif(s.cluster, '') AS cluster
+       i.last_seen_at, nullif(s.cluster, '') AS cluster, s.relation
 FROM ranking._ignored i
 JOIN ranking._board b ON b.id = i.board_id
 LEFT JOIN ranking._source s ON s.id = i.source_id
@@ -105,4 +106,5 @@ COMMENT ON COLUMN ranking.ignored.type IS 'The type as the producer wrote it, if
 COMMENT ON COLUMN ranking.ignored.events IS 'How many were ignored since the type entered this list';
 COMMENT ON COLUMN ranking.ignored.reason IS 'Why they were ignored';
 COMMENT ON COLUMN ranking.ignored.last_seen_at IS 'When the last one was ignored';
+COMMENT ON COLUMN ranking.ignored.relation IS 'The table, if the source is one';
 COMMENT ON COLUMN ranking.ignored.cluster IS 'The topic''s cluster; null for the default one';

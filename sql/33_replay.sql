@@ -64,6 +64,8 @@ DECLARE
           AND EXISTS (SELECT FROM ranking._partition_day
                       WHERE source_id = s.id AND day_start >= since)
         UNION ALL
+        SELECT * FROM ranking._unreadable_tables(board, since)
+        UNION ALL
         SELECT format('partition %s of topic "%s" %s', partition, (source).topic, loss)
         FROM ranking._replay_plan(since, logs) WHERE loss IS NOT NULL);
 BEGIN
@@ -154,6 +156,7 @@ BEGIN
     SELECT coalesce(jsonb_object_agg(id, ranking._logs_to_replay(s, discard_from)), '{}') INTO logs
     FROM ranking._source s WHERE board_id = edited.id AND NOT dropped AND relation IS NULL;
 
+    PERFORM ranking._reread_tables(edited.id, discard_from);
     PERFORM ranking._at_commit(edited.id, 'replay', jsonb_build_object(
         'since', discard_from, 'logs', logs, 'force', force,
         'losses', ranking._check_replay(edited.id, discard_from, logs, force, '[]')));

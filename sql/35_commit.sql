@@ -46,6 +46,8 @@ BEGIN
         PERFORM ranking._check_replay(board, since, given -> 'logs', (given ->> 'force')::boolean,
                                       given -> 'losses');
         PERFORM ranking._rewind_board(board, since, given -> 'logs');
+    WHEN 'follow_table' THEN
+        NULL; -- ranking._create_triggers has taken it.
     WHEN 'reclaim_keys' THEN
         UPDATE ranking._claim SET yielded = NULL, take_over = (given ->> 'take_over')::boolean
         WHERE board_id = board;
@@ -102,6 +104,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     step ranking._pending_step;
 BEGIN
+    PERFORM ranking._create_triggers(board);
     PERFORM ranking._lock_worker(board);
     IF NOT EXISTS (SELECT FROM ranking._board WHERE id = board) THEN
         PERFORM ranking._delete_board_data(board);
@@ -118,5 +121,6 @@ BEGIN
         PERFORM ranking._take_step(board, step.action, step.arguments);
     END LOOP;
     DELETE FROM ranking._pending_step WHERE board_id = board;
+    PERFORM ranking._drop_triggers(board);
 END
 $$;

@@ -11,7 +11,8 @@ UNION ALL
 SELECT 'read', pg_catalog.format('SELECT (%I) ON ranking.rejected', a.attname)
 FROM ranking._relation r JOIN pg_catalog.pg_attribute a ON a.attrelid = r.relation
 WHERE r.name = 'rejected'
-  AND a.attname IN ('board', 'topic', 'partition', 'offset', 'reason', 'rejected_at', 'cluster')
+  AND a.attname IN ('board', 'topic', 'partition', 'offset', 'reason', 'rejected_at', 'cluster',
+                    'relation')
 UNION ALL
 -- Not TRIGGER: a trigger would run with the rights of whoever drops a board.
 SELECT 'admin', 'INSERT, UPDATE, DELETE, TRUNCATE ON ranking.items'
@@ -104,3 +105,7 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- PostgreSQL copies a trigger to a new partition with the rights of whoever creates that. The
+-- function does nothing on a table that is not a source.
+GRANT EXECUTE ON FUNCTION ranking._log_row TO PUBLIC;

@@ -20,6 +20,7 @@
 #include "worker/publish/item_changes.h"
 #include "worker/publish/publisher.h"
 #include "worker/sync.h"
+#include "worker/tables/tables.h"
 #include "worker/transform/transformer.h"
 #include "worker/upkeep/upkeep.h"
 
@@ -47,6 +48,7 @@ typedef struct Pipeline
 	IdLog *ids;
 	Consumer *consumer;
 	Inbox *inbox;
+	Tables *tables;
 	Feeds feeds;
 	Orders *orders;
 	CombinationLimit *combinations;
@@ -71,6 +73,7 @@ mark_feeds(Pipeline *pipeline)
 	transaction_begin_reading(pipeline->worker);
 	feed_mark(&pipeline->feeds.inbox, inbox_newest(pipeline->inbox));
 	feed_mark(&pipeline->feeds.items, item_changes_newest(pipeline->worker->board));
+	tables_mark(pipeline->tables);
 	transaction_commit(pipeline->worker);
 	pipeline->next_mark_ms = clock_ms() + MARK_MS;
 }
@@ -98,6 +101,7 @@ create_stages(Pipeline *pipeline)
 	pipeline->consumer = consumer_create(worker, sources, id_set);
 	pipeline->inbox = inbox_create(worker, sources, id_set);
 	pipeline->orders = orders_create(worker, id_set);
+	pipeline->tables = tables_create(worker, sources, id_set, pipeline->orders);
 	pipeline->upkeep = upkeep_create(worker, pipeline->ids, pipeline->scoreboard);
 	transaction_commit_async(worker);
 	mark_feeds(pipeline);
@@ -122,10 +126,18 @@ read_progress(const Pipeline *pipeline)
 	return &consumer_status(pipeline->consumer)->progress;
 }
 
+/* Whether a transform or a table has messages for the main thread that are not counted yet. */
+static bool
+awaits_messages(const Pipeline *pipeline)
+{
+	return inbox_awaits(pipeline->inbox) != NULL || tables_obstacle(pipeline->tables) != NULL;
+}
+
 static bool
 has_backlog(const Pipeline *pipeline)
 {
-	return consumer_status(pipeline->consumer)->has_backlog;
+	return consumer_status(pipeline->consumer)->has_backlog ||
+	       tables_are_scanning(pipeline->tables);
 }
 
 /*
@@ -153,14 +165,16 @@ report(Pipeline *pipeline)
 	Work work[WORK_KINDS] = {[WORK_KAFKA] = status->progress.work,
 	                         [WORK_INBOX] = feed_work(&pipeline->feeds.inbox),
 	                         [WORK_ITEMS] = feed_work(&pipeline->feeds.items),
+	                         [WORK_TABLES] = tables_report(pipeline->tables),
 	                         [WORK_REDIS] = publisher_work(pipeline->publisher)};
 
 	/*
 	 * Redis is not written during a replay, so the replay's progress counts as progress for Redis.
 	 */
 	if (pipeline->committer->replaying)
-		work[WORK_REDIS] = (Work){true, people_progress(pipeline->people) +
-		                                    work[WORK_KAFKA].progress + work[WORK_INBOX].progress};
+		work[WORK_REDIS] =
+			(Work){true, people_progress(pipeline->people) + work[WORK_KAFKA].progress +
+		                     work[WORK_INBOX].progress + work[WORK_TABLES].progress};
 
 	if (!committer_has_journal(pipeline->committer))
 		people_trim(pipeline->people, pipeline->memory.exhausted);
@@ -181,6 +195,7 @@ drain_feeds(Pipeline *pipeline, Counts *counts)
 {
 	feed_note_drain(&pipeline->feeds.inbox,
 	                inbox_drain(pipeline->inbox, count_limits_now(pipeline->worker), counts));
+	tables_drain(pipeline->tables, counts);
 
 	bool took_any = item_changes_apply(pipeline->scoreboard);
 
@@ -214,12 +229,13 @@ commit(Pipeline *pipeline, CommitOptions options)
 {
 	Feeds *feeds = &pipeline->feeds;
 	bool drains =
-		can_count(pipeline) && (feeds_have_rows(feeds) || inbox_has_results(pipeline->inbox));
+		can_count(pipeline) && (feeds_have_rows(feeds) || inbox_has_results(pipeline->inbox) ||
+	                            tables_are_ready(pipeline->tables));
 	Counts counts = {0};
 
 	/* This is read before the snapshot is taken, so that rows which it misses are noticed later. */
 	if (drains)
-		feeds->seen = pg_atomic_read_u64(&feeds->slot->feeds);
+		pg_atomic_exchange_u64(&feeds->slot->feeds_seen, pg_atomic_read_u64(&feeds->slot->feeds));
 	transaction_begin(pipeline->worker);
 	MemoryContextSwitchTo(pipeline->pass);
 	options.takes_item_changes = drains && drain_feeds(pipeline, &counts);
@@ -234,7 +250,7 @@ commit(Pipeline *pipeline, CommitOptions options)
 	options.must_apply |= people_count(pipeline->people, &counts.batch, people_pace(pipeline));
 	options.ends_replay = pipeline->committer->replaying && read_progress(pipeline)->caught_up &&
 	                      feeds->inbox.oldest == NO_ROW && !people_hold_counts(pipeline->people) &&
-	                      !orders_are_rewinding(pipeline->orders) && !inbox_awaits(pipeline->inbox);
+	                      !orders_are_rewinding(pipeline->orders) && !awaits_messages(pipeline);
 
 	int64 stored_bytes = committer_commit(pipeline->committer, &counts, options);
 
@@ -283,6 +299,8 @@ commit_wait_ms(const Pipeline *pipeline)
 	if (load.is_full || orders_are_rewinding(pipeline->orders) ||
 	    read_progress(pipeline)->has_changes || (load.messages > 0 && pipeline->memory.exhausted))
 		return 0;
+	if (can_count(pipeline) && tables_are_ready(pipeline->tables))
+		return 0;
 	if (people_hold_counts(pipeline->people) && people_pace(pipeline) == PEOPLE_LIVE)
 		return 0;
 	if (can_count(pipeline) && inbox_has_results(pipeline->inbox))
@@ -298,7 +316,7 @@ commit_wait_ms(const Pipeline *pipeline)
 		                                                                : QUIET_COMMIT_MS) -
 		       waited;
 	if (can_count(pipeline) && committer->replaying && read_progress(pipeline)->caught_up &&
-	    !inbox_awaits(pipeline->inbox))
+	    !awaits_messages(pipeline))
 		return 0;
 	return has_uncommitted_work(pipeline) ? committer_apply_wait_ms(committer) : MAX_SLEEP_MS;
 }
@@ -339,7 +357,8 @@ sync_failure(const Pipeline *pipeline)
 
 	if (status->reach == REACH_FAILED)
 		return pstrdup(status->why);
-	return awaited && transformer_is_unusable(awaited) ? transformer_trouble(awaited) : NULL;
+	return awaited && transformer_is_unusable(awaited) ? transformer_trouble(awaited)
+	                                                   : tables_failure(pipeline->tables);
 }
 
 /*
@@ -358,6 +377,8 @@ sync_obstacle(const Pipeline *pipeline)
 	if (awaited != NULL)
 		return transformer_trouble(awaited) ? transformer_trouble(awaited)
 		                                    : "rejected messages are being transformed again";
+	if (tables_obstacle(pipeline->tables) != NULL)
+		return tables_obstacle(pipeline->tables);
 	if (pipeline->committer->replaying)
 		return "a replay has not caught up";
 	return feeds_reached_marks(&pipeline->feeds) ? NULL
@@ -413,7 +434,8 @@ count_for_sync(Pipeline *pipeline)
 	else
 	{
 		sync_note_counted(&pipeline->sync, pipeline->committer->sequence,
-		                  status.reach == REACH_HELD ? status.why : "");
+		                  status.reach == REACH_HELD ? status.why
+		                                             : tables_warning(pipeline->tables));
 		people_demand(pipeline->people);
 		if (people_met_demand(pipeline->people))
 			publisher_demand(pipeline->publisher);
@@ -476,7 +498,7 @@ upkeep_step(Pipeline *pipeline)
 {
 	UpkeepState state = {
 		.applied_sequence = pipeline->committer->applied_sequence,
-		.read_until = feeds_have_rows(&pipeline->feeds) || inbox_awaits(pipeline->inbox)
+		.read_until = feeds_have_rows(&pipeline->feeds) || awaits_messages(pipeline)
 	                      ? DT_NOBEGIN
 	                      : read_progress(pipeline)->slowest_time,
 		.has_backlog = has_backlog(pipeline) || people_hold_counts(pipeline->people),

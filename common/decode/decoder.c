@@ -443,3 +443,15 @@ event_settle_time(Decoder *decoder, Event *event, TimestampTz record_time, const
 		return;
 	reject_time(decoder, event, fault);
 }
+
+/* A message that has no array of events is read as one event, so the paths of both count. */
+bool
+decoder_reads_member(const Decoder *decoder, Text name)
+{
+	for (Scope scope = SCOPE_MESSAGE; scope <= SCOPE_EVENT; scope++)
+		for (const Step *step = decoder->mapping.layout.trees[scope]->root.members; step != NULL;
+		     step = step->sibling)
+			if (text_equal((Text){step->name, (int) step->name_length}, name))
+				return true;
+	return false;
+}

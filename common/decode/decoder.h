@@ -34,6 +34,9 @@ extern bool decoder_reads_rows(const Decoder *decoder);
 /* Whether `row` names a whole message, which `events` splits into the parts of one version. */
 extern bool decoder_shares_rows(const Decoder *decoder);
 
+/* Whether any path begins with the message's member of this name, which is in UTF-8. */
+extern bool decoder_reads_member(const Decoder *decoder, Text name);
+
 /*
  * Reports how often each path that the user wrote has been absent since the last such call. No
  * thread may be decoding with it meanwhile.

@@ -1,7 +1,6 @@
 /* Reads and deletes the rows of ranking._inbox. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/array.h"
 
 #include "common/storage/inbox_rows.h"
@@ -177,30 +176,11 @@ inbox_take_peeked(const Board *board, const int64 *ids, int count)
 }
 
 int64
-inbox_oldest_id(const Board *board, int64 from_id)
+inbox_oldest_id(int32 board_id, int64 from_id)
 {
 	Rows rows = query_fresh("SELECT id FROM ranking._inbox WHERE board_id = $1 AND id >= $2"
 	                        " AND" UNTRANSFORMED " ORDER BY id LIMIT 1",
-	                        ARG_INT32(board->id), ARG_INT64(from_id));
+	                        ARG_INT32(board_id), ARG_INT64(from_id));
 
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
-}
-
-int64
-inbox_last_drawn_id(void)
-{
-	Oid sequence = extension_table("_inbox_id_seq");
-
-	return rows_int64(query_active("SELECT pg_sequence_last_value($1)",
-	                               ARG(REGCLASSOID, ObjectIdGetDatum(sequence))),
-	                  0, 0);
-}
-
-VirtualTransactionId *
-inbox_writers(void)
-{
-	LOCKTAG table;
-
-	SET_LOCKTAG_RELATION(table, MyDatabaseId, extension_table("_inbox"));
-	return GetLockConflicts(&table, ShareLock, NULL);
 }

@@ -2,8 +2,6 @@
 #ifndef RANKING_INBOX_ROWS_H
 #define RANKING_INBOX_ROWS_H
 
-#include "storage/lock.h"
-
 #include "common/decode/decoder.h"
 #include "common/storage/origin.h"
 
@@ -22,16 +20,10 @@ typedef struct InboxMessages
  */
 extern InboxMessages inbox_take(const Board *board, int64 from_id);
 
-extern int64 inbox_oldest_id(const Board *board, int64 from_id); /* of those, or NO_ROW */
+extern int64 inbox_oldest_id(int32 board_id, int64 from_id); /* of those, or NO_ROW */
 
 /* A transform needs time, so its messages are first read, and deleted when they are counted. */
 extern InboxMessages inbox_peek(const Board *board, int32 source_id, int64 from_id);
 extern InboxMessages inbox_take_peeked(const Board *board, const int64 *ids, int count);
-
-/* The last id that was drawn for any board, committed or not. */
-extern int64 inbox_last_drawn_id(void);
-
-/* The transactions that may be adding rows now. The array ends with an invalid one. */
-extern VirtualTransactionId *inbox_writers(void);
 
 #endif

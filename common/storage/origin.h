@@ -7,6 +7,14 @@
 /* The source id of events that come from record(). */
 #define RECORD_SOURCE 0
 
+/* What becomes of a table's row that has no time of its own. */
+typedef enum UntimedRow
+{
+	UNTIMED_COUNTS,          /* at the record's time or else now, unless the board knows it */
+	UNTIMED_COUNTS_IF_KNOWN, /* it may be older than the source */
+	UNTIMED_IS_REJECTED
+} UntimedRow;
+
 typedef struct Origin
 {
 	int32 source_id;
@@ -26,9 +34,10 @@ typedef struct Origin
 	bool is_retry; /* it was rejected once, so later messages of its partition have been read */
 
 	/* These are for a table's rows. */
-	bool is_new_row;     /* the board has no version of it, so none need be looked for */
-	bool only_known_row; /* it is passed over unless the board has a version of it */
-	uint32 reading; /* is stored with the row, and tells orders_sweep_source that it is there */
+	uint32 reading;  /* is stored with the row, and tells orders_sweep_source that it is there */
+	bool is_new_row; /* the board has no version of it, so none need be looked for */
+	UntimedRow untimed;
+	TimestampTz new_rows_from; /* an earlier row is passed over unless the board knows it */
 } Origin;
 
 #endif

@@ -39,6 +39,7 @@ init_slot(BoardSlot *slot)
 	pg_atomic_init_u64(&slot->synced_sequence, 0);
 	pg_atomic_init_u64(&slot->revision, 0);
 	pg_atomic_init_u64(&slot->feeds, 0);
+	pg_atomic_init_u64(&slot->feeds_seen, 0);
 	pg_atomic_init_u32(&slot->extra_threads, 0);
 	pg_atomic_init_u32(&slot->must_reload, false);
 	pg_atomic_init_u64(&slot->sync_requested, 0);

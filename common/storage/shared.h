@@ -31,6 +31,7 @@ typedef enum Trouble
 	TROUBLE_TRANSFORM, /* a source waits for its transform */
 	TROUBLE_KEYS,      /* another writer owns the board's keys in Redis */
 	TROUBLE_REDIS,     /* Redis is unreachable, or refuses writes */
+	TROUBLE_TABLE,     /* a source table is gone, altered or locked */
 	TROUBLE_SOURCE,    /* a source's recent events are rejected or ignored */
 	TROUBLE_OVERFLOW,  /* a day has too many combinations of attribute values */
 	TROUBLE_AUDIENCES, /* a list has more audiences than can be kept in Redis */
@@ -49,10 +50,11 @@ typedef enum Trouble
 /* The kinds of work that can wait for a worker. */
 typedef enum WorkKind
 {
-	WORK_KAFKA, /* records that could be read, and are not committed */
-	WORK_INBOX, /* recorded events */
-	WORK_ITEMS, /* changes to ranking.items */
-	WORK_REDIS  /* sets that are due to be written or marked fresh */
+	WORK_KAFKA,  /* records that could be read, and are not committed */
+	WORK_INBOX,  /* recorded events */
+	WORK_ITEMS,  /* changes to ranking.items */
+	WORK_TABLES, /* rows of source tables */
+	WORK_REDIS   /* sets that are due to be written or marked fresh */
 } WorkKind;
 
 #define WORK_KINDS (WORK_REDIS + 1)
@@ -94,8 +96,13 @@ typedef struct BoardSlot
 	/* The board's revision as the worker knows it. It is 0 from a change until the worker looks. */
 	pg_atomic_uint64 revision;
 
-	/* Counts the transactions that have added to the inbox or to the log of changes to items. */
+	/*
+	 * Counts the transactions that have added to the inbox or to a log of changes. The second is
+	 * its value before the worker's last drain. Only the first transaction after that wakes the
+	 * worker.
+	 */
 	pg_atomic_uint64 feeds;
+	pg_atomic_uint64 feeds_seen;
 
 	/* How many consumer threads the worker has beyond the first of each group of sources. */
 	pg_atomic_uint32 extra_threads;

@@ -24,7 +24,9 @@ List *
 sources_load(const Board *board)
 {
 	Rows rows = query_fresh(
-		"SELECT id, topic, mapping, CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
+		"SELECT id, topic,"
+		"       CASE WHEN relation IS NULL THEN mapping ELSE mapping || '{\"row\": \"key\"}' END,"
+		"       CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
 		"       counted, ignored, rejected, misses, coalesce(last_reason, ''),"
 		"       cluster, format, schema, relation, transform ->> 'function', transform ->> 'role',"
 		"       transform ->> 'owner', transform ->> 'search_path'"

@@ -53,13 +53,15 @@ CREATE ROLE ranking_admin;
 SELECT ranking.grant_access('ranking_reader', 'admin'), ranking.grant_access('ranking_reader', 'read'),
        ranking.grant_access('ranking; Recorder', 'record'), ranking.grant_access('ranking_admin', 'admin');
 
-SELECT is_empty($$SELECT pg_temp.rights('public')$$, 'PUBLIC has nothing');
+SELECT set_eq($$SELECT pg_temp.rights('public')$$, '{_log_row}'::text[],
+              'PUBLIC has only the trigger that a new partition needs');
 SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'$$,
     '{usage,top,rank_of,ranks_of,around,size,percentile_of,chart,movers,explain_score,baseline_top,
       baseline_rank_of,describe_item,parse,select live,select items,select hourly_top,select daily_top,
       select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
       select lists,select rankings,
       audience,select attributes,
+      select table_sources,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
               '{record,sync}'::text[], 'record');
@@ -70,6 +72,7 @@ SELECT set_eq($$SELECT pg_temp.rights('ranking_admin') EXCEPT SELECT pg_temp.rig
       add_attribute,drop_attribute,
       select blocked_users,insert blocked_users,update blocked_users,delete blocked_users,
       truncate blocked_users,
+      add_table_source,alter_table_source,drop_table_source,
       select rejected,insert items,update items,delete items,truncate items}'::text[], 'admin');
 SELECT is_empty($$SELECT name FROM functions JOIN pg_proc p USING (oid)
                   WHERE name ~ '^_' AND p.prosecdef AND has_function_privilege('ranking_admin', oid, 'EXECUTE')$$,
@@ -99,7 +102,8 @@ SELECT throws_ok('SELECT payload FROM ranking.rejected', '42501');
 
 RESET ROLE;
 SELECT ranking.revoke_access('ranking_admin');
-SELECT is_empty($$SELECT pg_temp.rights('ranking_admin')$$, 'revoke_access leaves nothing');
+SELECT is_empty($$SELECT pg_temp.rights('ranking_admin') EXCEPT SELECT pg_temp.rights('public')$$,
+                'revoke_access leaves nothing');
 SELECT lives_ok('DROP ROLE ranking_admin');
 
 SELECT * FROM finish();

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Board, Clock, Server, Settings, Stack, unique_name
+from harness.tables import Shop
 
 CRASH = re.compile(
     r".*(terminated by signal (?!9\b)|(Address|Thread)Sanitizer|runtime error:|TRAP:).*"
@@ -105,3 +106,30 @@ def make_server(tmp_path):
             return server.start() if start else server
 
         yield make
+
+
+@pytest.fixture
+def make_shop(db, make_board):
+    """Makes a table of order lines, with a board that does not read it yet."""
+    with ExitStack() as cleanup:
+
+        def make(definition=None, **options):
+            shop = Shop(db, make_board(partitions=0, **options), definition)
+            cleanup.callback(shop.run, "DROP TABLE IF EXISTS {} CASCADE")
+            return shop
+
+        yield make
+
+
+@pytest.fixture
+def shop(make_shop):
+    return make_shop()
+
+
+@pytest.fixture
+def owner(db):
+    """The name of a role that may create tables, and has no access to the extension."""
+    role = unique_name("role")
+    db.execute(f"CREATE ROLE {role}; GRANT CREATE ON SCHEMA public TO {role}")
+    yield role
+    db.execute(f"RESET ROLE; DROP OWNED BY {role} CASCADE; DROP ROLE {role}")

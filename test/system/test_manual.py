@@ -14,6 +14,7 @@ from harness import ROOT, Clock, Database, Server, Settings
 from harness.manual import examples, stock_shop
 
 PAGES = [p for p in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")) if examples(p.read_text())]
+PAGES.remove(ROOT / "docs/managed.md")  # It takes two servers, so it has a test of its own.
 TOPICS = ("product-events", "orders")
 TIME_OF_OUTPUT = "2026-03-14T10:30+09:00"
 PRODUCTS = """

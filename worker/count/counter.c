@@ -148,7 +148,8 @@ was_read_before(const Origin *origin, const Event *event, int32 position)
 static void
 note_miss(Counter *counter, SourceCounter *source, const Origin *origin, const Event *event)
 {
-	source->misses++;
+	/* It is usual for any number of a table's rows in a run to be deleted, old or excluded. */
+	source->misses += !source->is_table || event->outcome == OUTCOME_REJECTED;
 	strlcpy(source->last_reason, event->reason, REASON_BYTES);
 	if (event->outcome == OUTCOME_IGNORED)
 	{
@@ -173,10 +174,43 @@ check_user(Counter *counter, SourceCounter *source, Event *event)
 	{
 		event->outcome = OUTCOME_IGNORED;
 		event->reason = "its user is in ranking.blocked_users";
-		source->misses--;
+		source->misses -= !source->is_table;
 	}
 	else
 		user_shares_note(&source->users, user);
+}
+
+/*
+ * A table may reach back further than the board, so an old row is no fault. Returns whether the
+ * board should begin to remember the row. One that is ignored is remembered for the time of its
+ * insert.
+ */
+static bool
+settle_table_row(Counter *counter, SourceCounter *source, const Origin *origin, Event *event)
+{
+	bool is_logged = !TIMESTAMP_IS_NOBEGIN(origin->record_time);
+
+	if (event->outcome != OUTCOME_COUNTED)
+		return is_logged;
+	if (!event->has_time && origin->untimed == UNTIMED_IS_REJECTED)
+	{
+		event->outcome = OUTCOME_REJECTED;
+		event->reason = "time is missing, and a backfill needs one";
+		return false;
+	}
+	if (!event->has_time)
+	{
+		event->at = is_logged ? origin->record_time : counter->ages.now;
+		return origin->untimed == UNTIMED_COUNTS;
+	}
+	if (event->at < counter->ages.oldest && !TIMESTAMP_NOT_FINITE(event->at))
+	{
+		event->outcome = OUTCOME_IGNORED;
+		event->reason = "it is older than the board's retention";
+		return false;
+	}
+	event_settle_time(source->decoder, event, DT_NOBEGIN, &counter->ages);
+	return event->at >= origin->new_rows_from;
 }
 
 /* The main thread counts these, once it has looked for their rows. Returns their latest time. */
@@ -188,13 +222,18 @@ add_versions(const Counting *counting, int index, Event *events, int count)
 	RowMessage message = {.origin = &counting->origins[index],
 	                      .key = counting->messages[index].key,
 	                      .from_table = source->is_table,
+	                      .only_if_known = source->is_table,
 	                      .shares_rows = decoder_shares_rows(source->decoder),
 	                      .events = events,
 	                      .event_count = count};
 
 	for (int i = 0; i < count; i++)
 	{
-		event_settle_time(source->decoder, &events[i], message.origin->record_time, &counter->ages);
+		if (source->is_table)
+			message.only_if_known &= !settle_table_row(counter, source, message.origin, &events[i]);
+		else
+			event_settle_time(source->decoder, &events[i], message.origin->record_time,
+			                  &counter->ages);
 		if (counter->reads_users && events[i].outcome == OUTCOME_COUNTED)
 			check_user(counter, source, &events[i]);
 	}
@@ -216,7 +255,8 @@ count_events(void *context, int index, Event *events, int count)
 	{
 		Event *event = &events[i];
 
-		event_settle_time(source->decoder, event, origin->record_time, &counter->ages);
+		if (likely(!source->reads_rows))
+			event_settle_time(source->decoder, event, origin->record_time, &counter->ages);
 		if (unlikely(was_read_before(origin, event, i)))
 		{
 			event->outcome = OUTCOME_IGNORED;

@@ -19,7 +19,6 @@ typedef struct Feed
 typedef struct Feeds
 {
 	BoardSlot *slot;
-	uint64 seen; /* slot->feeds, as it was before the last drain */
 	Feed inbox;
 	Feed items;
 } Feeds;
@@ -50,7 +49,7 @@ static inline bool
 feeds_have_rows(const Feeds *feeds)
 {
 	return feeds->inbox.oldest != NO_ROW || feeds->items.oldest != NO_ROW ||
-	       feeds->seen != pg_atomic_read_u64(&feeds->slot->feeds);
+	       pg_atomic_read_u64(&feeds->slot->feeds_seen) != pg_atomic_read_u64(&feeds->slot->feeds);
 }
 
 /* Whether all the rows that were there at the last look have been taken. */

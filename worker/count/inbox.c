@@ -1,15 +1,9 @@
-/*
- * Drains ranking._inbox.
- *
- * Deleted rows stay in the index until a vacuum, so each search starts from a floor. The floor
- * can't simply follow the rows, since a transaction may commit a low id late. It rises to an id
- * only once every transaction has ended that was writing to the table when that id was the newest.
- */
+/* Drains ranking._inbox. */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
+#include "common/storage/log_floor.h"
 #include "common/storage/partitions.h"
 #include "common/storage/query.h"
 #include "worker/count/inbox.h"
@@ -21,10 +15,7 @@ struct Inbox
 {
 	const Board *board;
 	Counter *counter;
-	int64 floor_id; /* the board has no message below it, and never will */
-	int64 noted_id;
-	VirtualTransactionId *noted_writers; /* who may yet commit ids up to noted_id */
-	int64 settled_id;                    /* no more rows can appear up to this */
+	LogFloor floor;
 	int lane_count;
 	InboxLane lanes[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -36,7 +27,9 @@ inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 	Inbox *inbox = palloc(sizeof(Inbox) + list_length(sources) * sizeof(InboxLane));
 	ListCell *cell;
 
-	*inbox = (Inbox){.board = board, .counter = counter_create(board, sources, ids), .floor_id = 1};
+	*inbox = (Inbox){.board = board,
+	                 .counter = counter_create(board, sources, ids),
+	                 .floor = log_floor("_inbox")};
 	foreach (cell, sources)
 	{
 		int32 id = ((StoredSource *) lfirst(cell))->id;
@@ -48,64 +41,18 @@ inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 	return inbox;
 }
 
-static bool
-noted_writers_have_ended(const Inbox *inbox)
-{
-	for (VirtualTransactionId *writer = inbox->noted_writers;
-	     writer != NULL && VirtualTransactionIdIsValid(*writer); writer++)
-		if (!VirtualXactLock(*writer, false))
-			return false;
-	return true;
-}
-
-static void
-note_writers(Inbox *inbox, int64 newest)
-{
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(inbox));
-
-	if (inbox->noted_writers != NULL)
-		pfree(inbox->noted_writers);
-	inbox->noted_writers = inbox_writers();
-	inbox->noted_id = newest;
-	MemoryContextSwitchTo(caller);
-}
-
-/* Returns an id up to which no more rows can appear, or 0 if no new such id is known yet. */
-static int64
-settled_id(Inbox *inbox, int64 newest)
-{
-	int64 earlier = inbox->noted_id;
-
-	if (!noted_writers_have_ended(inbox))
-		return 0;
-	if (newest != inbox->noted_id)
-		note_writers(inbox, newest);
-	return noted_writers_have_ended(inbox) ? inbox->noted_id : earlier;
-}
-
-/* Returns the id of the oldest message, or NO_ROW, and raises the floor towards it. */
 static int64
 find_oldest(Inbox *inbox)
 {
-	int64 drawn = inbox_last_drawn_id();
-
-	if (drawn < inbox->floor_id)
-		return NO_ROW;
-
-	int64 settled = settled_id(inbox, drawn);
-	int64 oldest = inbox_oldest_id(inbox->board, inbox->floor_id);
-
-	inbox->settled_id = Max(inbox->settled_id, settled);
-	inbox->floor_id = Max(inbox->floor_id, Min(oldest, settled + 1));
-	return oldest;
+	return log_find_oldest(&inbox->floor, inbox_oldest_id, inbox->board->id);
 }
 
 int64
 inbox_newest(Inbox *inbox)
 {
 	for (int i = 0; i < inbox->lane_count; i++)
-		lane_refill(&inbox->lanes[i], inbox->settled_id);
-	return find_oldest(inbox) != NO_ROW ? inbox_last_drawn_id() : 0;
+		lane_refill(&inbox->lanes[i], &inbox->floor);
+	return find_oldest(inbox) != NO_ROW ? log_last_drawn_id(&inbox->floor) : 0;
 }
 
 /* Counts the leading messages that are all of one source, and returns how many there are. */
@@ -156,7 +103,7 @@ drain_lane(Inbox *inbox, InboxLane *lane, Counts *counts)
 
 		count_taken(inbox, taken, rewritten, counts);
 	}
-	lane_refill(lane, inbox->settled_id);
+	lane_refill(lane, &inbox->floor);
 }
 
 int64
@@ -167,7 +114,7 @@ inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts)
 		drain_lane(inbox, &inbox->lanes[i], counts);
 	if (find_oldest(inbox) == NO_ROW)
 		return NO_ROW;
-	count_taken(inbox, inbox_take(inbox->board, inbox->floor_id), NULL, counts);
+	count_taken(inbox, inbox_take(inbox->board, inbox->floor.id), NULL, counts);
 	return find_oldest(inbox);
 }
 

@@ -20,7 +20,8 @@
 typedef struct Source
 {
 	int32 id;
-	const char *topic; /* NULL for record() */
+	const char *topic; /* NULL for record() and for a table */
+	const char *relation;
 	OutcomeCounts outcomes;
 	int64 misses; /* events since the last that counted */
 	char last_reason[REASON_BYTES];
@@ -44,10 +45,10 @@ is_in_trouble(const Source *source)
 	int64 counted = source->outcomes.counted;
 	int64 events = counted + source->outcomes.ignored + source->outcomes.rejected;
 
-	if (source->topic == NULL)
+	if (source->id == RECORD_SOURCE)
 		return false;
 	if (counted == 0)
-		return events > 0;
+		return source->relation != NULL ? source->misses > 0 : events > 0;
 	return source->misses >= Max(LEAST_MISSES, USUAL_RUNS * ((events - source->misses) / counted));
 }
 
@@ -62,6 +63,11 @@ report_trouble(SourceHealth *health)
 			troubled = &health->sources[i];
 	if (troubled == NULL)
 		trouble_clear(health->worker, TROUBLE_SOURCE);
+	else if (troubled != health->reported && troubled->relation != NULL)
+		trouble_report(health->worker, TROUBLE_SOURCE,
+		               "recent rows of table %s were rejected (%s); see ranking.rejected, and mend "
+		               "the rows, or the mapping with alter_table_source",
+		               troubled->relation, troubled->last_reason);
 	else if (troubled != health->reported)
 		trouble_report(
 			health->worker, TROUBLE_SOURCE,
@@ -86,6 +92,7 @@ add_source(SourceHealth *health, const StoredSource *stored)
 
 	*source = (Source){.id = stored->id,
 	                   .topic = stored->topic,
+	                   .relation = stored->relation,
 	                   .outcomes = stored->outcomes,
 	                   .misses = stored->misses,
 	                   .ignored = heap_alloc(sizeof(IgnoredTypes))};

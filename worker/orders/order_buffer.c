@@ -123,7 +123,7 @@ change_of(const OrderBuffer *buffer, const RowMessage *message, const Event *eve
 	                    .has_alias = message->key.length > 0 && !text_equal(message->key, row),
 	                    .is_read_again = origin->is_retry || origin->counts_from != DT_NOBEGIN,
 	                    .is_new = origin->is_new_row,
-	                    .only_if_known = origin->only_known_row,
+	                    .only_if_known = message->only_if_known,
 	                    .record_time =
 	                        origin->record_time != DT_NOBEGIN ? origin->record_time : buffer->now,
 	                    .version = {.has_number = event->has_version, .number = event->version}};

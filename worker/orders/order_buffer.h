@@ -47,7 +47,8 @@ typedef struct RowMessage
 	const Origin *origin;
 	Text key;
 	bool from_table;
-	bool shares_rows; /* its events that have one row are one version together */
+	bool only_if_known; /* it is passed over unless the board has a version of its row */
+	bool shares_rows;   /* its events that have one row are one version together */
 	const Event *events;
 	int event_count;
 } RowMessage;

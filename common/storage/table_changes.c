@@ -1,0 +1,146 @@
+/* Appends to ranking._table_change without SQL, and reads and deletes its rows. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/sequence.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/rel.h"
+
+#include "common/storage/insert.h"
+#include "common/storage/query.h"
+#include "common/storage/table_changes.h"
+
+#define FORMAT_VERSION 1
+#define READ_ENTRIES 2000
+
+static bool
+try_lock(Oid relation)
+{
+	return OidIsValid(relation) && ConditionalLockRelationOid(relation, RowExclusiveLock);
+}
+
+static bool
+try_lock_with_indexes(Oid table_id)
+{
+	ListCell *cell;
+
+	if (!try_lock(table_id))
+		return false;
+
+	Relation table = table_open(table_id, NoLock);
+	List *indexes = RelationGetIndexList(table);
+
+	table_close(table, NoLock);
+	foreach (cell, indexes)
+		if (!try_lock(lfirst_oid(cell)))
+			return false;
+	list_free(indexes);
+	return true;
+}
+
+static bytea *
+pack_keys(Text keys)
+{
+	bytea *packed = palloc(VARHDRSZ + 1 + keys.length);
+
+	SET_VARSIZE(packed, VARHDRSZ + 1 + keys.length);
+	VARDATA(packed)[0] = FORMAT_VERSION;
+	memcpy(VARDATA(packed) + 1, keys.data, keys.length);
+	return packed;
+}
+
+bool
+table_change_try_append(const TableChange *change)
+{
+	static const InsertColumn columns[] = {{"source_id", INT4OID}, {"board_id", INT4OID},
+	                                       {"id", INT8OID},        {"changed_at", TIMESTAMPTZOID},
+	                                       {"leaf", OIDOID},       {"rejections", INT4OID},
+	                                       {"keys", BYTEAOID}};
+	static const bool nulls[lengthof(columns)] = {false};
+	Oid table = extension_table("_table_change");
+	Oid sequence = extension_table("_table_change_id_seq");
+
+	/* The worker's search of the log relies on the table being locked before the id is drawn. */
+	if (!try_lock_with_indexes(table) || !try_lock(sequence))
+		return false;
+
+	Inserter *log = inserter_open(table, columns, lengthof(columns));
+	bytea *keys = pack_keys(change->keys);
+	Datum values[] = {Int32GetDatum(change->source_id),
+	                  Int32GetDatum(change->board_id),
+	                  Int64GetDatum(nextval_internal(sequence, false)),
+	                  TimestampTzGetDatum(change->changed_at),
+	                  ObjectIdGetDatum(change->leaf),
+	                  Int32GetDatum(change->rejections),
+	                  PointerGetDatum(keys)};
+
+	inserter_add(log, values, nulls);
+	inserter_close(log);
+	pfree(keys);
+	return true;
+}
+
+static Text
+unpack_keys(Text packed)
+{
+	if (packed.length == 0 || packed.data[0] != FORMAT_VERSION)
+		elog(ERROR, "ranking._table_change holds keys in an unknown format");
+	return (Text){packed.data + 1, packed.length - 1};
+}
+
+List *
+table_changes_oldest(int32 source_id, int64 from_id, bool *has_more)
+{
+	Rows rows = query_active("SELECT id, changed_at, leaf, rejections, keys"
+	                         " FROM ranking._table_change WHERE source_id = $1 AND id >= $2"
+	                         " ORDER BY id LIMIT $3",
+	                         ARG_INT32(source_id), ARG_INT64(from_id), ARG_INT32(READ_ENTRIES));
+	List *changes = NIL;
+
+	for (int64 row = 0; row < rows.count; row++)
+	{
+		TableChange *change = palloc(sizeof(TableChange));
+
+		*change = (TableChange){.source_id = source_id,
+		                        .id = rows_int64(rows, row, 0),
+		                        .changed_at = rows_time(rows, row, 1),
+		                        .leaf = DatumGetObjectId(rows_datum(rows, row, 2)),
+		                        .rejections = rows_int32(rows, row, 3),
+		                        .keys = unpack_keys(bytes_from_datum(rows_datum(rows, row, 4)))};
+		changes = lappend(changes, change);
+	}
+	*has_more = rows.count == READ_ENTRIES;
+	return changes;
+}
+
+int64
+table_changes_oldest_id(int32 source_id, int64 from_id)
+{
+	Rows rows = query_fresh("SELECT id FROM ranking._table_change WHERE source_id = $1 AND id >= $2"
+	                        " ORDER BY id LIMIT 1",
+	                        ARG_INT32(source_id), ARG_INT64(from_id));
+
+	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
+}
+
+void
+table_changes_delete(int32 source_id, const int64 *ids, int count)
+{
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		elements[i] = Int64GetDatum(ids[i]);
+	query_fresh("DELETE FROM ranking._table_change WHERE source_id = $1 AND id = ANY ($2)",
+	            ARG_INT32(source_id),
+	            ARG(INT8ARRAYOID, PointerGetDatum(construct_array(elements, count, INT8OID, 8, true,
+	                                                              TYPALIGN_DOUBLE))));
+}
+
+void
+table_changes_delete_unwanted(int32 board_id)
+{
+	query_fresh("DELETE FROM ranking._table_change WHERE source_id = ANY (ARRAY("
+	            "    SELECT id FROM ranking._source WHERE board_id = $1 AND dropped))",
+	            ARG_INT32(board_id));
+}
