@@ -22,7 +22,7 @@ def steps(quick: bool) -> list[str]:
             if getattr(WORKLOADS[name], part)
         ]
 
-    with_targets = [*ingest("major"), "latency", "costs", "readers", "memory", "idle"]
+    with_targets = [*ingest("major"), "latency", "costs", "tables", "readers", "memory", "idle"]
     with_targets += ["orders"]
     others = [*ingest("minor"), "segments", "decoding", "recovery", "live", "history", "web"]
     return [step + " --quick" * quick for step in with_targets + others] + ["chart"]

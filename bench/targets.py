@@ -8,6 +8,7 @@ from functools import partial
 import costs
 import orders
 import probes
+import tables
 from contenders import CONTENDERS
 from ingest import WORKLOADS
 from kit import Cell, Results, markdown
@@ -93,6 +94,18 @@ def bounded() -> Iterator[Target]:
     yield Target("the worker's MiB at ten times the orders", many, few, most=1.1)
 
 
+def table_sources() -> Iterator[Target]:
+    for row in (tables.DURABLE, tables.NOT_DURABLE):
+        insert = partial(Figure, "tables", tables.INSERTS, row)
+        title = f"µs an insert into a source, beside a plain table, {row}"
+        yield Target(title, insert("source µs"), insert("plain µs"), most=1.25)
+    backfill, record = (
+        partial(Figure, "tables", tables.LOADS, row) for row in (tables.BACKFILL, tables.RECORD)
+    )
+    yield Target("backfill: rows/s, beside record", backfill("rows/s"), record("rows/s"), least=3)
+    yield Target("backfill: MB left in the inbox and log", backfill("inbox and log MB"), most=1)
+
+
 def watched() -> Iterator[Target]:
     """These have no bound, but should be no worse than docs/benchmarks.md gives them."""
     for title, reader in (("top 20", "ranking.top"), ("rank of an item", "ranking.rank_of")):
@@ -104,7 +117,7 @@ def watched() -> Iterator[Target]:
 
 
 def print_targets() -> None:
-    targets = [*bounded(), *watched()]
+    targets = [*bounded(), *table_sources(), *watched()]
     print(markdown("Target", {target.title: target.cells() for target in targets}), flush=True)
 
 

@@ -98,7 +98,7 @@ class Bench:
             subprocess.run(["cat", *logs], stdout=subprocess.DEVNULL, check=True)
 
     @contextmanager
-    def another_postgres(self, *settings: str) -> Iterator["Bench"]:
+    def another_postgres(self, *settings: str, **environment: str) -> Iterator["Bench"]:
         """A bench with a new PostgreSQL server of its own, and the same Kafka and Redis."""
         stack = copy.copy(self.stack)
         stack.postgres = Server.create(
@@ -108,6 +108,7 @@ class Bench:
             f"ranking.kafka_brokers = '{stack.kafka.address}'",
             f"ranking.redis_url = '{stack.env['REDIS_URL']}'",
             *settings,
+            **environment,
         )
         stack.env = stack.env | {"PGPORT": str(stack.postgres.port)}
         try:
