@@ -44,6 +44,10 @@ settings_define(void)
 	              &ranking_redis_password_file, "", NULL);
 	define_string("ranking.redis_ca_file", "File of certificate authorities for Redis over TLS.",
 	              &ranking_redis_ca_file, "", NULL);
+	define_string("ranking.redis_cert_file", "File of the client certificate for Redis over TLS.",
+	              &ranking_redis_cert_file, "", NULL);
+	define_string("ranking.redis_key_file", "File of that certificate's key, if it is another.",
+	              &ranking_redis_key_file, "", NULL);
 	DefineCustomIntVariable("ranking.memory_limit",
 	                        "Memory at which a board's worker stops consuming.",
 	                        "0 leaves it to ranking.total_memory_limit.", &ranking_memory_limit, 0,

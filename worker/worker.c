@@ -69,6 +69,8 @@ describe_connections(const Worker *worker)
 	describe_file(&description, ranking_kafka_config_file);
 	describe_file(&description, ranking_redis_password_file);
 	describe_file(&description, ranking_redis_ca_file);
+	describe_file(&description, ranking_redis_cert_file);
+	describe_file(&description, ranking_redis_key_file);
 	foreach (cell, worker->clusters)
 		describe_file(&description, kafka_properties_path(lfirst(cell)));
 	return description.data;

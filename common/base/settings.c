@@ -20,6 +20,8 @@ char *ranking_redis_url;
 char *ranking_redis_read_url;
 char *ranking_redis_password_file;
 char *ranking_redis_ca_file;
+char *ranking_redis_cert_file;
+char *ranking_redis_key_file;
 int ranking_memory_limit;
 int ranking_total_memory_limit;
 int ranking_ingest_threads;

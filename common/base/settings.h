@@ -10,6 +10,8 @@ extern char *ranking_redis_url;
 extern char *ranking_redis_read_url;
 extern char *ranking_redis_password_file;
 extern char *ranking_redis_ca_file;
+extern char *ranking_redis_cert_file;
+extern char *ranking_redis_key_file;
 extern int ranking_memory_limit;       /* megabytes, or 0 if it is not set */
 extern int ranking_total_memory_limit; /* likewise */
 extern int ranking_ingest_threads;     /* 0 if it is not set */

@@ -19,9 +19,11 @@ struct RedisClient
 {
 	RedisRole role;
 	int timeout_ms;
-	char *url; /* this and the next two are the settings that routing now follows */
+	char *url; /* this and the next four are the settings that routing now follows */
 	char *password_file;
 	char *ca_file;
+	char *cert_file;
+	char *key_file;
 
 	Routing routing;
 	WaitSet wait_set;
@@ -67,6 +69,8 @@ follow_settings(RedisClient *client)
 	changed |= track(&client->url, use_read_url ? ranking_redis_read_url : ranking_redis_url);
 	changed |= track(&client->password_file, ranking_redis_password_file);
 	changed |= track(&client->ca_file, ranking_redis_ca_file);
+	changed |= track(&client->cert_file, ranking_redis_cert_file);
+	changed |= track(&client->key_file, ranking_redis_key_file);
 	if (!changed)
 		return;
 

@@ -319,7 +319,7 @@ open_connection(Connection *connection)
 	fail_handshake(connection, handshake_begin(connection->target, &handshakes));
 	stage_handshakes(connection, &handshakes);
 	if (!has_failed(connection))
-		stream_open(&connection->stream, &connection->address, connection->target->url.tls);
+		stream_open(&connection->stream, &connection->address, &connection->target->url);
 }
 
 /* Reads before it writes, and only if a reply may be there, which saves a system call. */

@@ -10,20 +10,18 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 
 #include "storage/fd.h"
 
-#include "common/base/files.h"
-#include "common/base/settings.h"
 #include "common/redis/stream.h"
+#include "common/redis/tls.h"
 
 /* Keepalives must come before a firewall forgets an idle connection. */
 #define KEEPALIVE_SECONDS 60
 
 #define CURE_SERVER "check that it is running and that the URL is right"
-#define CURE_TLS "check that the port speaks TLS and asks for no client certificate"
-#define CURE_CA_FILE "make ranking.redis_ca_file a PEM file that PostgreSQL can read"
+#define CURE_TLS                                                                                   \
+	"check that the port speaks TLS, and that ranking.redis_cert_file is a certificate it accepts if it asks for one"
 #define CURE_CERTIFICATE "check ranking.redis_ca_file, and that the certificate names this host"
 
 static void
@@ -61,20 +59,10 @@ static void
 lose(Stream *stream, int error)
 {
 	fail(stream, "closed the connection", error ? strerror(error) : "end of stream",
-	     "check that it is running, and that the URL says rediss:// only if it uses TLS");
-}
-
-/* Returns OpenSSL's first error and empties its queue, as the process's other users expect. */
-static const char *
-tls_error(void)
-{
-	unsigned long code = ERR_get_error();
-	const char *reason = ERR_reason_error_string(code);
-
-	ERR_clear_error();
-	if (ERR_GET_LIB(code) == ERR_LIB_SYS)
-		return strerror(ERR_GET_REASON(code));
-	return reason ? reason : "unknown TLS error";
+	     stream->url->tls
+	         ? "check that it is running, that it uses TLS, and whether it asks for a "
+	           "client certificate, which ranking.redis_cert_file gives"
+	         : "check that it is running, and that the URL says rediss:// if it uses TLS");
 }
 
 /* After an OpenSSL call that moved no bytes, notes what it waits for or fails the stream. */
@@ -104,52 +92,17 @@ tls_prepare(void)
 	errno = 0;
 }
 
-/* The CA file is read for each connection, so that it can be replaced while the server runs. */
-static SSL *
-tls_create(void)
-{
-	SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-	SSL *tls = NULL;
-
-	if (context && (*ranking_redis_ca_file
-	                    ? SSL_CTX_load_verify_locations(context, ranking_redis_ca_file, NULL)
-	                    : SSL_CTX_set_default_verify_paths(context)))
-		tls = SSL_new(context);
-	SSL_CTX_free(context);
-	return tls;
-}
-
-static bool
-tls_expect_host(SSL *tls, const char *host)
-{
-	SSL_set_verify(tls, SSL_VERIFY_PEER, NULL);
-	SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-	return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), host) ||
-	       (SSL_set1_host(tls, host) && SSL_set_tlsext_host_name(tls, host));
-}
-
 static void
 start_securing(Stream *stream)
 {
-	if (file_is_special(ranking_redis_ca_file))
-	{
-		fail(stream, "can't be verified", "not a regular file", CURE_CA_FILE);
-		return;
-	}
+	TlsFailure failure;
+
 	tls_prepare();
-
-	SSL *tls = stream->tls = tls_create();
-
-	if (tls == NULL || !SSL_set_fd(tls, stream->socket) ||
-	    !SSL_set_min_proto_version(tls, TLS1_2_VERSION) ||
-	    !tls_expect_host(tls, stream->address->host))
-	{
-		fail(stream, "can't be verified", tls_error(), CURE_CA_FILE);
-		return;
-	}
-	SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE);
-	SSL_set_read_ahead(tls, true);
-	stream->state = STREAM_SECURING;
+	stream->tls = tls_create(stream->socket, stream->address, stream->url, &failure);
+	if (stream->tls == NULL)
+		fail(stream, failure.what, failure.why, failure.cure);
+	else
+		stream->state = STREAM_SECURING;
 }
 
 static void
@@ -215,7 +168,7 @@ continue_connecting(Stream *stream)
 	if (stream->address->port != 0)
 		tune_tcp(stream->socket);
 	stream->wants_write = false;
-	if (stream->use_tls)
+	if (stream->url->tls)
 		start_securing(stream);
 	else
 		stream->state = STREAM_OPEN;
@@ -234,9 +187,9 @@ continue_looking_up(Stream *stream)
 }
 
 void
-stream_open(Stream *stream, const Address *address, bool use_tls)
+stream_open(Stream *stream, const Address *address, const RedisUrl *url)
 {
-	*stream = (Stream){.socket = PGINVALID_SOCKET, .address = address, .use_tls = use_tls};
+	*stream = (Stream){.socket = PGINVALID_SOCKET, .address = address, .url = url};
 	if (!AcquireExternalFD())
 	{
 		fail(stream, "is unreachable", strerror(errno), "raise max_files_per_process");

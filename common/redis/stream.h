@@ -22,7 +22,7 @@ typedef struct Stream
 	bool wants_write; /* it waits for the socket to be writable, rather than readable */
 	bool has_more;    /* another read may succeed, even if the socket looks empty */
 	const Address *address;
-	bool use_tls;
+	const RedisUrl *url; /* which led to the address */
 	struct ssl_st *tls;
 	Lookup lookup;
 	int tried;         /* how many of the lookup's results have been tried */
@@ -30,7 +30,7 @@ typedef struct Stream
 	const char *cure;  /* what the user can do about that */
 } Stream;
 
-extern void stream_open(Stream *stream, const Address *address, bool use_tls);
+extern void stream_open(Stream *stream, const Address *address, const RedisUrl *url);
 extern void stream_close(Stream *stream);
 
 /* Takes a stream that is opening as far as it can go. */

@@ -182,7 +182,7 @@ def test_a_refusal_names_its_cause(
 def make_certificate(directory, host):
     certificate, key = directory / f"{host}.crt", directory / f"{host}.key"
     request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes"]
-    names = ["-subj", "/CN=test", "-addext", f"subjectAltName=DNS:{host}"]
+    names = ["-subj", f"/CN=test {host}", "-addext", f"subjectAltName=DNS:{host}"]
     files = ["-out", certificate, "-keyout", key]
     subprocess.run([*request, *names, *files], check=True, capture_output=True)
     return certificate, key
@@ -210,6 +210,76 @@ def test_tls_checks_the_authority_and_the_host(make_server, make_board, settings
         assert_degraded(board, "hostname mismatch")
         assert_readers_follow(board)
         assert board.redis.dbsize() == 0
+
+
+def test_a_client_certificate(make_server, make_board, settings, shared_dir):
+    certificate, key = make_certificate(shared_dir, "localhost")
+    ours, our_key = make_certificate(shared_dir, "client")
+    other, other_key = make_certificate(shared_dir, "stranger")
+    locked, both = shared_dir / "locked.key", shared_dir / "both.pem"
+    encrypt = ["openssl", "pkey", "-aes128", "-passout", f"pass:{SECRET}"]
+    subprocess.run([*encrypt, "-in", our_key, "-out", locked], check=True)
+    both.write_text(other.read_text() + other_key.read_text())
+    for path in shared_dir.iterdir():
+        path.chmod(0o644)
+    port = free_port()
+    files = (f"tls-cert-file {certificate}", f"tls-key-file {key}", f"tls-ca-cert-file {ours}")
+    server = make_server("redis", f"tls-port {port}", *files)
+    settings.set("ranking.redis_ca_file", certificate)
+    settings.set("ranking.redis_url", f"rediss://localhost:{port}")
+    board = make_board()
+    board.redis = client(server)
+    assert_degraded(board, "ranking.redis_cert_file")
+
+    settings.set("ranking.redis_cert_file", ours)
+    for wrong_key, words in [(other_key, "mismatch"), (locked, "decrypt"), ("/missing", "No such")]:
+        settings.set("ranking.redis_key_file", wrong_key)
+        assert_degraded(board, "can't be shown the client certificate", words)
+    settings.set("ranking.redis_cert_file", both)
+    settings.reset("ranking.redis_key_file")
+    assert_degraded(board, "asks for")
+    assert board.redis.dbsize() == 0
+
+    settings.set("ranking.redis_cert_file", ours)
+    settings.set("ranking.redis_key_file", our_key)
+    count_more(board)
+    assert_recovers(board)
+    assert_reads_from(board, server)
+
+
+@pytest.mark.parametrize("node_name", ["localhost", "shop.example"])
+def test_an_announced_address_may_have_the_certificate_of_the_urls_host(
+    make_server, make_board, settings, shared_dir, node_name
+):
+    """Each server is a cluster of one node, and both announce the second's address."""
+    seed_files = make_certificate(shared_dir, "localhost")
+    node_files = seed_files if node_name == "localhost" else make_certificate(shared_dir, node_name)
+    (shared_dir / "authorities").write_text(seed_files[0].read_text() + node_files[0].read_text())
+
+    def serve(files, port, announced):
+        server = make_server(
+            "redis",
+            *(f"tls-port {port}", f"tls-cert-file {files[0]}", f"tls-key-file {files[1]}"),
+            *("tls-auth-clients no", f"tls-ca-cert-file {files[0]}", "tls-cluster yes"),
+            *("cluster-enabled yes", f"cluster-port {free_port()}"),
+            *("cluster-announce-ip 127.0.0.1", f"cluster-announce-tls-port {announced}"),
+        )
+        Cluster.ask(server, "ADDSLOTSRANGE", 0, 16383)
+        return server
+
+    seed_port, node_port = free_port(), free_port()
+    servers = [serve(seed_files, seed_port, node_port), serve(node_files, node_port, node_port)]
+    wait_until(lambda: all("state:ok" in Cluster.ask(s, "INFO") for s in servers), "the cluster")
+    settings.set("ranking.redis_ca_file", shared_dir / "authorities")
+    settings.set("ranking.redis_url", f"rediss://localhost:{seed_port}")
+    board = make_board()
+    board.redis = client(servers[1])
+    if node_name == "localhost":
+        count_more(board)
+        board.sync()
+        assert_reads_from(board, servers[1])
+        settings.set("ranking.redis_url", f"rediss://127.0.0.1:{node_port}")
+    assert_degraded(board, f"127.0.0.1:{node_port}", "IP address mismatch")
 
 
 SILENT_NAME_SERVER = """
