@@ -9,6 +9,8 @@ from .board import unique_name
 SECRET = "s3cr3t-Zq9"
 TLS = "security.protocol=ssl"
 SASL = "security.protocol=sasl_plaintext"
+OAUTH = [SASL, "sasl.mechanism=OAUTHBEARER"]
+TOKEN = "sasl.oauthbearer.token.endpoint.url"
 
 
 class BadSetting(NamedTuple):
@@ -23,7 +25,13 @@ BAD_KAFKA_SETTINGS = {
     "unknown mechanism": BadSetting("AWS_MSK_IAM", [SASL, "sasl.mechanism=AWS_MSK_IAM"]),
     "no mechanism": BadSetting("sasl.kerberos.keytab", [SASL]),
     "invalid text": BadSetting("mechanism: caf?", [SASL, "sasl.mechanism=caf\udce9"]),
-    "OAuth with no token": BadSetting("needs a token", [SASL, "sasl.mechanism=OAUTHBEARER"]),
+    "OAuth with no token": BadSetting("needs a token", OAUTH),
+    "missing token": BadSetting("does not exist", [*OAUTH, f"{TOKEN}=file:{{files}}/missing"]),
+    "token that is a pipe": BadSetting("one token", [*OAUTH, f"{TOKEN}=file:{{files}}/pipe"]),
+    "token that is a key": BadSetting("one token", [*OAUTH, f"{TOKEN}=file:{{files}}/key"]),
+    "token's extensions": BadSetting(
+        "name=value", [*OAUTH, f"{TOKEN}=file:{{files}}/junk", "sasl.oauthbearer.extensions=a"]
+    ),
     "CA that is not PEM": BadSetting("ssl.ca.location", [TLS, "ssl.ca.location={files}/junk"]),
     "CA that is a pipe": BadSetting("not a regular file", [TLS, "ssl.ca.location={files}/pipe"]),
     "inline CA": BadSetting("ssl.ca.pem", [TLS, "ssl.ca.pem=junk"]),
