@@ -29,7 +29,7 @@ sources_load(const Board *board)
 		"       CASE start WHEN 'time' THEN start_time ELSE '-infinity' END,"
 		"       counted, ignored, rejected, misses, coalesce(last_reason, ''),"
 		"       cluster, format, schema, relation, transform ->> 'function', transform ->> 'role',"
-		"       transform ->> 'owner', transform ->> 'search_path'"
+		"       transform ->> 'owner', transform ->> 'search_path', coalesce(rejected_share, 0)"
 		" FROM ranking._source LEFT JOIN ranking._source_tally ON source_id = id"
 		" WHERE board_id = $1 AND NOT dropped ORDER BY id",
 		ARG_INT32(board->id));
@@ -54,6 +54,7 @@ sources_load(const Board *board)
 			.schema = rows_string(rows, row, 11),
 			.relation = rows_string(rows, row, 12),
 			.transform = transform_at(rows, row, 13),
+			.rejected_share = DatumGetFloat8(rows_datum(rows, row, 17)),
 		};
 		source->description = source->relation != NULL
 		                          ? psprintf("table %s", source->relation)
@@ -133,6 +134,13 @@ source_save_users(int32 source_id, float4 no_user_share, float4 top_user_share)
 	            " ON CONFLICT (source_id) DO UPDATE SET no_user_share = $2, top_user_share = $3",
 	            ARG_INT32(source_id), ARG(FLOAT4OID, Float4GetDatum(no_user_share)),
 	            ARG(FLOAT4OID, Float4GetDatum(top_user_share)));
+}
+
+void
+source_save_rejected_share(int32 source_id, double share)
+{
+	query_fresh("UPDATE ranking._source_tally SET rejected_share = $2 WHERE source_id = $1",
+	            ARG_INT32(source_id), ARG(FLOAT8OID, Float8GetDatum(share)));
 }
 
 List *

@@ -26,6 +26,7 @@ typedef struct StoredSource
 	TimestampTz start_time; /* DT_NOBEGIN for the beginning */
 	OutcomeCounts outcomes;
 	int64 misses;
+	double rejected_share;
 	const char *last_reason;
 	const char *cluster;        /* empty for the default one */
 	StoredTransform *transform; /* NULL if it has none, and likewise the next three */
@@ -52,6 +53,8 @@ extern void source_save_misses(int32 source_id, int64 misses, const char *last_r
 
 /* See ranking._source_users. The source's counts must have been added before. */
 extern void source_save_users(int32 source_id, float4 no_user_share, float4 top_user_share);
+
+extern void source_save_rejected_share(int32 source_id, double share);
 
 /* See ranking._ignored. */
 typedef struct IgnoredType

@@ -8,7 +8,8 @@ CREATE TABLE ranking._source_tally (
     misses bigint NOT NULL, -- how many events have come since one was counted
     last_reason text NOT NULL,
     absent jsonb NOT NULL,
-    skipped_lines bigint NOT NULL DEFAULT 0
+    skipped_lines bigint NOT NULL DEFAULT 0,
+    rejected_share double precision NOT NULL DEFAULT 0 -- of the recent events
 ) WITH (fillfactor = 20);
 
 -- The commonest ignored types of each source, in a fixed number of slots.

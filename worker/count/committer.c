@@ -119,7 +119,7 @@ committer_commit(Committer *committer, Counts *counts, CommitOptions options)
 	batch->counted_at = clock_now();
 	mark_new_signals(committer, counts->signals);
 	rejected_save(board, counts->rejected);
-	source_health_add(committer->health, counts->reports);
+	source_health_add(committer->health, counts);
 	if (fits_journal(committer, counts, options))
 		journal_append(board, batch);
 	else

@@ -10,8 +10,8 @@ typedef struct SourceHealth SourceHealth;
 /* Takes a list of StoredSource, which must last. */
 extern SourceHealth *source_health_create(Worker *worker, const List *sources);
 
-/* Takes a list of SourceReport. */
-extern void source_health_add(SourceHealth *health, const List *reports);
+/* Takes the reports and rejected messages of a batch. */
+extern void source_health_add(SourceHealth *health, const Counts *counts);
 
 /* Stores what was added, and shows in status if a source is in trouble. */
 extern void source_health_save(SourceHealth *health);
