@@ -166,6 +166,7 @@ decimal_text(Scratch *scratch, Text base64, int scale)
 const Value *
 connect_apply_schema(const Connect *connect, Scratch *scratch, Text name, const Value *string)
 {
+	static const Value bad_decimal = {.text = "", .kind = KIND_BAD_DECIMAL};
 	const SchemaField *match = NULL;
 	bool differ = false;
 
@@ -180,13 +181,11 @@ connect_apply_schema(const Connect *connect, Scratch *scratch, Text name, const 
 	    (differ ? !connect_may_be_decimal(value_text(string)) : match->scale == NO_SCALE))
 		return string;
 
-	Value *value = scratch_alloc(scratch, sizeof(Value));
-	Text text = decimal_text(scratch, value_text(string), differ ? NO_SCALE : match->scale);
+	Text text = differ ? (Text){0} : decimal_text(scratch, value_text(string), match->scale);
+	Value number = {.text = text.data, .length = text.length, .kind = KIND_NUMBER};
 
-	*value = text.data != NULL
-	             ? (Value){.text = text.data, .length = text.length, .kind = KIND_NUMBER}
-	             : (Value){.text = "", .kind = KIND_BAD_DECIMAL};
-	return value;
+	return text.data != NULL ? memcpy(scratch_alloc(scratch, sizeof(Value)), &number, sizeof(Value))
+	                         : &bad_decimal;
 }
 
 Text

@@ -13,7 +13,7 @@
 #define COMPACT_DIGITS 14
 
 #define UNREADABLE                                                                                 \
-	"is not an ISO 8601 date and time, an epoch number or another known form; fanother form, give at_format"
+	"is not ISO 8601, an epoch number or another known form of time; give its at_format"
 #define OUT_OF_RANGE "is out of range"
 
 static bool
