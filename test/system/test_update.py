@@ -306,7 +306,8 @@ def test_what_the_first_release_stored_opens_whole(
         assert db.value(command) == 0
 
     # The grants that the update made must be dumped like any others.
-    assert_roles_keep_their_access(restored("dumped_after", dump(db, "--schema-only")))
+    new_dump = dump(db, "--schema-only")
+    assert_roles_keep_their_access(restored("dumped_after", new_dump))
     assert_roles_keep_their_access(db)
     assert_goes_on_counting(db, shop, till)
 
@@ -316,9 +317,9 @@ def test_what_the_first_release_stored_opens_whole(
     pinned.execute("ALTER EXTENSION ranking UPDATE")
     assert_roles_keep_their_access(pinned)
 
-    # Restored as it is, it fails only in the statements that name two functions' old parameters.
-    outdated = r"(?m)^(GRANT|REVOKE) .* ON FUNCTION ranking\.(create|alter)_board\(.*$"
-    direct = restored("direct", re.sub(outdated, "", old_dump))
+    # Restored as it is, it fails only in the statements that name a function's old parameters.
+    grant = re.compile(r"(?m)^(?:GRANT|REVOKE) .* (ON FUNCTION ranking\..*\)) .*$")
+    direct = restored("direct", grant.sub(lambda m: m[0] if m[1] in new_dump else "", old_dump))
     for level in LEVELS:
         direct.call("grant_access", f"old_{level}", level)
         assert grants(direct, f"old_{level}") == grants(pinned, f"old_{level}")
