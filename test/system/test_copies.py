@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Board, assert_exact, unique_name, wait_until
+from harness import ROOT, Board, List, assert_exact, unique_name, wait_until
 from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
@@ -85,7 +85,9 @@ def test_a_copy_waits_for_resume_and_counts_nothing_twice(
     original.call("grant_access", analyst, "read")
     board = Board(original, kafka, redis, "Asia/Seoul", carry=0.25)
     board.add_topic()
-    board.set_item("3", "Mug", ["kitchen"])
+    board.set_item("3", "Mug", ["kitchen"], groups={"brand": "Acme"})
+    brands = List(board, group_by="brand", periods=["7d"])
+    brands.set_item("Acme", segments=["local"])
     board.send(orders(range(100)))
     clock.advance(timedelta(days=1))
     board.sync()
@@ -117,6 +119,8 @@ def test_a_copy_waits_for_resume_and_counts_nothing_twice(
     board.call("resume")
     assert_exact(board)
     assert (board.status().counted, board.status().duplicates) == (350, 50)
+    brands.db = copy
+    assert_exact(brands)
     with closing(stack.database(dbname=name_of(copy), user=analyst)) as reader:
         assert reader.call("top", board.name) == board.top()
     copy.call("create_board", unique_name(), "UTC")  # which needs the restored sequences

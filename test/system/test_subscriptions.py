@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import Database, Server, assert_exact, unique_name, wait_until
+from harness import Database, List, Server, assert_exact, unique_name, wait_until
 from harness.clusters import scratch_database
 from reading import NOON, views
 
@@ -19,7 +19,8 @@ def publisher(tmp_path_factory):
             """CREATE SCHEMA ranking;
                CREATE TABLE ranking.items (
                    board text, item text, name text, segments text[],
-                   hidden boolean NOT NULL DEFAULT false, PRIMARY KEY (board, item));
+                   hidden boolean NOT NULL DEFAULT false, groups jsonb,
+                   PRIMARY KEY (board, item));
                CREATE PUBLICATION catalogue FOR ALL TABLES"""
         )
         yield db
@@ -118,6 +119,19 @@ def test_a_bad_row_loses_only_what_is_bad(publisher, board, db, stack, copied):
     assert [row.segment for row in board.view("segments")] == ["x"]
     assert (board.status().state, board.status().pid) == ("running", worker)
     assert f'replicated item "b" of board "{board.name}"' in logged()
+
+
+def test_groups_arrive_and_lose_only_what_is_bad(publisher, board, db):
+    brands = List(board, group_by="brand")
+    groups = {"a": '{"brand": "x", "tags": []}', "b": '{"brand": "y"}', "c": '"x"'}
+    with closing(Subscription(publisher, db)) as subscription:
+        subscription.wait()
+        for item, given in groups.items():
+            insert = "INSERT INTO ranking.items (board, item, groups) VALUES (%s, %s, %s)"
+            publisher.execute(insert, board.name, item, given)
+        assert_shown(subscription, brands, "xy", "")
+        publish(publisher, brands, "x", hidden=True)
+        assert_shown(subscription, brands, "y", "")
 
 
 def test_rows_wait_for_their_board(publisher, make_board, db):
