@@ -1,13 +1,8 @@
-"""Lists beside boards: a backlog, top, a step of a half-life, top_by, and a year of rank_history."""
+"""Lists beside boards: a backlog, top, a step of a half-life, top_by and rank_history."""
 
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import probes
@@ -15,7 +10,6 @@ from kit import (
     HOUR,
     PARTITIONS,
     PATIENCE,
-    ROOT,
     Bench,
     Board,
     List,
@@ -25,9 +19,9 @@ from kit import (
     say,
     timed,
 )
+from tables import old_release
 
 DAY = 24 * HOUR
-FIRST_RELEASE = "fec6e9dfad538a3a6242ec37e1c217740f3aa251"
 STEP_RATE = 20_000
 LISTS: dict[str, dict[str, Any]] = {
     "weights": {"weights": {"order.quantity": 1, "cancel.quantity": -1}, "periods": ["7d"]},
@@ -46,7 +40,8 @@ YEAR, HISTORY = "Ranks of five items by day", "rank_history"
 BY_ITEM, BY_DAY = "rank_of in 0.1.0, item by item", "rank_of in 0.1.0, day by day"
 
 BRANDS = """INSERT INTO ranking.items (board, item, groups)
-            SELECT %s, item, jsonb_build_object('brand', item %% 5000) FROM generate_series(1, %s) item"""
+            SELECT %s, item, jsonb_build_object('brand', item %% 5000)
+            FROM generate_series(1, %s) item"""
 REVENUE = """
     SELECT rank() OVER (ORDER BY score DESC), item, score::float8
     FROM (SELECT item, sum(CASE signal WHEN 'order' THEN amount ELSE -amount END) AS score
@@ -57,9 +52,10 @@ DAYS = "generate_series(%(since)s::timestamptz, %(until)s::timestamptz, '24 hour
 ITEMS = "unnest(%(items)s::text[]) given"
 # The subquery keeps the order in which the ranks are asked for.
 RANK_OF = """SELECT at, r.item, r.rank, r.score
-             FROM (SELECT * FROM {} ORDER BY {}) asked, ranking.rank_of(%(board)s, given, at => at) r"""
+             FROM (SELECT * FROM {} ORDER BY {}) asked,
+                  ranking.rank_of(%(board)s, given, at => at) r"""
 YEAR_QUERIES = {
-    HISTORY: "SELECT * FROM ranking.rank_history(%(board)s, %(items)s, 'day', %(since)s, %(until)s)",
+    HISTORY: "SELECT * FROM ranking.rank_history(%(board)s, %(items)s, 'day', %(since)s)",
     BY_ITEM: RANK_OF.format(f"{ITEMS}, {DAYS}", "given, at"),
     BY_DAY: RANK_OF.format(f"{ITEMS}, {DAYS}", "at, given"),
 }
@@ -113,7 +109,7 @@ def backlog(bench: Bench, results: Results, items: int, quick: bool) -> None:
 
 
 class FadingProber(probes.Prober):
-    """A step lowers every score, so each probe is a new item, which has arrived once it is there."""
+    """A step lowers every score, so each probe is a new item, and arrives with any score."""
 
     def send_pair(self) -> None:
         now, number = self.now(), len(self.scores)
@@ -171,23 +167,6 @@ def date_range(bench: Bench, results: Results, items: int, quick: bool) -> None:
             results.add(RANGE, title, {"ms": [1000 * timed(read) for _ in range(3)]})
 
 
-@contextmanager
-def first_release(bench: Bench) -> Iterator[Bench]:
-    """A bench whose PostgreSQL runs an optimised build of version 0.1.0."""
-
-    def output(*command: object) -> str:
-        return subprocess.check_output(list(map(str, command)), text=True).strip()
-
-    built = Path(output(ROOT / "scripts/build-release", FIRST_RELEASE, "optimised"))
-    with tempfile.TemporaryDirectory(prefix="ranking-bench.", dir="/var/tmp") as directory:
-        pg_config = output(ROOT / "scripts/copy-postgres", directory)
-        libraries, scripts = output(pg_config, "--pkglibdir"), output(pg_config, "--sharedir")
-        for file in built.iterdir():
-            shutil.copy(file, libraries if file.suffix == ".so" else f"{scripts}/extension")
-        with bench.another_postgres(PG_CONFIG=pg_config) as other:
-            yield other
-
-
 def time_ranks(
     bench: Bench, results: Results, topic: str, titles: list[str], days: int
 ) -> list[list[Any]]:
@@ -219,7 +198,7 @@ def year(bench: Bench, results: Results, items: int, quick: bool) -> None:
     days = 40 if quick else 365
     topic = bench.topic(days * items // 100, items=items // 10, span=days * DAY)
     answers = time_ranks(bench, results, topic, [HISTORY], days)
-    with first_release(bench) as old:
+    with old_release() as pg_config, bench.another_postgres(PG_CONFIG=pg_config) as old:
         answers += time_ranks(old, results, topic, [BY_ITEM, BY_DAY], days)
     if any(answer != answers[0] for answer in answers):
         raise SystemExit("rank_history and rank_of disagree")

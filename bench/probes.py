@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from kit import HOUR, Bench, Board, Cell, percentile
+from kit import HOUR, Bench, Board, Cell, List, percentile
 
 SIGNAL = "probe"
 SEND_EVERY = 0.04
@@ -43,7 +43,7 @@ def summary(delays: list[float]) -> dict[str, Cell]:
 class Prober:
     """A probe has arrived once it is in the set of every live period."""
 
-    def __init__(self, bench: Bench, board: Board, topic: str) -> None:
+    def __init__(self, bench: Bench, board: Board | List, topic: str) -> None:
         self.redis, self.board, self.topic = bench.redis, board, topic
         self.producer = bench.kafka.new_producer(**PRODUCER)
         self.producer.list_topics(topic)
@@ -70,8 +70,12 @@ class Prober:
             time.sleep(POLL_EVERY)
         return self.delays
 
+    def now(self) -> float:
+        """Seconds by the extension's clock."""
+        return time.time() + self.offset
+
     def send_pair(self) -> None:
-        now = time.time() + self.offset
+        now = self.now()
         # Each hour has a leader of its own, so that no carry is mistaken for a probe.
         self.send(TOP, f"leader-{now // HOUR:.0f}", LEADING_POINTS, now)
         self.send(ANY, f"new-{len(self.scores)}", self.random.randint(1, 3), now)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import costs
+import lists
 import orders
 import probes
 import tables
@@ -106,6 +107,30 @@ def table_sources() -> Iterator[Target]:
     yield Target("backfill: MB left in the inbox and log", backfill("inbox and log MB"), most=1)
 
 
+def of_lists() -> Iterator[Target]:
+    figure = partial(Figure, "lists")
+    one, five = (
+        figure(lists.BACKLOG, row, "events/s") for row in (lists.ONE_BOARD, lists.FIVE_BOARDS)
+    )
+    yield Target("five lists: events/s, beside five boards", one, five, least=3)
+    for kind in lists.LISTS:
+        own, board = (figure(lists.TOP, row, "queries/s") for row in (kind, "a board"))
+        yield Target(
+            f"top of a list with {kind}: queries/s, beside a board", own, board, least=0.95
+        )
+    for kind in (probes.TOP, probes.ANY):
+        delay = figure(lists.STEP, kind, "p99 ms")
+        yield Target(f"a step of 72h with a half-life, {kind}: p99 ms", delay, most=1000)
+    metrics, top_by = (figure(lists.RANGE, row, "ms") for row in (lists.METRICS, lists.TOP_BY))
+    yield Target("30 days of daily_metrics: ms, beside top_by", metrics, top_by, least=3)
+    year = figure(lists.YEAR, lists.HISTORY, "year ms")
+    for row in (lists.BY_ITEM, lists.BY_DAY):
+        old = figure(lists.YEAR, row, "year ms")
+        yield Target(f"a year of {row}: ms, beside rank_history", old, year, least=10)
+    quarter = figure(lists.YEAR, lists.HISTORY, "quarter ms")
+    yield Target("a year of rank_history: ms, beside a quarter", year, quarter, most=5)
+
+
 def watched() -> Iterator[Target]:
     """These have no bound, but should be no worse than docs/benchmarks.md gives them."""
     for title, reader in (("top 20", "ranking.top"), ("rank of an item", "ranking.rank_of")):
@@ -117,7 +142,7 @@ def watched() -> Iterator[Target]:
 
 
 def print_targets() -> None:
-    targets = [*bounded(), *table_sources(), *watched()]
+    targets = [*bounded(), *of_lists(), *table_sources(), *watched()]
     print(markdown("Target", {target.title: target.cells() for target in targets}), flush=True)
 
 

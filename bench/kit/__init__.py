@@ -5,7 +5,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "test/system"))
 
-from harness import ROOT, Board, simulate, unique_name, wait_until  # noqa: E402
+from harness import ROOT, Board, List, simulate, unique_name, wait_until  # noqa: E402
 
 from .bench import HOUR, PARTITIONS, PATIENCE, Bench, arguments, running  # noqa: E402
 from .measure import (  # noqa: E402
@@ -28,6 +28,7 @@ __all__ = [
     "Bench",
     "Board",
     "Cell",
+    "List",
     "Meter",
     "Queries",
     "Results",

@@ -108,7 +108,7 @@ def test_a_copy_waits_for_resume_and_counts_nothing_twice(
     board.call("resume")
     board.send(orders(range(50, 150)))
     assert_exact(board)
-    board.call("drop_board")
+    board.call("drop_board", cascade=True)
     board.db = copy
     assert (board.status().state, board.status().counted) == ("paused", 200)
     assert written_history(board) == history

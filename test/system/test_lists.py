@@ -96,7 +96,9 @@ def test_the_worker_writes_the_past_of_a_new_list_and_follows_its_changes(shop):
 
 
 def test_history_follows_late_events_groups_and_deletions(shop, db):
-    brands = List(shop, weights={"order.quantity": 1}, periods=["60m", "2d", "3h"], group_by="brand")
+    brands = List(
+        shop, weights={"order.quantity": 1}, periods=["60m", "2d", "3h"], group_by="brand"
+    )
     trending = List(shop, periods=["3h"], rising=2)
 
     def check():

@@ -33,7 +33,8 @@ UNITS = """SELECT item, sum(units) AS score FROM sold
 REVENUE = """SELECT item, sum(revenue) AS score FROM sold
              WHERE day BETWEEN %(day)s - 29 AND %(day)s GROUP BY item"""
 RISING = """
-    SELECT item, round((recent - expected) / sqrt(round(greatest(expected, 0) + 10, 40)), 6) AS score
+    SELECT item,
+           round((recent - expected) / sqrt(round(greatest(expected, 0) + 10, 40)), 6) AS score
     FROM (SELECT item, coalesce(sum(units) FILTER (WHERE day > %(day)s - 7), 0) AS recent,
                  coalesce(sum(units) FILTER (WHERE day <= %(day)s - 7), 0) / 4 AS expected
           FROM sold WHERE day BETWEEN %(day)s - 34 AND %(day)s GROUP BY item) sums
