@@ -88,7 +88,7 @@ make_body(const Request *request, Problem *problem)
 	if (!route->query)
 		return strdup(embedded_file(route->file)->text);
 
-	PGresult *result = database_query(route->query, request->count,
+	PGresult *result = database_query(route->query, route->is_slow, request->count,
 	                                  (const char *const *) request->values, problem);
 	char *body = NULL;
 
@@ -124,23 +124,29 @@ check_host(struct MHD_Connection *connection, const char *only_host, Problem *pr
 	return hint(problem, "Behind a proxy, start it with --host-name.");
 }
 
+/* A form that is posted is only read, like any other request. */
 static bool
-check_method(const char *method, Problem *problem)
+check_method(const char *method, const Route *route, const Body *sent, Problem *problem)
 {
+	if (route->takes_form && strcmp(method, "POST") == 0)
+		return sent->length <= MAX_BODY_BYTES ||
+		       fail(problem, MHD_HTTP_CONTENT_TOO_LARGE, "the form is over the limit of %zu kB",
+		            MAX_BODY_BYTES / 1024);
 	return strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0 ||
 	       fail(problem, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
 }
 
 enum MHD_Result
-answer(struct MHD_Connection *connection, const char *method, const char *path,
+answer(struct MHD_Connection *connection, const char *method, const char *path, Body *sent,
        const char *only_host)
 {
 	Request request = {0};
 	Problem problem = {MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory", ""};
 	char *body = NULL;
 
-	if (check_host(connection, only_host, &problem) && check_method(method, &problem) &&
-	    request_read(&request, connection, path, &problem))
+	if (check_host(connection, only_host, &problem) &&
+	    request_read(&request, connection, path, sent->text, &problem) &&
+	    check_method(method, request.route, sent, &problem))
 		body = make_body(&request, &problem);
 	request_free(&request);
 	if (body)

@@ -4,8 +4,10 @@
 
 #include <microhttpd.h>
 
+#include "web/body.h"
+
 /* If only_host is set, requests that name any other domain are refused. */
 extern enum MHD_Result answer(struct MHD_Connection *connection, const char *method,
-                              const char *path, const char *only_host);
+                              const char *path, Body *sent, const char *only_host);
 
 #endif

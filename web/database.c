@@ -1,22 +1,28 @@
-/* Runs the embedded queries, and never waits more than a few seconds for PostgreSQL. */
+/* Runs the embedded queries, and never waits for PostgreSQL without a limit. */
 #include <err.h>
 #include <microhttpd.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "web/database.h"
 #include "web/embedded.h"
 #include "web/pool.h"
+#include "web/template.h"
 
 /* The server gives up first, so that a slow query neither costs a session nor runs on unheard. */
-#define DEADLINE_SECONDS 4
+#define QUERY_SECONDS 3
+#define SLOW_QUERY_SECONDS 30
+#define GRACE_SECONDS 1
+
 #define SESSION_SETTINGS                                                                           \
-	"SET statement_timeout = '3s'; SET search_path = pg_catalog; SET jit = off;"                   \
+	"SET search_path = pg_catalog; SET jit = off;"                                                 \
 	"SET default_transaction_read_only = on; SET extra_float_digits = 1"
 
 typedef struct Call
 {
 	const char *file;
+	int seconds;
 	int count;
 	const char *const *arguments;
 	struct timespec deadline;
@@ -71,6 +77,16 @@ await_result(const Call *call)
 }
 
 static bool
+run_command(const Call *call, const char *command)
+{
+	PGresult *result = PQsendQuery(call->session->connection, command) ? await_result(call) : NULL;
+	bool done = PQresultStatus(result) == PGRES_COMMAND_OK;
+
+	PQclear(result);
+	return done;
+}
+
+static bool
 connect_session(const Call *call)
 {
 	static const char *const keywords[] = {"client_encoding", "fallback_application_name", NULL};
@@ -85,14 +101,19 @@ connect_session(const Call *call)
 			return false;
 		step = PQconnectPoll(connection);
 	}
-	if (PQsetnonblocking(connection, true) != 0 || !PQsendQuery(connection, SESSION_SETTINGS))
-		return false;
+	return PQsetnonblocking(connection, true) == 0 && run_command(call, SESSION_SETTINGS);
+}
 
-	PGresult *result = await_result(call);
-	bool ready = PQresultStatus(result) == PGRES_COMMAND_OK;
+static bool
+set_timeout(const Call *call)
+{
+	char command[64];
 
-	PQclear(result);
-	return ready;
+	if (call->session->timeout_seconds == call->seconds)
+		return true;
+	call->session->timeout_seconds = call->seconds;
+	snprintf(command, sizeof(command), "SET statement_timeout = '%ds'", call->seconds);
+	return run_command(call, command);
 }
 
 static void
@@ -110,13 +131,15 @@ execute(const Call *call)
 	const EmbeddedFile *query = embedded_file(call->file);
 	uint64_t bit = UINT64_C(1) << (query - embedded_files);
 
+	if (!set_timeout(call))
+		return NULL;
 	if (!(call->session->prepared & bit))
 	{
-		if (!PQsendPrepare(connection, query->name, query->text, 0, NULL))
-			return NULL;
+		char *text = template_render(query->name, NULL);
+		PGresult *result =
+			PQsendPrepare(connection, query->name, text, 0, NULL) ? await_result(call) : NULL;
 
-		PGresult *result = await_result(call);
-
+		free(text);
 		if (PQresultStatus(result) != PGRES_COMMAND_OK)
 			return result;
 		PQclear(result);
@@ -191,13 +214,17 @@ report_error(const PGresult *result, Problem *problem)
 }
 
 PGresult *
-database_query(const char *file, int count, const char *const *arguments, Problem *problem)
+database_query(const char *file, bool is_slow, int count, const char *const *arguments,
+               Problem *problem)
 {
-	Call call = {.file = file, .count = count, .arguments = arguments};
+	Call call = {.file = file,
+	             .seconds = is_slow ? SLOW_QUERY_SECONDS : QUERY_SECONDS,
+	             .count = count,
+	             .arguments = arguments};
 
 	clock_gettime(CLOCK_MONOTONIC, &call.deadline);
-	call.deadline.tv_sec += DEADLINE_SECONDS;
-	call.session = pool_borrow(&call.deadline);
+	call.deadline.tv_sec += call.seconds + GRACE_SECONDS;
+	call.session = pool_borrow(&call.deadline, is_slow);
 	if (!call.session)
 	{
 		report_outage("every connection is busy", problem);
@@ -206,7 +233,7 @@ database_query(const char *file, int count, const char *const *arguments, Proble
 
 	PGresult *result = execute_or_reconnect(&call, problem);
 
-	pool_return(call.session);
+	pool_return(call.session, is_slow);
 	if (result && PQresultStatus(result) != PGRES_TUPLES_OK)
 	{
 		report_error(result, problem);

@@ -134,14 +134,23 @@ static enum MHD_Result
 handle(void *only_host, struct MHD_Connection *connection, const char *path, const char *method,
        const char *version, const char *body, size_t *body_size, void **state)
 {
-	/* To answer before the whole request is in would close the connection. Bodies are dropped. */
-	if (!*state || *body_size > 0)
-	{
-		*state = connection;
-		*body_size = 0;
-		return MHD_YES;
-	}
-	return answer(connection, method, path, only_host);
+	/* To answer before the whole request is in would close the connection. */
+	if (*state && *body_size == 0)
+		return answer(connection, method, path, *state, only_host);
+	if (*state)
+		body_add(*state, body, *body_size);
+	else
+		*state = body_create();
+	*body_size = 0;
+	return MHD_YES;
+}
+
+static void
+end_request(void *context, struct MHD_Connection *connection, void **state,
+            enum MHD_RequestTerminationCode how)
+{
+	body_free(*state);
+	*state = NULL;
 }
 
 int
@@ -168,7 +177,8 @@ main(int argc, char **argv)
 		handle, (void *) options.host_name, MHD_OPTION_LISTEN_SOCKET, listener,
 		MHD_OPTION_CONNECTION_LIMIT, make_room_for_clients(), MHD_OPTION_CONNECTION_TIMEOUT,
 		IDLE_SECONDS, MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES,
-		MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL, MHD_OPTION_END);
+		MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL, MHD_OPTION_NOTIFY_COMPLETED, end_request,
+		NULL, MHD_OPTION_END);
 
 	if (!server)
 		errx(EXIT_FAILURE, "could not start the HTTP server");

@@ -20,6 +20,26 @@ static int used_count;
 static Session *idle[POOL_SIZE];
 static int idle_count;
 
+static pthread_cond_t slow_one_ended = PTHREAD_COND_INITIALIZER;
+static int slow_count;
+
+static bool
+wait_for_slow_turn(const struct timespec *deadline)
+{
+	while (slow_count == SLOW_SESSIONS)
+		if (pthread_cond_clockwait(&slow_one_ended, &lock, CLOCK_MONOTONIC, deadline) != 0)
+			return false;
+	slow_count++;
+	return true;
+}
+
+static void
+end_slow_turn(void)
+{
+	slow_count--;
+	pthread_cond_broadcast(&slow_one_ended);
+}
+
 static Session *
 wait_in_line(const struct timespec *deadline)
 {
@@ -35,26 +55,36 @@ wait_in_line(const struct timespec *deadline)
 	return borrower.session; /* NOLINT(*StackAddressEscape): pool_return has unlinked it */
 }
 
-Session *
-pool_borrow(const struct timespec *deadline)
+static Session *
+take_session(const struct timespec *deadline)
 {
-	Session *session;
+	if (idle_count > 0)
+		return idle[--idle_count];
+	return used_count < POOL_SIZE ? &sessions[used_count++] : wait_in_line(deadline);
+}
+
+Session *
+pool_borrow(const struct timespec *deadline, bool is_slow)
+{
+	Session *session = NULL;
 
 	pthread_mutex_lock(&lock);
-	if (idle_count > 0)
-		session = idle[--idle_count];
-	else if (used_count < POOL_SIZE)
-		session = &sessions[used_count++];
-	else
-		session = wait_in_line(deadline);
+	if (!is_slow || wait_for_slow_turn(deadline))
+	{
+		session = take_session(deadline);
+		if (is_slow && !session)
+			end_slow_turn();
+	}
 	pthread_mutex_unlock(&lock);
 	return session;
 }
 
 void
-pool_return(Session *session)
+pool_return(Session *session, bool is_slow)
 {
 	pthread_mutex_lock(&lock);
+	if (is_slow)
+		end_slow_turn();
 
 	Borrower *first = TAILQ_FIRST(&borrowers);
 

@@ -7,6 +7,7 @@
 #include "web/request.h"
 
 #define MAX_VALUE_BYTES 256
+#define MAX_GATHERED 64
 
 typedef struct Reading
 {
@@ -22,9 +23,9 @@ static const struct
 } whole_numbers[] = {{"n", 1000}, {"skip", 1000000000}};
 
 static bool
-check_text(const char *name, const char *value, size_t length, Problem *problem)
+check_text(const Route *route, const char *name, const char *value, size_t length, Problem *problem)
 {
-	if (length > MAX_VALUE_BYTES)
+	if (length > MAX_VALUE_BYTES && !route->takes_form)
 		return fail(problem, MHD_HTTP_BAD_REQUEST, "%s is longer than %d bytes", name,
 		            MAX_VALUE_BYTES);
 
@@ -62,21 +63,52 @@ set_value(Request *request, int index, const char *encoded, size_t length, Probl
 
 	if (!value)
 		err(EXIT_FAILURE, "could not read a request");
-	return check_text(name, value, MHD_http_unescape(value), problem) &&
+	return check_text(request->route, name, value, MHD_http_unescape(value), problem) &&
 	       check_number(name, value, problem);
+}
+
+/* Adds a value to the JSON object that a parameter gathers. */
+static bool
+gather_value(Request *request, int index, const char *key, const char *encoded, Problem *problem)
+{
+	char *gathered = request->values[index];
+	json_t *object = gathered ? json_loads(gathered, 0, NULL) : json_object();
+
+	free(gathered);
+	request->values[index] = NULL;
+
+	bool valid = set_value(request, index, encoded, strlen(encoded), problem);
+
+	if (valid && request->values[index] &&
+	    (json_object_size(object) >= MAX_GATHERED ||
+	     json_object_set_new(object, key, json_string(request->values[index])) != 0))
+		valid = fail(problem, MHD_HTTP_BAD_REQUEST,
+		             "parameters that begin with \"%s\" are malformed or too many",
+		             request->route->parameters[index]);
+	free(request->values[index]);
+	request->values[index] = json_dumps(object, 0);
+	json_decref(object);
+	return valid;
 }
 
 static bool
 set_argument(Request *request, const char *name, const char *value, Problem *problem)
 {
 	for (int i = 0; i < request->count; i++)
-		if (strcmp(name, request->route->parameters[i]) == 0)
+	{
+		const char *known = request->route->parameters[i];
+		size_t length = strlen(known);
+
+		if (known[length - 1] == '.' && strncmp(name, known, length) == 0)
+			return gather_value(request, i, name + length, value, problem);
+		if (strcmp(name, known) == 0)
 			return set_value(request, i, value, strlen(value), problem);
+	}
 
 	/* Links to pages gather trackers' parameters, but a misspelling must not mislead a program. */
 	if (request->route->format != FORMAT_JSON || !*name)
 		return true;
-	return check_text("a parameter's name", name, strlen(name), problem) &&
+	return check_text(request->route, "a parameter's name", name, strlen(name), problem) &&
 	       fail(problem, MHD_HTTP_BAD_REQUEST, "unknown parameter \"%s\"", name);
 }
 
@@ -87,6 +119,22 @@ read_argument(void *context, enum MHD_ValueKind kind, const char *name, const ch
 
 	reading->valid = set_argument(reading->request, name, value ? value : "", reading->problem);
 	return reading->valid ? MHD_YES : MHD_NO;
+}
+
+/* A form is written as a query is. This changes its text. */
+static bool
+read_form(Request *request, char *form, Problem *problem)
+{
+	for (char *plus = form; (plus = strchr(plus, '+'));)
+		*plus = ' ';
+	for (char *value; (value = strsep(&form, "&"));)
+	{
+		const char *name = strsep(&value, "=");
+
+		if (!set_argument(request, name, value ? value : "", problem))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -130,7 +178,7 @@ check_required(const Request *request, Problem *problem)
 }
 
 bool
-request_read(Request *request, struct MHD_Connection *connection, const char *path,
+request_read(Request *request, struct MHD_Connection *connection, const char *path, char *form,
              Problem *problem)
 {
 	const Route *route = routes;
@@ -149,7 +197,8 @@ request_read(Request *request, struct MHD_Connection *connection, const char *pa
 	Reading reading = {request, problem, true};
 
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, read_argument, &reading);
-	return reading.valid && check_required(request, problem);
+	return reading.valid && (!form || !route->takes_form || read_form(request, form, problem)) &&
+	       check_required(request, problem);
 }
 
 void

@@ -14,9 +14,9 @@ typedef struct Request
 	char *values[MAX_PARAMETERS]; /* in the route's order; NULL if absent or empty */
 } Request;
 
-/* Takes the path and the query as they were sent, percent-encoded. */
+/* Takes the path, the query and any form as they were sent, percent-encoded. */
 extern bool request_read(Request *request, struct MHD_Connection *connection, const char *path,
-                         Problem *problem);
+                         char *form, Problem *problem);
 extern void request_free(Request *request);
 
 #endif

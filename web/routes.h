@@ -2,7 +2,9 @@
 #ifndef WEB_ROUTES_H
 #define WEB_ROUTES_H
 
-#define MAX_PARAMETERS 6
+#include <stdbool.h>
+
+#define MAX_PARAMETERS 13
 
 typedef enum Format
 {
@@ -28,7 +30,14 @@ typedef struct Route
 	const char *query;
 	const char *file;
 
-	const char *parameters[MAX_PARAMETERS]; /* the query's $1, $2, ... */
+	/*
+	 * The query's $1, $2, ... One that ends in a dot gathers all whose names begin with it into a
+	 * JSON object: "weight." makes {"1": "0.5"} of weight.1=0.5.
+	 */
+	const char *parameters[MAX_PARAMETERS];
+
+	bool is_slow;    /* its query may read whole windows, and so is given longer */
+	bool takes_form; /* its parameters may be long, and may be sent by POST */
 } Route;
 
 extern const Route routes[]; /* ends with a NULL pattern */

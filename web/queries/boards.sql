@@ -1,8 +1,20 @@
-SELECT json_build_object('title', 'Boards', 'boards', json_agg(b ORDER BY counter, is_list, board))
-FROM (SELECT r.name AS board, r.board AS counter, kind = 'list' AS is_list, timezone, state, counted,
-             (SELECT json_agg(t ORDER BY ordinality)
-              FROM (SELECT ordinality, rank, item, score,
-                           (SELECT name FROM ranking.describe_item(r.name, top.item))
-                    FROM ranking.top(r.name, main_period, 5) WITH ORDINALITY top) t) AS leaders,
-             main_period AS period
-      FROM ranking.rankings r JOIN ranking.status USING (board)) b
+WITH shown AS (
+    -- A live period is the quick one to read.
+    SELECT board, board AS ranking,
+           coalesce(CASE WHEN 'day' <> ALL (periods) THEN periods[1] END, 'day') AS period
+    FROM ranking.boards
+    UNION ALL
+    SELECT board, list, periods[1] FROM ranking.lists
+), cards AS (
+    SELECT shown.*,
+           (SELECT json_agg(t ORDER BY ordinality)
+            FROM (SELECT ordinality, rank, item, score,
+                         (SELECT name FROM ranking.describe_item(shown.ranking, top.item))
+                  FROM ranking.top(shown.ranking, period, 5) WITH ORDINALITY top) t) AS leaders
+    FROM shown
+)
+SELECT json_build_object('title', 'Boards', 'boards', json_agg(b ORDER BY board))
+FROM (SELECT board, timezone, state, counted,
+             (SELECT json_agg(cards ORDER BY ranking <> board, ranking) FROM cards
+              WHERE cards.board = boards.board) AS cards
+      FROM ranking.boards JOIN ranking.status USING (board)) b

@@ -1,36 +1,54 @@
-WITH asked AS (
-    SELECT $1::text AS board, timezone, $3::timestamptz AS hour, coalesce($4, 0) AS skip,
-           coalesce(($3::timestamptz AT TIME ZONE timezone)::date, $2::date,
-                    (SELECT max(day) FROM ranking.daily_top WHERE board = $1),
-                    (now() AT TIME ZONE timezone)::date) AS day
-    FROM ranking.rankings WHERE name = split_part($1, ':', 1)
+WITH given AS (
+    SELECT $1::text AS address, NULL::text AS typed_audience, $2::text AS typed_day,
+           $3::text AS typed_hour, coalesce($4::integer, 0) AS skip
+), {{>asked.sql}}, chosen AS MATERIALIZED (
+    SELECT asked.*, hour, day,
+           coalesce(hour + '1 hour', (day + 1)::timestamptz) AS ends_at
+    FROM asked, date_trunc('hour', typed_hour::timestamptz) hour,
+         LATERAL (SELECT coalesce(hour::date, typed_day::date,
+                                  (SELECT max(day) FROM ranking.daily_top WHERE board = asked.ranking),
+                                  now::date)) d (day)
 ), places AS (
     SELECT place, rank, d.item, score FROM ranking.daily_top d
-    WHERE board = $1 AND day = (SELECT day FROM asked WHERE hour IS NULL)
+    WHERE board = (SELECT ranking FROM chosen) AND day = (SELECT day FROM chosen WHERE hour IS NULL)
     UNION ALL
     SELECT place, rank, h.item, score FROM ranking.hourly_top h
-    WHERE board = $1 AND window_start = $3
+    WHERE board = (SELECT ranking FROM chosen) AND window_start = (SELECT hour FROM chosen)
 ), listed AS (
     SELECT places.*, name, hidden, rank <= 3 AS podium, score < 0 AS negative,
-           coalesce(round(100 * abs(score) / nullif(max(abs(score)) OVER (), 0)), 0) AS bar
-    FROM places, ranking.describe_item($1, places.item)
-    WHERE place BETWEEN coalesce($4, 0) + 1 AND coalesce($4, 0) + 50
+           coalesce(round(100 * abs(score) / nullif((SELECT max(abs(score)) FROM places), 0)), 0)
+               AS bar
+    FROM chosen, places, ranking.describe_item(ranking, places.item)
+    WHERE place BETWEEN skip + 1 AND skip + 50
 ), hours AS (
-    SELECT window_start AS start, to_char(window_start AT TIME ZONE timezone, 'HH24:MI') AS label,
-           window_start = hour AS chosen
-    FROM asked JOIN ranking.hourly_top USING (board)
-    WHERE place = 1 AND (window_start AT TIME ZONE timezone)::date = day
-      AND window_start >= (day - 1)::timestamp AT TIME ZONE timezone
-      AND window_start < (day + 1)::timestamp AT TIME ZONE timezone
+    -- An hour that the clocks showed twice is told apart by its zone's abbreviation.
+    SELECT window_start AS start, window_start = hour AS chosen,
+           to_char(window_start, CASE WHEN window_start::time IN ((window_start - '1 hour'::interval)::time,
+                                                                  (window_start + '1 hour')::time)
+                                      THEN 'HH24:MI TZ' ELSE 'HH24:MI' END) AS label
+    FROM chosen JOIN ranking.hourly_top h ON h.board = ranking
+    WHERE place = 1 AND window_start >= day::timestamptz AND window_start < (day + 1)::timestamptz
+), period AS (
+    -- This is the period that history holds, for the links to items. They name a time only if the
+    -- board still has its totals.
+    SELECT CASE WHEN hour IS NULL AND (list IS NULL OR 'day' = ANY (live_periods)) THEN 'day'
+                WHEN hour IS NULL THEN default_period
+                WHEN list IS NULL OR 'hour' = ANY (live_periods) THEN 'hour'
+                ELSE (SELECT p FROM unnest(live_periods) p WHERE p ~ '\dh$' LIMIT 1) END AS period,
+           CASE WHEN ends_at > now - CASE WHEN hour IS NULL THEN retention ELSE hourly_retention END
+                THEN ends_at - interval '1 second' END AS at
+    FROM chosen JOIN ranking.boards USING (board)
 )
-SELECT to_json(page)
-FROM (SELECT 'History of ' || board AS title, true AS on_history, board, timezone, day, hour,
+SELECT to_jsonb(frame) || to_jsonb(period) || to_jsonb(page)
+FROM frame, period,
+     (SELECT 'History of ' || ranking AS title, true AS on_history, day, hour,
              to_char(day, 'FMDay, FMDD FMMonth YYYY') AS day_name,
-             to_char(hour AT TIME ZONE timezone, 'HH24:MI') AS hour_name,
-             day - 1 AS day_before,
-             CASE WHEN day < (now() AT TIME ZONE timezone)::date THEN day + 1 END AS day_after,
+             coalesce((SELECT label FROM hours WHERE hours.chosen), to_char(hour, 'HH24:MI')) AS hour_name,
+             day - 1 AS day_before, CASE WHEN day < now::date THEN day + 1 END AS day_after,
+             ends_at > now AS unfinished, EXISTS (SELECT FROM listed) AS has_rows,
              (SELECT json_agg(hours ORDER BY start) FROM hours) AS hours,
              (SELECT json_agg(listed ORDER BY place) FROM listed) AS rows,
-             CASE WHEN skip > 0 THEN greatest(skip - 50, 0) END AS skip_back,
-             (SELECT skip + 50 FROM places WHERE place = skip + 51) AS skip_on
-      FROM asked) page
+             (SELECT greatest(skip - 50, 0) FROM listed WHERE skip > 0 LIMIT 1) AS skip_back,
+             (SELECT skip + 50 FROM places WHERE place = skip + 51) AS skip_on,
+             (SELECT (max(place) - 1) / 50 * 50 FROM places HAVING max(place) <= skip) AS skip_last
+      FROM chosen) page

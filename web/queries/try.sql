@@ -1,0 +1,93 @@
+WITH given AS (
+    SELECT $1::text AS address, $2::text AS typed_audience, $4::text AS segment,
+           $5::jsonb AS measures, $6::jsonb AS typed_weights, $8::text AS typed_since,
+           $9::text AS typed_until, $10::text AS typed_half_life
+), {{>asked.sql}}, base AS (
+    -- The settings of the ranking that the page began from.
+    SELECT asked.*, coalesce($3, default_period) AS period, l.half_life, l.rising, l.minimum, l.per,
+           l.prior, l.audience AS own_audience,
+           CASE WHEN 'carry' = ANY (l.own_settings) THEN l.carry END AS carry,
+           CASE WHEN 'carry_top' = ANY (l.own_settings) THEN l.carry_top END AS carry_top,
+           coalesce(l.weights, (SELECT jsonb_object_agg(signal || '.total', weight)
+                                FROM ranking.signals s WHERE s.board = asked.board)) AS weights
+    FROM asked LEFT JOIN ranking.lists l USING (list)
+), typed AS (
+    -- Until the form is first sent, it holds those settings.
+    SELECT coalesce(nullif(btrim($7), ''), period) AS span, typed_since::date AS since,
+           typed_until::date AS until, coalesce(nullif(btrim($13), ''), 'my_list') AS new_name,
+           CASE WHEN measures IS NULL THEN half_life ELSE typed_half_life::interval END AS half_life,
+           CASE WHEN measures IS NULL THEN rising ELSE $11::integer END AS rising,
+           CASE WHEN measures IS NULL THEN minimum ELSE $12::numeric END AS minimum,
+           CASE WHEN measures IS NULL THEN weights ELSE (
+               SELECT coalesce(jsonb_object_agg(measure, weight), '{}')
+               FROM (SELECT m.value, sum((typed_weights ->> m.key)::numeric)
+                     FROM jsonb_each_text(measures) m WHERE typed_weights ? m.key
+                     GROUP BY m.value) summed (measure, weight)) END AS weights
+    FROM base
+), tried AS MATERIALIZED (
+    SELECT typed.*, base.group_by, base.own_audience AS audience,
+           CASE WHEN is_plain THEN base.per END AS per,
+           CASE WHEN is_plain AND base.per IS NOT NULL OR typed.rising IS NOT NULL THEN base.prior END AS prior,
+           CASE WHEN is_plain THEN base.carry END AS carry,
+           CASE WHEN is_plain THEN base.carry_top END AS carry_top
+    FROM base, typed, LATERAL (SELECT num_nonnulls(typed.half_life, typed.rising) = 0) kind (is_plain)
+), result AS (
+    SELECT top.*
+    FROM base, tried t,
+         ranking.top_by(board || coalesce(':' || base.audience, ''),
+                        CASE WHEN since IS NULL THEN span END, 20, 0, NULL, segment, since, until,
+                        t.weights, t.carry, t.carry_top, t.half_life, t.rising, t.per, t.prior,
+                        t.minimum, t.audience, t.group_by) WITH ORDINALITY top
+), sides AS (
+    SELECT 'tried' AS side, result.*, was.rank - result.rank AS change, was.rank IS NULL AS is_new
+    FROM base, ranking.ranks_of(read, ARRAY(SELECT item FROM result), period, segment => segment) was
+    JOIN result USING (item)
+    UNION ALL
+    SELECT 'current', top.*, NULL, false
+    FROM base, ranking.top(read, period, segment => segment) WITH ORDINALITY top
+), listed AS (
+    SELECT sides.*, name, abs(change) AS steps, change > 0 AS climbed, change < 0 AS fell,
+           change = 0 AS held, rank <= 3 AS podium, score < 0 AS negative,
+           coalesce(round(100 * abs(score) / nullif(max(abs(score)) OVER (PARTITION BY side), 0)), 0)
+               AS bar
+    FROM base, sides, ranking.describe_item(ranking, sides.item)
+), weight_rows AS (
+    -- The last row is blank, for one more weight.
+    SELECT row_number() OVER (ORDER BY weight DESC NULLS LAST, measure) AS number, weight,
+           (SELECT json_agg(json_build_object('value', value, 'chosen', value = measure,
+                                              'label', regexp_replace(value, '\.total$', '')))
+            FROM base JOIN ranking.signals s USING (board),
+                 unnest('{total,lines,quantity,amount,people}'::text[]) kind,
+                 concat(signal, '.', kind) value
+            WHERE kind <> 'people' OR s.people) AS measures
+    FROM (SELECT key, value::numeric FROM tried, jsonb_each(weights) UNION ALL SELECT NULL, NULL)
+         w (measure, weight)
+), arguments AS (
+    -- A list has no dates, so a range becomes a rolling period of the same length.
+    SELECT string_agg(format(E',\n    %s => %s', name,
+                             CASE WHEN value ~ '^-?[0-9.]+$' THEN value ELSE quote_literal(value) END),
+                      '' ORDER BY place) AS written
+    FROM base, tried t,
+         unnest('{weights,periods,half_life,rising,per,prior,minimum,carry,carry_top,audience,group_by}'::text[],
+                ARRAY[replace(t.weights::text, '.total":', '":'),
+                      '{' || coalesce(coalesce(until, now::date) - since + 1 || 'd', span) || '}',
+                      t.half_life::text, t.rising::text, t.per::text, t.prior::text, t.minimum::text,
+                      t.carry::text, t.carry_top::text,
+                      nullif(concat_ws(',', t.audience, base.audience), ''), t.group_by])
+             WITH ORDINALITY argument (name, value, place)
+    WHERE value IS NOT NULL
+)
+SELECT to_jsonb(frame) || to_jsonb(page)
+FROM frame,
+     (SELECT 'Try a formula' AS title, true AS on_try, period, segment, span, since, until, new_name,
+             t.half_life, t.rising, t.minimum,
+             (SELECT json_agg(w ORDER BY number) FROM weight_rows w) AS weights,
+             (SELECT json_agg(json_build_object(
+                         'side', s.side, 'heading', heading, 'note', note,
+                         'rows', (SELECT json_agg(l ORDER BY ordinality) FROM listed l
+                                  WHERE l.side = s.side)))
+              FROM (VALUES ('current', 'Now', ranking || ' · ' || period),
+                           ('tried', 'With this formula', 'Arrows compare with now'))
+                   s (side, heading, note)) AS sides,
+             format('SELECT ranking.create_list(%L, %L%s);', new_name, board, written) AS statement
+      FROM base, tried t, arguments) page
