@@ -28,7 +28,7 @@ WITH given AS (
                                       THEN 'HH24:MI TZ' ELSE 'HH24:MI' END) AS label
     FROM chosen JOIN ranking.hourly_top h ON h.board = ranking
     WHERE place = 1 AND window_start >= day::timestamptz AND window_start < (day + 1)::timestamptz
-), period AS (
+), linked AS (
     -- This is the period that history holds, for the links to items. They name a time only if the
     -- board still has its totals.
     SELECT CASE WHEN hour IS NULL AND (list IS NULL OR 'day' = ANY (live_periods)) THEN 'day'
@@ -39,8 +39,8 @@ WITH given AS (
                 THEN ends_at - interval '1 second' END AS at
     FROM chosen JOIN ranking.boards USING (board)
 )
-SELECT to_jsonb(frame) || to_jsonb(period) || to_jsonb(page)
-FROM frame, period,
+SELECT to_jsonb(frame) || to_jsonb(linked) || to_jsonb(page)
+FROM frame, linked,
      (SELECT 'History of ' || ranking AS title, true AS on_history, day, hour,
              to_char(day, 'FMDay, FMDD FMMonth YYYY') AS day_name,
              coalesce((SELECT label FROM hours WHERE hours.chosen), to_char(hour, 'HH24:MI')) AS hour_name,

@@ -66,4 +66,5 @@ def chromium():
 def browser(chromium, web):
     chromium.get_log("browser")
     yield chromium
+    chromium.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     chromium.get("about:blank")

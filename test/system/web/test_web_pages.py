@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from browsing import await_refresh, be_a_phone, find, order, refreshes, texts, visit, wait_for
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
@@ -10,42 +11,6 @@ from harness import List, wait_until
 
 SCRIPT = "<script>window.hacked = 1</script>"
 IMAGE = '"><img src=x onerror="window.hacked = 1">{{board}}'
-
-
-def texts(browser, selector):
-    """Read in one step, so that no refresh comes between the elements."""
-    found = "[...document.querySelectorAll(arguments[0])]"
-    script = f"return {found}.map(e => e.textContent.trim().replace(/\\s+/g, ' '))"
-    return browser.execute_script(script, selector)
-
-
-def wait_for(browser, selector, expected):
-    wait_until(lambda: texts(browser, selector) == expected, f"{selector} to be {expected}")
-
-
-def find(browser, selector):
-    return browser.find_element(By.CSS_SELECTOR, selector)
-
-
-def refreshes(browser):
-    return browser.execute_script("return window.refreshes")
-
-
-def visit(browser, url):
-    """Opens a page and counts its refreshes in a variable, which a reload would lose."""
-    browser.get(url)
-    browser.execute_script(
-        "window.refreshes = 0; htmx.on('htmx:afterSettle', () => window.refreshes++)"
-    )
-
-
-def await_refresh(browser):
-    before = refreshes(browser)
-    wait_until(lambda: refreshes(browser) > before, "a refresh")
-
-
-def order(item):
-    return {"type": "order", "items": [{"item": item, "price": 100}]}
 
 
 def test_an_order_through_kafka_makes_its_row_climb_with_no_reload(browser, web, shop):
@@ -76,7 +41,8 @@ def test_markup_stays_text_on_every_page(browser, web, shop):
     wait_for(browser, ".rows li:nth-child(-n+2) bdi", [SCRIPT, IMAGE, SCRIPT])
 
     item = find(browser, ".rows a").get_attribute("href")
-    for url in (None, board, item, web.url, f"{board}/history", f"{board}/health"):
+    others = [f"{board}/{page}" for page in ("history", "health", "try")]
+    for url in (None, board, item, web.url, *others):
         if url:
             browser.get(url)
         assert SCRIPT in find(browser, "main").text
@@ -89,7 +55,7 @@ def test_controls_and_focus_outlast_the_refresh(browser, web, shop):
     find(browser, "[type=search]").send_keys("mug")
     Select(find(browser, "[name=segment]")).select_by_value("kitchen")
     wait_for(browser, ".score", ["0.34", "0.20"])
-    browser.execute_script("document.querySelector('[value=day]').focus()")
+    browser.execute_script("document.querySelector('#period-day').focus()")
     ActionChains(browser).send_keys(Keys.ARROW_LEFT).perform()
     wait_for(browser, ".score", ["0.30", "0.20"])
 
@@ -118,15 +84,20 @@ def test_an_items_page_explains_its_place(browser, web, make_board):
     assert texts(browser, ".rows [aria-current] .name") == ["a"]
     signals, points = (texts(browser, f"#parts td:{end}-child") for end in ("first", "last"))
     assert dict(zip(signals, points, strict=True)).items() >= {
-        ("order", "0.70"),
-        ("like", "0.20"),
+        ("order 1 × 0.7", "0.70"),
+        ("like 1 × 0.2", "0.20"),
         ("carry", "0.14"),
+        ("Score", "1.04"),
     }
+    wait_until(lambda: len(texts(browser, ".chart")) == 2, "the charts")
     days = texts(browser, "[aria-label^='Rank by day'] circle")
     assert [day.split(": ")[1] for day in days] == ["no. 3", "no. 2"]
     assert f"{now - timedelta(days=1):%a %H}:00: no. 3" in texts(browser, "circle")
 
     browser.get(f"{web.url}/boards/{board.name}/items/sofa")
+    assert texts(browser, "h1") == ["No such item"]
+    board.set_item("sofa", "Velvet sofa")
+    browser.refresh()
     assert texts(browser, "dd") == ["Not ranked", "–", "–"]
 
 
@@ -175,13 +146,12 @@ def test_no_page_is_wider_than_a_phone(browser, web, shop):
     shop.set_item(long, long, [long])
     shop.send([order(long)])
     shop.sync()
-    phone = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    be_a_phone(browser)
     board = f"/boards/{shop.name}"
-    for path in ("/", board, f"{board}/items/{long}", f"{board}/history", f"{board}/health"):
+    pages = ("", f"/items/{long}", "/history", "/health", "/try", "/parse", "/search?q=o")
+    for path in ("/", *(board + page for page in pages)):
         browser.get(web.url + path)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360, path
-    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_lists_have_every_page_of_a_board(browser, web, shop):
@@ -194,20 +164,20 @@ def test_lists_have_every_page_of_a_board(browser, web, shop):
     shop.call("backup")
 
     visit(browser, f"{web.url}/")
-    assert texts(browser, "#board-top-brands bdi") == ["Acme Ltd"]
+    assert texts(browser, "#card-top-brands bdi") == ["Acme Ltd"]
     visit(browser, f"{web.url}/boards/{shop.name}")
-    assert texts(browser, ".lists a") == [shop.name, "top-brands", "trending-now"]
+    assert texts(browser, ".rankings a") == [shop.name, "top-brands", "trending-now"]
 
     browser.find_element(By.LINK_TEXT, "trending-now").click()
     wait_for(browser, ".name", ["제주 녹차", "Enamel mug", "Copper pot"])
     assert texts(browser, ".choices span") == ["3h"]
     assert texts(browser, "[name=segment] option") == ["All items", "kitchen", "식품"]
     find(browser, "#link-mug").click()
-    wait_for(browser, "#parts td:first-child", ["view", "expected", "divisor"])
+    wait_for(browser, "#parts bdi", ["view", "expected", "divisor", "Score"])
 
     visit(browser, f"{web.url}/boards/top-brands/items/acme")
     assert texts(browser, "h1") == ["Acme Ltd"]
-    assert [title for title in texts(browser, "h2") if "Rank by" in title] == ["Rank by day"]
+    assert [title for title in texts(browser, "h2") if "Rank by" in title] == ["Rank by 7d"]
     visit(browser, f"{web.url}/boards/top-brands/history")
     assert texts(browser, ".name, .score") == ["Acme Ltd", "0.40"]
     visit(browser, f"{web.url}/boards/top-brands/health")
