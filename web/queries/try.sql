@@ -52,13 +52,15 @@ WITH given AS (
                AS bar
     FROM base, sides, ranking.describe_item(ranking, sides.item)
 ), weight_rows AS (
-    -- The last row is blank, for one more weight.
-    SELECT row_number() OVER (ORDER BY weight DESC NULLS LAST, measure) AS number, weight,
-           (SELECT json_agg(json_build_object('value', value, 'chosen', value = measure,
-                                              'label', regexp_replace(value, '\.total$', '')))
+    -- Rows stay in the order of the form. The last is blank, for one more weight.
+    SELECT row_number() OVER (ORDER BY (SELECT min(lpad(key, 3)) FROM asked, jsonb_each_text(measures)
+                                        WHERE value = measure),
+                                       weight DESC NULLS LAST, measure) AS number, weight,
+           (SELECT json_agg(json_build_object('value', choice, 'chosen', choice = measure,
+                                              'label', regexp_replace(choice, '\.total$', '')))
             FROM base JOIN ranking.signals s USING (board),
                  unnest('{total,lines,quantity,amount,people}'::text[]) kind,
-                 concat(signal, '.', kind) value
+                 concat(signal, '.', kind) choice
             WHERE kind <> 'people' OR s.people) AS measures
     FROM (SELECT key, value::numeric FROM tried, jsonb_each(weights) UNION ALL SELECT NULL, NULL)
          w (measure, weight)
@@ -71,7 +73,7 @@ WITH given AS (
          unnest('{weights,periods,half_life,rising,per,prior,minimum,carry,carry_top,audience,group_by}'::text[],
                 ARRAY[replace(t.weights::text, '.total":', '":'),
                       '{' || coalesce(coalesce(until, now::date) - since + 1 || 'd', span) || '}',
-                      t.half_life::text, t.rising::text, t.per::text, t.prior::text, t.minimum::text,
+                      t.half_life::text, t.rising::text, t.per::text, nullif(t.prior, 10)::text, t.minimum::text,
                       t.carry::text, t.carry_top::text,
                       nullif(concat_ws(',', t.audience, base.audience), ''), t.group_by])
              WITH ORDINALITY argument (name, value, place)
