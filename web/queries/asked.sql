@@ -2,22 +2,18 @@
 -- list, perhaps with an audience, and has no row if there is none such. Readers take `read`. From
 -- here on, times are read and written in the board's zone.
 asked AS MATERIALIZED (
-    SELECT given.*, named.*, b.board, l.list, l.group_by, s.state, s.last_error, b.paused,
-           set_config('TimeZone', b.timezone, true) AS timezone,
+    SELECT given.*, named.*, r.board, l.list, l.group_by, s.state, s.last_error,
+           s.state = 'paused' AS paused, set_config('TimeZone', r.timezone, true) AS timezone,
            now() + current_setting('ranking.clock_offset')::interval AS now,
            named.ranking || coalesce(':' || named.audience, '') AS read,
-           coalesce(l.periods, b.periods) AS live_periods,
-           -- A live period is the quick one to read.
-           coalesce(l.periods[1], CASE WHEN 'day' <> ALL (b.periods) THEN b.periods[1] END, 'day')
-               AS default_period,
-           l.rising IS NOT NULL AS rises
+           r.periods AS live_periods, r.main_period AS default_period, r.hourly_period, r.daily_period
     FROM given,
          LATERAL (SELECT split_part(given.address, ':', 1) AS ranking,
                          coalesce(nullif(btrim(given.typed_audience), ''),
                                   substring(given.address FROM ':(.+)')) AS audience) named
-    LEFT JOIN ranking.lists l ON l.list = named.ranking
-    JOIN ranking.boards b ON b.board = coalesce(l.board, named.ranking),
-         LATERAL (SELECT state, last_error FROM ranking.status WHERE board = b.board) s
+    JOIN ranking.rankings r ON r.name = named.ranking
+    LEFT JOIN ranking.lists l ON l.list = named.ranking,
+         LATERAL (SELECT state, last_error FROM ranking.status WHERE board = r.board) s
 ), frame AS (
     -- What the head and the notices of a page show.
     SELECT board, ranking, list, audience, timezone, state, last_error, paused,

@@ -1,10 +1,5 @@
 WITH shown AS (
-    -- A live period is the quick one to read.
-    SELECT board, board AS ranking,
-           coalesce(CASE WHEN 'day' <> ALL (periods) THEN periods[1] END, 'day') AS period
-    FROM ranking.boards
-    UNION ALL
-    SELECT board, list, periods[1] FROM ranking.lists
+    SELECT board, name AS ranking, main_period AS period FROM ranking.rankings
 ), cards AS (
     SELECT shown.*,
            (SELECT json_agg(t ORDER BY ordinality)

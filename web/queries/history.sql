@@ -31,10 +31,7 @@ WITH given AS (
 ), linked AS (
     -- This is the period that history holds, for the links to items. They name a time only if the
     -- board still has its totals.
-    SELECT CASE WHEN hour IS NULL AND (list IS NULL OR 'day' = ANY (live_periods)) THEN 'day'
-                WHEN hour IS NULL THEN default_period
-                WHEN list IS NULL OR 'hour' = ANY (live_periods) THEN 'hour'
-                ELSE (SELECT p FROM unnest(live_periods) p WHERE p ~ '\dh$' LIMIT 1) END AS period,
+    SELECT CASE WHEN hour IS NULL THEN daily_period ELSE hourly_period END AS period,
            CASE WHEN ends_at > now - CASE WHEN hour IS NULL THEN retention ELSE hourly_retention END
                 THEN ends_at - interval '1 second' END AS at
     FROM chosen JOIN ranking.boards USING (board)

@@ -5,5 +5,4 @@ CASE WHEN (SELECT hidden FROM ranking.describe_item(ranking, item)) IS NOT NULL 
          (SELECT count(*) > 0 FROM (SELECT FROM ranking.daily_metrics m
                                     WHERE m.board = candidate.board AND m.item = candidate.item
                                     LIMIT 1) counted)
-     ELSE EXISTS (SELECT FROM ranking.items i
-                  WHERE i.board = candidate.board AND i.groups ->> group_by = candidate.item) END
+     ELSE EXISTS (SELECT FROM ranking.explain_score(ranking, item, default_period) WHERE lines > 0) END

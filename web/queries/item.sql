@@ -24,11 +24,9 @@ WITH given AS (
     -- The item's present rank on its board and in each list that ranks items.
     SELECT other.*, r.rank
     FROM candidate,
-         LATERAL (SELECT b.board, coalesce(CASE WHEN 'day' <> ALL (periods) THEN periods[1] END, 'day')
-                  FROM ranking.boards b WHERE b.board = candidate.board
-                  UNION ALL
-                  SELECT l.list, l.periods[1] FROM ranking.lists l
-                  WHERE l.board = candidate.board AND l.group_by IS NULL) other (ranking, period),
+         LATERAL (SELECT r.name, r.main_period
+                  FROM ranking.rankings r LEFT JOIN ranking.lists l ON l.list = r.name
+                  WHERE r.board = candidate.board AND l.group_by IS NULL) other (ranking, period),
          ranking.rank_of(other.ranking, item, other.period) r
     WHERE candidate.group_by IS NULL
 )

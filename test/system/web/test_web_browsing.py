@@ -3,11 +3,11 @@
 from datetime import timedelta
 
 import pytest
-from browsing import await_refresh, be_a_phone, find, texts, views, visit, wait_for
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from browsing import await_refresh, be_a_phone, find, texts, views, visit, wait_for
 from harness import wait_until
 
 

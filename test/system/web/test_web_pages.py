@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
-from browsing import await_refresh, be_a_phone, find, order, refreshes, texts, visit, wait_for
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from browsing import await_refresh, be_a_phone, find, order, refreshes, texts, visit, wait_for
 from harness import List, wait_until
 
 SCRIPT = "<script>window.hacked = 1</script>"

@@ -2,10 +2,10 @@
 
 from urllib.parse import urlencode
 
-from browsing import fill, find, order, texts, views, visit, wait_for
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
+from browsing import fill, find, order, texts, views, visit, wait_for
 from harness import List, unique_name, wait_until
 
 
