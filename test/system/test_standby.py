@@ -31,6 +31,7 @@ def test_a_standby_reads_and_once_promoted_takes_over(stack, make_server, primar
     eventually(lambda: assert_readers_right(standby), "the standby to catch up")
     with stack.redis.suspended():
         assert_readers_right(standby)
+    assert standby.call("top_by", weights={"view": 1}) == board.call("top_by", weights={"view": 1})
     assert standby.call("backup") == [(0,)]
     with pytest.raises(psycopg.Error, match="on a standby"):
         standby.sync()
