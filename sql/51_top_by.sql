@@ -38,7 +38,7 @@ DECLARE
             'half_life', half_life, 'rising', rising, 'per', per, 'prior', prior::numeric,
             'minimum', minimum::numeric, 'audience', audience, 'group_by', group_by))
         WHERE value <> 'null');
-    l ranking._list := jsonb_populate_record(
+    l record := jsonb_populate_record(
         NULL::ranking._list, coalesce(ranking._settings_to_vary(board, given), '{}') || given);
     items_name text := l.name;
     first_day date := since;

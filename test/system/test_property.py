@@ -255,16 +255,18 @@ class ShopWithLists(Shop):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 15))]
+    ("seed", "checked"),
+    [(0, 2), *(pytest.param(seed, 8, marks=pytest.mark.slow) for seed in range(15))],
 )
-def test_every_list_equals_the_oracle(seed, stack, make_board, clock):
+def test_every_list_equals_the_oracle(seed, checked, stack, make_board, clock):
+    """Checks some of the eight rankings after each disturbance, and all of them at the end."""
     shop = ShopWithLists(seed, stack, make_board, clock)
     board = shop.board
     for disturb in shop.disturbances():
         print(disturb.__name__)
         disturb()
         shop.send()
-        for each in (board, *shop.lists):
+        for each in shop.random.sample([board, *shop.lists], checked):
             assert_exact(each, segments=[None, shop.random.choice(SEGMENTS)])
         if disturb == shop.change_lists:
             board.call("backup")
