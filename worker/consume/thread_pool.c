@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 
+#include "common/base/settings.h"
 #include "common/base/thread.h"
 #include "worker/consume/thread_pool.h"
 
@@ -104,13 +105,22 @@ pool_pack(ThreadPool *pool)
 	return packed;
 }
 
+/* A batch must leave room under the board's own limit for committing it, and for all the rest. */
+static Size
+counter_bytes(const ThreadPool *pool)
+{
+	Size most = ranking_memory_limit > 0 ? (Size) ranking_memory_limit * MEGABYTE / 8 : SIZE_MAX;
+
+	return Min(pool->batch_bytes, most) / Max(pool->count, 1);
+}
+
 static void
 set_count(ThreadPool *pool, int count)
 {
 	if (pool->count > 0)
 		pg_atomic_fetch_add_u32(&pool->worker->slot->extra_threads, count - pool->count);
 	pool->count = count;
-	pool->commons.max_bytes = pool->batch_bytes / count;
+	pool->commons.max_bytes = counter_bytes(pool);
 }
 
 bool
@@ -139,6 +149,7 @@ void
 pool_permit(ThreadPool *pool, const Worker *worker, bool may_count)
 {
 	pool->limits = count_limits_now(worker);
+	pool->commons.max_bytes = counter_bytes(pool);
 	for (int i = 0; i < pool->count; i++)
 	{
 		counter_set_limits(pool->threads[i]->reader.counter, pool->limits);

@@ -1,6 +1,9 @@
 /*
  * Whether a user counts for a signal depends only on how many lines the user has of it and of its
  * partners. So sightings can come in any order, and can take lines back.
+ *
+ * They are checked one shard of the sets at a time. Going back and forth over the whole of a large
+ * set would take twice as long, in misses of the caches and the TLB.
  */
 #include "postgres.h"
 
@@ -8,32 +11,40 @@
 #include "worker/count/repeats.h"
 #include "worker/count/sighting.h"
 
-/* Sightings are looked up this many at a time, so that their cache misses overlap. */
-#define BLOCK_SIGHTINGS 32
-
 /* A sighting as it counts on the whole board, or else within its combination. */
 typedef struct Lookup
 {
-	Sighting sighting;
-	const Signal *signal;
-	UserKey key;
+	uint64 hash;
+	uint32 sighting;    /* its offset */
+	uint32 signal : 15; /* its place among the board's */
+	uint32 in_combination : 1;
+	uint32 lasting : 1;
+	int32 lines : 15;
 } Lookup;
+
+typedef struct ShardLookups
+{
+	Lookup *lookups;
+	uint32 count;
+	uint32 capacity;
+} ShardLookups;
 
 /* One window's users, and the changes to its people so far. */
 typedef struct WindowCorrection
 {
 	const Board *board;
+	Text sightings;
 	UserSet *users;
 	ItemTable people; /* an int64 for each item and signal */
 	BreakdownTally by_combination;
 } WindowCorrection;
 
-/* The signals of a pair that a user counts for. Either may be NULL. */
-typedef struct PairCredit
+/* A user's lines of an item on each side of a pair: the signal, and then its reversals. */
+typedef struct PairLines
 {
-	const Signal *signal;
-	const Signal *reversal;
-} PairCredit;
+	int64 lines[2];
+	const Signal *first[2]; /* that has any */
+} PairLines;
 
 static inline Total
 people_total(const Signal *signal, int64 people)
@@ -42,122 +53,168 @@ people_total(const Signal *signal, int64 people)
 	               .people = people};
 }
 
-static inline void
-add_people(WindowCorrection *window, const Sighting *sighting, const Signal *signal, int64 people)
+static void
+add_people(WindowCorrection *window, const Lookup *lookup, const Signal *signal, int64 people)
 {
-	if (people == 0 || signal == NULL || !signal->keeps_people)
+	if (signal == NULL || !signal->keeps_people)
 		return;
-	if (sighting->combination.length > 0)
-		breakdown_tally_add(
-			&window->by_combination,
-			breakdown_tally_number(&window->by_combination, sighting->combination),
-			&(ChunkEntry){sighting->item, signal->id, people_total(signal, people)});
+
+	Unpacker from = sightings_open(window->sightings);
+	Sighting sighting;
+
+	from.next += lookup->sighting;
+	sighting_next(&from, &sighting);
+	if (lookup->in_combination)
+		breakdown_tally_add(&window->by_combination,
+		                    breakdown_tally_number(&window->by_combination, sighting.combination),
+		                    &(ChunkEntry){sighting.item, signal->id, people_total(signal, people)});
 	else
 	{
 		uint32 entry =
-			items_enter(&window->people, sighting->item, signal->id, item_hash(sighting->item));
+			items_enter(&window->people, sighting.item, signal->id, item_hash(sighting.item));
 
 		*(int64 *) items_value(&window->people, entry) += people;
 	}
+}
+
+/* Adds the lines of one of the pair's signals, which must come in order of id. */
+static inline void
+weigh(PairLines *pair, const Signal *signal, int64 lines)
+{
+	int side = signal->reverses != 0;
+
+	if (lines <= 0)
+		return;
+	pair->lines[side] += lines;
+	if (pair->first[side] == NULL)
+		pair->first[side] = signal;
 }
 
 /*
  * The side with more lines gets the user, and both do in a tie. Of several reversals of one signal,
  * only the first that the user has gets the user, or one person could be subtracted twice.
  */
-static PairCredit
-credit_in_pair(const WindowCorrection *window, UserKey key, int signal_id)
+static inline const Signal *
+credited(const PairLines *pair, int side)
+{
+	return pair->lines[side] >= pair->lines[!side] ? pair->first[side] : NULL;
+}
+
+/* Corrects the other signals of the pair. Returns the change to the people of the lookup's own. */
+static int
+check_in_pair(WindowCorrection *window, const Lookup *lookup, UserKey key)
 {
 	const Board *board = window->board;
-	PairCredit credit = {0};
-	int64 balance = 0;
+	const Signal *own = &board->signals[lookup->signal];
+	int reversed = own->reverses != 0 ? own->reverses : own->id;
+	PairLines before = {0};
+	PairLines after = {0};
+	int own_change = 0;
 
 	for (const Signal *signal = board->signals; signal < board->signals + board->signal_count;
 	     signal++)
 	{
-		if (signal->id != signal_id && signal->reverses != signal_id)
+		if (signal->id != reversed && signal->reverses != reversed)
 			continue;
 
-		int32 lines = user_set_lines(window->users, user_key_for_signal(key, signal->id));
-		const Signal **side = signal->id == signal_id ? &credit.signal : &credit.reversal;
+		UserKey each = user_key_for_signal(key, signal->id);
+		int64 lines = signal == own ? user_set_add(window->users, each, lookup->lines)
+		                            : user_set_lines(window->users, each);
 
-		if (lines > 0 && *side == NULL)
-			*side = signal;
-		if (lines > 0)
-			balance += signal->id == signal_id ? lines : -lines;
+		weigh(&before, signal, lines);
+		weigh(&after, signal, signal == own ? lines + lookup->lines : lines);
 	}
-	return (PairCredit){balance >= 0 ? credit.signal : NULL, balance <= 0 ? credit.reversal : NULL};
+	for (int side = 0; side < lengthof(before.lines); side++)
+	{
+		const Signal *was = credited(&before, side);
+		const Signal *is = credited(&after, side);
+
+		own_change += (is == own) - (was == own);
+		if (was != is && was != own)
+			add_people(window, lookup, was, -1);
+		if (was != is && is != own)
+			add_people(window, lookup, is, 1);
+	}
+	return own_change;
 }
 
-/* The tally has already given the sighting's own signal a person for each line. */
-static void
-check_in_pair(WindowCorrection *window, const Lookup *lookup)
+static inline int
+check_alone(WindowCorrection *window, const Lookup *lookup, UserKey key)
 {
-	const Signal *own = lookup->signal;
-	int signal_id = own->reverses != 0 ? own->reverses : own->id;
-	PairCredit before = credit_in_pair(window, lookup->key, signal_id);
+	int64 before = user_set_add(window->users, key, lookup->lines);
 
-	user_set_add(window->users, user_key_for_signal(lookup->key, own->id), lookup->sighting.lines);
+	return (before + lookup->lines > 0) - (before > 0);
+}
 
-	PairCredit after = credit_in_pair(window, lookup->key, signal_id);
-	const Signal *was[] = {before.signal, before.reversal};
-	const Signal *is[] = {after.signal, after.reversal};
-	int64 own_change = -(int64) lookup->sighting.lines;
+static void
+check_shard(WindowCorrection *window, const ShardLookups *list, uint32 shard)
+{
+	const Lookup *end = list->lookups + list->count;
 
-	for (int side = 0; side < lengthof(was); side++)
+	for (const Lookup *lookup = list->lookups; lookup < end; lookup++)
 	{
-		if (was[side] == is[side])
-			continue;
-		own_change += (is[side] == own) - (was[side] == own);
-		add_people(window, &lookup->sighting, was[side], was[side] == own ? 0 : -1);
-		add_people(window, &lookup->sighting, is[side], is[side] == own ? 0 : 1);
+		const Signal *signal = &window->board->signals[lookup->signal];
+		UserKey key = {lookup->hash, shard};
+
+		if (end - lookup > USER_LOOKAHEAD)
+			user_set_prefetch(window->users, (UserKey){lookup[USER_LOOKAHEAD].hash, shard});
+
+		int change = signal->reverses != 0 || signal->is_reversed
+		                 ? check_in_pair(window, lookup, key)
+		                 : check_alone(window, lookup, user_key_for_signal(key, signal->id));
+
+		/* The tally has given the signal a person for each line. */
+		if (change != lookup->lines)
+			add_people(window, lookup, signal, change - lookup->lines);
 	}
-	add_people(window, &lookup->sighting, own, own_change);
 }
 
 static inline void
-check_alone(WindowCorrection *window, const Lookup *lookup)
+add_lookup(ShardLookups *shards, Lookup lookup, UserKey key)
 {
-	int32 lines = lookup->sighting.lines;
-	int64 before =
-		user_set_add(window->users, user_key_for_signal(lookup->key, lookup->signal->id), lines);
+	ShardLookups *list = &shards[key.shard];
 
-	add_people(window, &lookup->sighting, lookup->signal,
-	           (int64) (before + lines > 0) - (before > 0) - lines);
-}
-
-/* Returns how many lookups it has made of the next sightings: up to two of each. */
-static int
-read_block(const RepeatCheck *check, Unpacker *from, Lookup *block)
-{
-	int count = 0;
-	Sighting sighting;
-
-	while (count < BLOCK_SIGHTINGS && sighting_next(from, &sighting))
-	{
-		const Signal *signal = board_signal(check->board, sighting.signal);
-		Text combination = sighting.combination;
-		UserKey key = user_key(sighting.user, sighting.item);
-
-		if (signal == NULL)
-			continue;
-		if (combination.length > 0 &&
-		    (check->is_counted == NULL || check->is_counted(check->context, combination)))
-			block[count++] = (Lookup){sighting, signal, user_key_within(key, combination)};
-		sighting.combination.length = 0;
-		block[count++] = (Lookup){sighting, signal, key};
-	}
-	return count;
+	lookup.hash = key.hash;
+	array_reserve(CurrentMemoryContext, list->lookups, list->capacity, list->count + 1);
+	list->lookups[list->count++] = lookup;
 }
 
 static void
-check_block(WindowCorrection *window, const Lookup *block, int count)
+deal_sightings(const RepeatCheck *check, Text sightings, ShardLookups *shards)
 {
-	for (const Lookup *lookup = block; lookup < block + count; lookup++)
-		if (lookup->signal->reverses != 0 || lookup->signal->is_reversed)
-			check_in_pair(window, lookup);
-		else
-			check_alone(window, lookup);
+	Unpacker from = sightings_open(sightings);
+	Sighting sighting;
+
+	for (const uint8 *start = from.next; sighting_next(&from, &sighting); start = from.next)
+	{
+		const Signal *signal = board_signal(check->board, sighting.signal);
+
+		if (signal == NULL)
+			continue;
+
+		UserKey key = user_key(sighting.user, sighting.item);
+		Lookup lookup = {.sighting = (const char *) start - sightings.data,
+		                 .signal = signal - check->board->signals,
+		                 .lasting = sighting.lasting,
+		                 .lines = sighting.lines};
+
+		add_lookup(shards, lookup, key);
+		lookup.in_combination = true;
+		if (sighting.combination.length > 0 &&
+		    (check->is_counted == NULL || check->is_counted(check->context, sighting.combination)))
+			add_lookup(shards, lookup, user_key_within(key, sighting.combination));
+	}
+}
+
+/* The records go to the first buffer, or to the second if they are lasting. */
+static void
+record_shard(const Board *board, const ShardLookups *list, uint32 shard, ByteBuffer records[2])
+{
+	for (const Lookup *lookup = list->lookups; lookup < list->lookups + list->count; lookup++)
+		user_records_append(
+			&records[lookup->lasting],
+			user_key_for_signal((UserKey){lookup->hash, shard}, board->signals[lookup->signal].id),
+			lookup->lines);
 }
 
 /* Returns NULL if nothing needs correcting. */
@@ -196,26 +253,23 @@ repeats_correct(const RepeatCheck *check, WindowCounts *counts)
 {
 	WindowCorrection windows[MAX_STORED_WINDOWS] = {0};
 	ByteBuffer records[] = {{CurrentMemoryContext}, {CurrentMemoryContext}};
-	Unpacker from = sightings_open(counts->sightings);
-	Lookup block[BLOCK_SIGHTINGS + 1];
+	ShardLookups shards[USER_SHARDS] = {0};
 	List *corrections = NIL;
 
 	for (int w = 0; w < check->window_count; w++)
 	{
-		windows[w] = (WindowCorrection){check->board, check->users[w]};
+		windows[w] = (WindowCorrection){check->board, counts->sightings, check->users[w]};
 		items_init(&windows[w].people, sizeof(int64));
 	}
-	for (int count; (count = read_block(check, &from, block)) > 0;)
+	deal_sightings(check, counts->sightings, shards);
+	for (uint32 shard = 0; shard < USER_SHARDS; shard++)
 	{
+		if (shards[shard].count == 0)
+			continue;
 		for (int w = 0; w < check->window_count; w++)
-			for (int i = 0; i < count; i++)
-				user_set_prefetch(check->users[w], block[i].key);
-		for (const Lookup *lookup = block; lookup < block + count; lookup++)
-			user_records_append(&records[lookup->sighting.lasting],
-			                    user_key_for_signal(lookup->key, lookup->signal->id),
-			                    lookup->sighting.lines);
-		for (int w = 0; w < check->window_count; w++)
-			check_block(&windows[w], block, count);
+			check_shard(&windows[w], &shards[shard], shard);
+		record_shard(check->board, &shards[shard], shard, records);
+		pfree(shards[shard].lookups);
 	}
 	for (int w = 0; w < check->window_count; w++)
 	{

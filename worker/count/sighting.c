@@ -7,13 +7,14 @@
 #include <endian.h>
 
 #include "worker/count/sighting.h"
+#include "worker/count/user_set.h"
 
 #define LASTING_BIT 0x8000
 
 /* Its numbers are little-endian. */
 typedef struct __attribute__((packed)) SightingHead
 {
-	uint32 lines;
+	uint16 lines;
 	uint64 user;
 	uint16 signal; /* and LASTING_BIT */
 	uint16 combination_length;
@@ -24,15 +25,13 @@ typedef struct __attribute__((packed)) SightingHead
 static inline bool
 merge(SightingHead *earlier, const SightingHead *later, Size bytes)
 {
-	int32 lines;
+	int lines = (int16) le16toh(earlier->lines) + (int16) le16toh(later->lines);
+	Size skipped = offsetof(SightingHead, user);
 
-	if (earlier->user != later->user ||
-	    memcmp((char *) earlier + sizeof(lines), (const char *) later + sizeof(lines),
-	           bytes - sizeof(lines)) != 0 ||
-	    __builtin_add_overflow((int32) le32toh(earlier->lines), (int32) le32toh(later->lines),
-	                           &lines))
+	if (earlier->user != later->user || abs(lines) > MAX_RECORD_LINES ||
+	    memcmp((char *) earlier + skipped, (const char *) later + skipped, bytes - skipped) != 0)
 		return false;
-	earlier->lines = htole32(lines);
+	earlier->lines = htole16(lines);
 	return true;
 }
 
@@ -45,7 +44,7 @@ sighting_append(SightingBuffer *buffer, const Sighting *sighting, uint64 item_ha
 	uint32 *recent =
 		&buffer->recent[(sighting->user + item_hash + sighting->signal) % RECENT_SIGHTINGS];
 
-	*head = (SightingHead){htole32(sighting->lines), htole64(sighting->user),
+	*head = (SightingHead){htole16(sighting->lines), htole64(sighting->user),
 	                       htole16(sighting->signal | (sighting->lasting ? LASTING_BIT : 0)),
 	                       htole16(sighting->combination.length), sighting->item.length - 1};
 	memcpy(item, sighting->item.data, sighting->item.length);
@@ -76,7 +75,7 @@ sighting_next(Unpacker *from, Sighting *sighting)
 	const SightingHead *head = (const SightingHead *) unpack_bytes(from, sizeof(SightingHead)).data;
 
 	sighting->user = le64toh(head->user);
-	sighting->lines = (int32) le32toh(head->lines);
+	sighting->lines = (int16) le16toh(head->lines);
 	sighting->signal = le16toh(head->signal) & ~LASTING_BIT;
 	sighting->lasting = le16toh(head->signal) & LASTING_BIT;
 	sighting->item = unpack_bytes(from, head->item_length + 1);

@@ -12,7 +12,7 @@
 typedef struct Sighting
 {
 	uint64 user; /* from user_hash */
-	int32 lines; /* negative if they are taken back */
+	int16 lines; /* negative if they are taken back; they fit one record of a UserSet */
 	uint16 signal;
 	bool lasting; /* the lines may be taken back, so the user is kept for as long as the totals */
 	Text item;

@@ -7,6 +7,14 @@
  */
 #define MAX_BUCKETS 10000
 
+/*
+ * Committing takes several bytes for each byte of sightings. Events from all over a backfill gain
+ * little from a large batch, so theirs are weighed more heavily still.
+ */
+#define SIGHTING_WEIGHT 3
+#define SCATTERED_SIGHTING_WEIGHT 16
+#define SCATTERED_BUCKETS 100
+
 static Period
 unit_for(const Tally *tally, TimestampTz at)
 {
@@ -71,6 +79,7 @@ tally_set_units(Tally *tally, TimestampTz hourly_from, TimestampTz minutes_from)
 bool
 tally_is_full(const Tally *tally, Size max_bytes)
 {
+	Size weight = tally->count < SCATTERED_BUCKETS ? SIGHTING_WEIGHT : SCATTERED_SIGHTING_WEIGHT;
 	Size bytes = 0;
 
 	for (uint32 i = 0; i < tally->count; i++)
@@ -78,7 +87,8 @@ tally_is_full(const Tally *tally, Size max_bytes)
 		const Bucket *bucket = tally->buckets[i];
 
 		bytes += items_bytes(&bucket->plain_lines) + items_bytes(&bucket->totals);
-		bytes += bucket->chunk.length + bucket->ids.length + bucket->sightings.packed.length;
+		bytes +=
+			bucket->chunk.length + bucket->ids.length + weight * bucket->sightings.packed.length;
 		bytes += breakdown_tally_bytes(&bucket->by_combination) + bucket->breakdown.length;
 	}
 	return tally->count >= MAX_BUCKETS || bytes >= max_bytes;

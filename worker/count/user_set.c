@@ -1,6 +1,7 @@
 /*
  * Open addressing, in shards that grow by half and at different times. That keeps each pause short,
- * and the memory between 15 and 23 bytes a key.
+ * and the memory between 15 and 23 bytes a key. Keys are compared a group at a time, because most
+ * of the cost of probing slot by slot is in branches that can't be predicted.
  *
  * A record is a key's hash in eight bytes, and then two bytes that hold the signed lines above the
  * shard. Both are little-endian.
@@ -12,12 +13,6 @@
 #include "common/base/items.h"
 #include "common/storage/batch.h"
 #include "worker/count/user_set.h"
-
-#define FIRST_CAPACITY 16
-#define MAX_RECORD_LINES (PG_INT16_MAX / USER_SHARDS)
-
-/* A record's slot is asked for this many records before it is needed. */
-#define LOOKAHEAD 16
 
 typedef struct __attribute__((packed)) UserRecord
 {
@@ -52,75 +47,92 @@ user_key_within(UserKey key, Text combination)
 	return within;
 }
 
-static inline uint32
-home_of(const UserShard *shard, uint64 hash)
+static inline UserGroup *
+next_group(const UserShard *shard, UserGroup *group)
 {
-	return (hash >> 32) * shard->capacity >> 32;
+	return group + 1 < shard->groups + shard->group_count ? group + 1 : shard->groups;
 }
 
-/* Returns the hash's slot, or the empty one where it belongs. */
-static inline UserSlot *
-probe(const UserShard *shard, uint64 hash)
+/* Returns the group, and sets the place in it, where the hash is or else belongs. */
+static inline UserGroup *
+probe(const UserShard *shard, uint64 hash, uint32 *place)
 {
-	UserSlot *slot = &shard->slots[home_of(shard, hash)];
-	const UserSlot *end = &shard->slots[shard->capacity];
+	for (UserGroup *group = user_shard_home(shard, hash);; group = next_group(shard, group))
+	{
+		uint32 matches = 1U << group->count;
 
-	while (slot->hash != hash && slot->hash != 0)
-		if (++slot == end)
-			slot = shard->slots;
-	return slot;
+#pragma GCC unroll 5
+		for (int i = 0; i < GROUP_KEYS; i++)
+			matches |= (uint32) (group->hashes[i] == hash) << i;
+		*place = __builtin_ctz(matches);
+		if (likely(*place < GROUP_KEYS))
+			return group;
+	}
+}
+
+static inline void
+move_group(UserShard *shard, const UserGroup *from)
+{
+	for (uint32 i = 0; i < from->count; i++)
+	{
+		UserGroup *group = user_shard_home(shard, from->hashes[i]);
+
+		while (unlikely(group->count == GROUP_KEYS))
+			group = next_group(shard, group);
+		group->hashes[group->count] = from->hashes[i];
+		group->lines[group->count++] = from->lines[i];
+	}
+	shard->room -= from->count;
 }
 
 static pg_noinline void
 grow(UserShard *shard, uint32 number)
 {
-	UserShard grown = {.count = shard->count};
-	uint64 wanted = Max((uint64) shard->capacity * 3 / 2, FIRST_CAPACITY + number / 4);
+	uint64 groups =
+		shard->group_count == 0 ? 2 : Max((uint64) shard->group_count * 3 / 2, 16 + number / 4);
+	Size bytes = (groups + 1) * sizeof(UserGroup);
+	UserShard grown = {
+		.block = heap_alloc(bytes), .group_count = groups, .room = groups * GROUP_KEYS * 17 / 20};
 
-	array_reserve(HEAP, grown.slots, grown.capacity, wanted);
-	for (uint32 i = 0; i < shard->capacity; i++)
-		if (shard->slots[i].hash != 0)
-			*probe(&grown, shard->slots[i].hash) = shard->slots[i];
-	heap_free(shard->slots);
+	heap_prefer_huge_pages(grown.block, bytes);
+	grown.groups = (UserGroup *) TYPEALIGN(sizeof(UserGroup), grown.block);
+	for (uint32 i = 0; i < shard->group_count; i++)
+		move_group(&grown, &shard->groups[i]);
+	heap_free(shard->block);
 	*shard = grown;
-}
-
-void
-user_set_prefetch(const UserSet *set, UserKey key)
-{
-	const UserShard *shard = &set->shards[key.shard];
-
-	if (shard->slots == NULL)
-		return;
-
-	const char *home = (const char *) &shard->slots[home_of(shard, key.hash)];
-
-	__builtin_prefetch(home, 1);
-	__builtin_prefetch(home + 64, 1);
 }
 
 int32
 user_set_lines(const UserSet *set, UserKey key)
 {
 	const UserShard *shard = &set->shards[key.shard];
+	uint32 place;
 
-	return shard->slots != NULL ? probe(shard, key.hash)->lines : 0;
+	if (shard->groups == NULL)
+		return 0;
+
+	const UserGroup *group = probe(shard, key.hash, &place);
+
+	return group->lines[place];
 }
 
 int32
 user_set_add(UserSet *set, UserKey key, int32 lines)
 {
 	UserShard *shard = &set->shards[key.shard];
+	uint32 place;
 
-	if (unlikely(shard->count >= shard->capacity / 5 * 4))
+	if (unlikely(shard->room == 0))
 		grow(shard, key.shard);
 
-	UserSlot *slot = probe(shard, key.hash);
-	int32 before = slot->lines;
+	UserGroup *group = probe(shard, key.hash, &place);
+	int32 before = group->lines[place];
+	bool is_new = place == group->count;
 
-	shard->count += slot->hash == 0;
-	*slot =
-		(UserSlot){key.hash, (int32) Max(Min((int64) before + lines, PG_INT32_MAX), PG_INT32_MIN)};
+	group->hashes[place] = key.hash;
+	group->lines[place] = (int32) Max(Min((int64) before + lines, PG_INT32_MAX), PG_INT32_MIN);
+	group->count += is_new;
+	shard->room -= is_new;
 	return before;
 }
 
@@ -128,21 +140,17 @@ void
 user_set_free(UserSet *set)
 {
 	for (int i = 0; i < USER_SHARDS; i++)
-		heap_free(set->shards[i].slots);
+		heap_free(set->shards[i].block);
 	*set = (UserSet){0};
 }
 
 void
 user_records_append(ByteBuffer *records, UserKey key, int32 lines)
 {
-	while (lines != 0)
-	{
-		int32 part = Max(Min(lines, MAX_RECORD_LINES), -MAX_RECORD_LINES);
-		UserRecord record = {htole64(key.hash), htole16((uint16) (part * USER_SHARDS + key.shard))};
+	UserRecord record = {htole64(key.hash), htole16((uint16) (lines * USER_SHARDS + key.shard))};
 
-		buffer_add(records, &record, sizeof(record));
-		lines -= part;
-	}
+	Assert(abs(lines) <= MAX_RECORD_LINES);
+	buffer_add(records, &record, sizeof(record));
 }
 
 static inline UserKey
@@ -161,8 +169,8 @@ user_set_add_records(UserSet *set, Text records)
 	{
 		UserKey key = record_key(record);
 
-		if (end - record > LOOKAHEAD)
-			user_set_prefetch(set, record_key(record + LOOKAHEAD));
+		if (end - record > USER_LOOKAHEAD)
+			user_set_prefetch(set, record_key(record + USER_LOOKAHEAD));
 		user_set_add(set, key,
 		             (int16) (le16toh(record->lines_and_shard) - key.shard) / USER_SHARDS);
 	}

@@ -5,6 +5,11 @@
 #include "common/base/packing.h"
 
 #define USER_SHARDS 32
+#define GROUP_KEYS 5
+#define MAX_RECORD_LINES (PG_INT16_MAX / USER_SHARDS)
+
+/* How many keys ahead to prefetch. */
+#define USER_LOOKAHEAD 12
 
 /* 69 bits of a keyed hash of a user and an item. */
 typedef struct UserKey
@@ -13,17 +18,20 @@ typedef struct UserKey
 	uint32 shard;
 } UserKey;
 
-typedef struct __attribute__((packed)) UserSlot
+/* One cache line. A key that finds its group full goes to the next. */
+typedef struct UserGroup
 {
-	uint64 hash; /* 0 if the slot is empty */
-	int32 lines;
-} UserSlot;
+	uint64 hashes[GROUP_KEYS];
+	int32 lines[GROUP_KEYS];
+	uint32 count;
+} UserGroup;
 
 typedef struct UserShard
 {
-	UserSlot *slots;
-	uint32 capacity;
-	uint32 count;
+	UserGroup *groups; /* within the block, aligned */
+	void *block;
+	uint32 group_count;
+	uint32 room; /* for so many more keys, before it grows */
 } UserShard;
 
 /* Zero it to begin. Its memory is from the heap. */
@@ -40,12 +48,27 @@ extern UserKey user_key_within(UserKey key, Text combination);
 static inline UserKey
 user_key_for_signal(UserKey key, int signal)
 {
-	key.hash ^= signal;
-	key.hash += key.hash == 0;
-	return key;
+	return (UserKey){key.hash ^ signal, key.shard};
 }
 
-extern void user_set_prefetch(const UserSet *set, UserKey key);
+static inline UserGroup *
+user_shard_home(const UserShard *shard, uint64 hash)
+{
+	return &shard->groups[(hash >> 32) * shard->group_count >> 32];
+}
+
+/* GCC removes calls to a function that only prefetches, unless it is inlined first. */
+static pg_attribute_always_inline void
+user_set_prefetch(const UserSet *set, UserKey key)
+{
+	const UserShard *shard = &set->shards[key.shard];
+
+	if (shard->groups == NULL)
+		return;
+	__builtin_prefetch(user_shard_home(shard, key.hash), 1);
+	__builtin_prefetch(user_shard_home(shard, key.hash) + 1, 1);
+}
+
 extern int32 user_set_lines(const UserSet *set, UserKey key);
 extern int32 user_set_add(UserSet *set, UserKey key, int32 lines); /* returns the lines before */
 extern void user_set_free(UserSet *set);
