@@ -8,6 +8,7 @@ from functools import partial
 import costs
 import lists
 import orders
+import people
 import probes
 import tables
 from contenders import CONTENDERS
@@ -131,6 +132,17 @@ def of_lists() -> Iterator[Target]:
     yield Target("a year of rank_history: ms, beside a quarter", year, quarter, most=5)
 
 
+def counting_people() -> Iterator[Target]:
+    ours, counts, flink = (
+        Figure("people", people.RATES, each.title, "events/s")
+        for each in (people.PEOPLE, people.COUNTS, people.FLINK)
+    )
+    yield Target("people: events/s, beside counts", ours, counts, least=0.6)
+    yield Target("people: events/s, beside Flink", ours, flink, least=2.5)
+    each_user = Figure("people", people.MEMORY, people.EACH_USER, "bytes")
+    yield Target(f"people: bytes {people.EACH_USER}", each_user, most=24)
+
+
 def watched() -> Iterator[Target]:
     """These have no bound, but should be no worse than docs/benchmarks.md gives them."""
     for title, reader in (("top 20", "ranking.top"), ("rank of an item", "ranking.rank_of")):
@@ -142,7 +154,7 @@ def watched() -> Iterator[Target]:
 
 
 def print_targets() -> None:
-    targets = [*bounded(), *of_lists(), *table_sources(), *watched()]
+    targets = [*bounded(), *of_lists(), *counting_people(), *table_sources(), *watched()]
     print(markdown("Target", {target.title: target.cells() for target in targets}), flush=True)
 
 

@@ -134,6 +134,7 @@ class Bench:
         if not self.db.rows("SELECT FROM ranking.boards"):
             self.db.execute("TRUNCATE ranking._event_ids, ranking._chunk, ranking._journal")
             self.db.execute("TRUNCATE ranking._order_chunk")
+            self.db.execute("TRUNCATE ranking._window_users, ranking._held_counts")
             self.db.execute("VACUUM")
             self.db.execute("CHECKPOINT")
             wait_until(

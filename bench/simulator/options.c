@@ -25,10 +25,14 @@ static const char usage[] =
 	"  --zipf S             skew of their popularity; 0 is uniform (1)\n"
 	"  --trend-every N      events between changes of fashion; 0 is never (20000)\n"
 	"  --surges SHARE       lines that go to a few surging items; each surge lasts two hours (0)\n"
+	"  --users N            shoppers are numbered from 0, below N (1000000)\n"
+	"  --returning SHARE    views in which a recent shopper looks at the same item again (0)\n"
+	"  --bots SHARE         views by three bots, each of which pushes one item (0)\n"
 	"  --ids SHARE          events that have an id (1)\n"
 	"  --redeliveries SHARE messages that repeat a recent one with an id (0.01)\n"
 	"  --span SECONDS       spread the events' times over so long; else use the clock\n"
 	"  --start EPOCH        when the span begins (so that it ends now)\n"
+	"  --shuffled           draw each event's time from anywhere in the span\n"
 	"  --attributes         add country, age and platform, in 1,000 combinations\n"
 	"  --order-ids          give each order an order_id, which its cancellations repeat\n"
 	"  --size BYTES         pad shorter messages to this size\n"
@@ -47,6 +51,10 @@ static const struct option long_options[] = {
 	{"zipf", required_argument, NULL, 'z'},
 	{"trend-every", required_argument, NULL, 'T'},
 	{"surges", required_argument, NULL, 'G'},
+	{"users", required_argument, NULL, 'u'},
+	{"returning", required_argument, NULL, 'g'},
+	{"bots", required_argument, NULL, 'B'},
+	{"shuffled", no_argument, NULL, 'H'},
 	{"ids", required_argument, NULL, 'I'},
 	{"redeliveries", required_argument, NULL, 'R'},
 	{"span", required_argument, NULL, 'p'},
@@ -149,6 +157,18 @@ apply(Options *options, int code, const char *name)
 		case 'G':
 			options->surges = number(name, 0, 1);
 			break;
+		case 'u':
+			options->users = (uint32_t) number(name, 1, 1e9);
+			break;
+		case 'g':
+			options->returning = number(name, 0, 1);
+			break;
+		case 'B':
+			options->bots = number(name, 0, 1);
+			break;
+		case 'H':
+			options->shuffled = true;
+			break;
 		case 'I':
 			options->ids = number(name, 0, 1);
 			break;
@@ -190,6 +210,7 @@ parse_options(int argc, char **argv)
 		.items = 10000,
 		.zipf = 1,
 		.trend_every = 20000,
+		.users = 1000000,
 		.ids = 1,
 		.redeliveries = 0.01,
 		.kafka = default_properties(),
@@ -206,6 +227,8 @@ parse_options(int argc, char **argv)
 		errx(2, "--span needs --events");
 	if (options.start > 0 && options.span == 0)
 		errx(2, "--start needs --span");
+	if (options.shuffled && options.span == 0)
+		errx(2, "--shuffled needs --span");
 	if (options.start == 0)
 		options.start = (double) time(NULL) - options.span;
 	return options;

@@ -22,6 +22,10 @@ typedef struct Options
 	double zipf;
 	uint64_t trend_every;
 	double surges;
+	uint32_t users;
+	double returning;
+	double bots;
+	bool shuffled;
 	double ids;
 	double redeliveries;
 	size_t size;

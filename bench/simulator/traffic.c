@@ -5,7 +5,7 @@
 
 #include "bench/simulator/traffic.h"
 
-#define USERS 1000000
+#define BOTS 3
 #define REMEMBERED 1024
 
 /* A change of fashion swaps one of the leaders with one of the contenders. */
@@ -30,6 +30,7 @@ struct Traffic
 	int64_t at_ms; /* the time of the event that is being drawn */
 	double first_area;
 	double last_area;
+	Recent views;
 	Recent likes;
 	Recent orders;
 	Recent with_ids;
@@ -135,7 +136,8 @@ recall(Traffic *traffic, const Recent *recent)
 static Event
 draw_action(Traffic *traffic, EventType type)
 {
-	Event event = {.type = type, .user = random_below(traffic, USERS), .line_count = 1};
+	Event event = {
+		.type = type, .user = random_below(traffic, traffic->options->users), .line_count = 1};
 
 	if (type == ORDER)
 	{
@@ -170,13 +172,37 @@ draw_reversal(Traffic *traffic, EventType type, const Recent *originals)
 	return event;
 }
 
+/* Bots are numbered after the shoppers, and push items that few shoppers want. */
+static Event
+draw_view(Traffic *traffic)
+{
+	const Options *options = traffic->options;
+	Event event;
+
+	if (options->bots > 0 && random_share(traffic) < options->bots)
+	{
+		uint32_t bot = random_below(traffic, BOTS);
+		uint32_t item = traffic->by_popularity[options->items - 1 - bot % options->items];
+
+		return (Event){
+			.type = VIEW, .user = options->users + bot, .line_count = 1, .lines = {{item}}};
+	}
+	if (options->returning == 0)
+		return draw_action(traffic, VIEW);
+	if (traffic->views.count > 0 && random_share(traffic) < options->returning)
+		return recall(traffic, &traffic->views);
+	event = draw_action(traffic, VIEW);
+	remember(&traffic->views, &event);
+	return event;
+}
+
 static Event
 draw_event(Traffic *traffic)
 {
 	uint32_t percent = random_below(traffic, 100);
 
 	if (percent < 80)
-		return draw_action(traffic, VIEW);
+		return draw_view(traffic);
 	if (percent < 88)
 		return draw_action(traffic, LIKE);
 	if (percent < 90)
@@ -199,6 +225,8 @@ traffic_next(Traffic *traffic, int64_t at_ms)
 		return event;
 	}
 
+	if (options->shuffled)
+		at_ms = (int64_t) (1000 * (options->start + options->span * random_share(traffic)));
 	traffic->drawn++;
 	traffic->at_ms = at_ms;
 	if (options->trend_every && traffic->drawn % options->trend_every == 0)

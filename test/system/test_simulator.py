@@ -40,6 +40,16 @@ def test_a_few_items_surge_and_then_give_way_to_others():
     assert not first & later
 
 
+def test_shoppers_return_and_bots_push_their_items():
+    traffic = {"events": 20_000, "users": 10**8, "returning": 0.3, "bots": 0.2, "redeliveries": 0}
+    events = [json.loads(message) for message in simulate(**traffic, **PAST, shuffled=True)]
+    views = Counter((e["user"], e["item"]) for e in events if e["type"] == "view")
+    bots = sum(count for _, count in views.most_common(3))
+    assert bots / views.total() == pytest.approx(0.2, abs=0.02)
+    assert len(views) / (views.total() - bots) == pytest.approx(0.7, abs=0.02)
+    assert max(e["at"] for e in events[:100]) > min(e["at"] for e in events[-100:])
+
+
 def test_ids_redeliveries_and_padding():
     messages = simulate(events=20_000, ids=0.5, redeliveries=0.1, size=400, **PAST)
     with_ids = [message for message in messages if "event_id" in message]

@@ -14,13 +14,17 @@ final class DayTotals {
 
   /** Returns new totals. The old ones are null for the first line of the day. */
   static byte[] add(byte[] old, long slot, long points) {
+    return add(old, slot, points, points);
+  }
+
+  static byte[] add(byte[] old, long slot, long hourPoints, long dayPoints) {
     byte[] before = old == null ? new byte[Long.BYTES] : old;
     int entry = find(before, slot);
     ByteBuffer after =
         ByteBuffer.wrap(Arrays.copyOf(before, Math.max(before.length, entry + ENTRY)));
-    after.putLong(0, after.getLong(0) + points);
+    after.putLong(0, after.getLong(0) + dayPoints);
     after.put(entry, (byte) Slot.hourOfDay(slot));
-    after.putLong(entry + 1, after.getLong(entry + 1) + points);
+    after.putLong(entry + 1, after.getLong(entry + 1) + hourPoints);
     return after.array();
   }
 

@@ -34,10 +34,15 @@ final class FlinkRanking implements Main.Contender {
   @Override
   public void run(Job job) throws Exception {
     var flink = StreamExecutionEnvironment.createLocalEnvironment(PARALLELISM, configuration());
-    DataStream<Tuple3<Long, Long, long[]>> events =
-        flink.fromSource(source(job), WatermarkStrategy.noWatermarks(), "events");
-    if (Job.CHECKS_IDS) {
-      events = keyed(events, event -> event.f0).filter(new FirstOfItsId());
+    DataStream<Tuple3<Long, Long, long[]>> events;
+    if (Job.COUNTS_PEOPLE) {
+      var parsed = read(flink, job, new FlinkPeople.Parse());
+      events = keyed(parsed, event -> event.f3).flatMap(new FlinkPeople());
+    } else {
+      events = read(flink, job, new Parse());
+      if (Job.CHECKS_IDS) {
+        events = keyed(events, event -> event.f0).filter(new FirstOfItsId());
+      }
     }
     DataStream<Tuple2<Long, Long>> sums =
         events.transform("local sums", Types.TUPLE(Types.LONG, Types.LONG), new FlinkLocalSums());
@@ -67,15 +72,18 @@ final class FlinkRanking implements Main.Contender {
             Map.entry("taskmanager.bind-host", "127.0.0.1")));
   }
 
-  private static KafkaSource<Tuple3<Long, Long, long[]>> source(Job job) {
-    return KafkaSource.<Tuple3<Long, Long, long[]>>builder()
-        .setProperties(Job.consumerProperties())
-        .setGroupId(job.name())
-        .setTopics(job.topic())
-        .setStartingOffsets(OffsetsInitializer.earliest())
-        .setBounded(OffsetsInitializer.latest())
-        .setValueOnlyDeserializer(new Parse())
-        .build();
+  private static <T> DataStream<T> read(
+      StreamExecutionEnvironment flink, Job job, AbstractDeserializationSchema<T> parser) {
+    KafkaSource<T> source =
+        KafkaSource.<T>builder()
+            .setProperties(Job.consumerProperties())
+            .setGroupId(job.name())
+            .setTopics(job.topic())
+            .setStartingOffsets(OffsetsInitializer.earliest())
+            .setBounded(OffsetsInitializer.latest())
+            .setValueOnlyDeserializer(parser)
+            .build();
+    return flink.fromSource(source, WatermarkStrategy.noWatermarks(), "events");
   }
 
   /** A lone subtask has every key already, so its operators can stay in one chain. */
@@ -124,7 +132,11 @@ final class FlinkRanking implements Main.Contender {
 
     @Override
     public Tuple2<Long, byte[]> map(Tuple2<Long, Long> sum) throws Exception {
-      byte[] updated = DayTotals.add(totals.value(), sum.f0, sum.f1);
+      byte[] updated =
+          Job.COUNTS_PEOPLE
+              ? DayTotals.add(
+                  totals.value(), sum.f0, FlinkPeople.ofHour(sum.f1), FlinkPeople.ofDay(sum.f1))
+              : DayTotals.add(totals.value(), sum.f0, sum.f1);
       totals.update(updated);
       return Tuple2.of(sum.f0, updated);
     }

@@ -12,6 +12,7 @@ record Job(String name, String topic, long events) implements Serializable {
   static final String BROKERS = System.getenv("KAFKA_BROKERS");
   static final boolean CHECKS_IDS = Boolean.getBoolean("ids");
   static final boolean SHOP_FORMAT = "shop".equals(System.getProperty("format"));
+  static final boolean COUNTS_PEOPLE = Boolean.getBoolean("people");
   static final int KEY_SECONDS = 48 * 3600;
 
   private static final AtomicBoolean RUNNING = new AtomicBoolean();

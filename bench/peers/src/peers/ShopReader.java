@@ -42,7 +42,7 @@ final class ShopReader {
         json.skipValue();
       }
     }
-    return Event.of(id, points, at, items);
+    return Event.of(id, points, at, items, 0);
   }
 
   private void readMeta() {
