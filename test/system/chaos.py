@@ -24,14 +24,20 @@ from harness import (
     simulate,
     simulator,
     wait_until,
+    windows,
 )
 from harness.faults import FAULTS, offsets_not_committed
+from harness.people import PeopleLedger
 from test_order_property import ChangingShop
 
 ROUND_SECONDS = 1.5
 BACKLOG_EVENTS = 400_000
 THREADS = 4
 HOUR_MS = 3_600_000
+ATTRIBUTES = ("country", "age", "platform")
+
+# So few that they often return, and that the ledger can hold them all.
+USERS = 150
 
 # The audiences that are audited, and which of the simulator's events are in each.
 LIVE_AUDIENCE, LIST_AUDIENCE = "country=KR", "age=20-24|25-29,platform=app"
@@ -55,6 +61,7 @@ class Ledger:
         self.ids = set()
         # For the whole board and each audience: by the hour's start in seconds, item and signal.
         self.lines = {audience: Counter() for audience in (None, *AUDIENCES)}
+        self.people = {audience: PeopleLedger(oracle.signals) for audience in self.lines}
         self.counted = self.duplicates = 0
 
     def add(self, messages):
@@ -68,9 +75,17 @@ class Ledger:
                 self.ids.add(event_id)
             events.append(event)
         self.counted += len(events)
-        self.add_lines(None, events)
-        for audience, matches in AUDIENCES.items():
-            self.add_lines(audience, filter(matches, events))
+        for audience in self.lines:
+            own = list(filter(AUDIENCES.get(audience), events))
+            self.add_lines(audience, own)
+            self.add_people(audience, own)
+
+    def add_people(self, audience, events):
+        changes = self.people[audience].add(events, ATTRIBUTES if audience else ())
+        for length, start in {key[:2] for key in changes}:
+            _, hour, day = windows.steps_of(datetime.fromtimestamp(start, UTC), self.oracle.zone)
+            people = {key[2:]: n for key, n in changes.items() if key[:2] == (length, start)}
+            self.oracle.add_people(hour if length == 3600 else day, people, audience)
 
     def add_lines(self, audience, events):
         lines = Counter(
@@ -88,14 +103,16 @@ class Ledger:
     def audit(self, board):
         board.sync("600 s")
         for audience, lines in self.lines.items():
+            name = Audience(board, audience).name if audience else board.name
             rows = board.db.rows(
                 """SELECT extract(epoch FROM window_start)::bigint, item, signal, lines
                    FROM ranking.hourly_metrics WHERE board = %s""",
-                Audience(board, audience).name if audience else board.name,
+                name,
             )
             stored = Counter({row[:3]: row[3] for row in rows})
             if stored != lines:
                 raise Miscounted((lines - stored).total(), (stored - lines).total())
+            self.people[audience].audit(board.db, name)
         assert_exact(board)
         assert_exact(Audience(board, LIVE_AUDIENCE))
 
@@ -113,14 +130,17 @@ class Chaos:
         self.to_kafka = {"brokers": stack.kafka.address, "topic": board.topic}
         # Late and early events, so that closed, current and coming windows all change.
         self.traffic = {"items": items, "ids": 0.5, "start": int(time.time()) - 7200, "span": 8400}
-        self.traffic["attributes"] = True
-        board.add_attribute("country", "age", "platform")
+        self.traffic |= {"attributes": True, "users": USERS, "bots": 0.05}
+        for name, each in list(board.oracle.signals.items()):
+            board.set_signal(name, each.weight, people=True)
+        board.add_attribute(*ATTRIBUTES)
         board.alter(audiences=["country"])
         for item in range(1, items, max(items // 50, 1)):
             board.set_item(str(item), segments=["sale"], hidden=item % 7 == 0)
         self.list = List(
             board, weights={"order": 1, "like": 0.5}, periods=["3h"], audience=LIST_AUDIENCE
         )
+        self.fans = List(board, weights={"view.people": 0.1, "like.people": 1, "unlike.people": -1})
 
     def new_traffic(self, events):
         return self.traffic | {"events": events, "seed": self.random.getrandbits(48)}
@@ -189,6 +209,7 @@ class Chaos:
     def audit(self):
         self.ledger.audit(self.board)
         assert_exact(self.list)
+        assert_exact(self.fans)
 
     def replay(self, events):
         """Counts everything again, while more events come and a fault strikes."""

@@ -1,12 +1,15 @@
 """People: distinct users in each window, pairs of signals, and what is remembered for them."""
 
+import json
 import random
 from datetime import timedelta
 
 import psycopg
 import pytest
 
-from harness import Audience, assert_exact, wait_until, windows
+from harness import Audience, List, assert_exact, simulate, wait_until, windows
+from harness.people import PeopleLedger
+from kafka_support import notices
 
 NOW = "2026-03-14T12:12:00Z"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -116,6 +119,9 @@ def test_people_are_kept_beside_another_value_from_the_next_window_on(make_board
     board.call("replay", board.db.now().date())
     assert people(board) == {"order": 1}
     assert_exact(board)
+    buyers = List(board, weights={"order.people": 1})
+    assert_exact(buyers)
+    assert buyers.top() == [(1, "mug", 1)]
 
 
 def test_settings_that_would_miscount_are_refused(shop):
@@ -131,6 +137,17 @@ def test_settings_that_would_miscount_are_refused(shop):
     ]:
         with pytest.raises(psycopg.Error, match=words):
             shop.call("set_signal", signal, **change)
+
+
+def test_dropping_one_of_a_pair_calls_for_a_replay(shop):
+    shop.send(event(kind, "ann") for kind in ("like", "unlike", "unlike"))
+    shop.sync()
+    with notices(shop.db) as warnings:
+        shop.call("drop_signal", "unlike")
+    assert 'in a pair with signal "unlike"' in str(warnings)
+    assert people(shop) == {"like": None}
+    shop.call("replay", shop.db.now().date())
+    assert people(shop) == {"like": 1}
 
 
 def test_people_are_distinct_within_a_combination_and_the_whole_board_is_unchanged(shop):
@@ -213,6 +230,41 @@ def test_a_shuffled_backfill_is_exact(shop):
         (day, *key): each.people for day in days for key, each in shop.oracle.measures(day).items()
     }
     assert_exact(shop)
+
+
+def drain_within(board, stack, settings, megabytes, traffic):
+    """A board that passes its limit says so in the log, however briefly."""
+    board.call("pause")
+    simulate(brokers=stack.kafka.address, topic=board.topic, **traffic)
+    settings.set("ranking.memory_limit", megabytes)
+    logged = stack.postgres.watch_log()
+    board.call("resume")
+    board.sync("600 s")
+    assert "memory limit" not in logged()
+
+
+@pytest.mark.slow
+def test_a_shuffled_backfill_is_exact_in_less_memory_than_its_users_take(shop, stack, settings):
+    span = 90 * 86400
+    traffic = {"events": 2_500_000, "items": 100, "users": 3000, "ids": 0, "shuffled": True}
+    traffic |= {"start": int(shop.db.now().timestamp()) - span, "span": span}
+    drain_within(shop, stack, settings, 40, traffic)
+
+    ledger = PeopleLedger(shop.oracle.signals)
+    ledger.add(map(json.loads, simulate(**traffic)))
+    ledger.audit(shop.db, shop.name, lengths=[86400])
+    assert 18 * sum(people(shop).values()) > 40 * MB
+
+
+def test_a_user_with_most_of_the_traffic_takes_little_memory_or_disk(shop, stack, settings):
+    traffic = {"events": 400_000, "items": 50, "users": 1, "ids": 0}
+    traffic |= {"start": int(shop.db.now().timestamp()) - 60, "span": 60}
+    drain_within(shop, stack, settings, 16, traffic)
+    assert people(shop)["view"] == 50
+    assert shop.view("sources")[0].top_user_share == 1
+    stored = """SELECT sum(octet_length(records)) FROM ranking._window_users
+                WHERE board_id = ranking._board_id(%s)"""
+    assert shop.db.value(stored, shop.name) < 3 * traffic["events"]
 
 
 def test_a_blocked_user_is_ignored_and_replay_removes_the_past(shop):

@@ -221,6 +221,11 @@ class Oracle(ListOracle):
             add_up(self._bulk[step, audience], totals)
         self.forget_results()
 
+    def add_people(self, step, people, audience=None):
+        """Adds a Counter by (item, signal) to one step, for signals not valued by people."""
+        add_up(self._bulk[step, audience], ((key, Measures(people=n)) for key, n in people.items()))
+        self.forget_results()
+
     def _time(self, at, timestamp):
         if at is None:
             return timestamp
