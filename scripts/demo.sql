@@ -1,6 +1,7 @@
 -- The demo's shop: a board, a role for the live page, a catalogue of made-up products, and lists.
 
-SELECT ranking.create_board('all', 'UTC', periods => '{hour,day,week,24h}', history_top => 400);
+SELECT ranking.create_board('all', 'UTC', preset => 'people', periods => '{hour,day,week,24h}',
+                            history_top => 400);
 SELECT ranking.add_source('all', 'product-events');
 
 CREATE ROLE web LOGIN;

@@ -250,6 +250,16 @@ BEGIN
         RAISE 'board "%" has no signal "%"', board, signal
             USING ERRCODE = 'undefined_object', HINT = 'The view ranking.signals lists them.';
     END IF;
+
+    -- Refusing would leave no way to drop either signal of a pair.
+    IF EXISTS (SELECT FROM ranking._signal s JOIN ranking._progress p USING (board_id)
+               WHERE board_id = b.id AND s.value = 'people'
+                 AND coalesce(s.reverses, s.id) = coalesce(dropped.reverses, dropped.id)
+                 AND ARRAY[s.id, dropped.id] <@ p.used_signals) THEN
+        RAISE WARNING 'people were counted in a pair with signal "%"', dropped.name
+            USING DETAIL = 'Users who had more lines of it are still left out of its partner.',
+                  HINT = 'Call ranking.replay to count them.';
+    END IF;
     PERFORM ranking._follow_people(b.id, dropped, NULL);
     PERFORM ranking._unpair_reversals(dropped);
 END
