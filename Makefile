@@ -68,4 +68,4 @@ $(UPDATE_SQL): sql/prologue.sql sql/updates/before.sql \
 		$(sort $(wildcard sql/updates/$(EXTVERSION)/*.sql)) $(REPLACEABLE) sql/updates/after.sql
 	sed -E 's/^CREATE (FUNCTION|PROCEDURE|AGGREGATE|VIEW|TRIGGER) /CREATE OR REPLACE \1 /' $^ > $@
 
-include scripts/tasks.mk
+include formats/module.mk scripts/tasks.mk

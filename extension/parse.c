@@ -1,21 +1,25 @@
 /* The decoder's SQL functions: the dry run, the check of a mapping, and bytes as readable text. */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/tuplestore.h"
 
 #include "common/base/decimal.h"
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/storage/boards.h"
+#include "extension/schemas.h"
 #include "extension/transform.h"
 
 #define SHOWN_TYPE_BYTES 60
 
 PG_FUNCTION_INFO_V1(ranking_parse);
+PG_FUNCTION_INFO_V1(ranking_as_json);
 PG_FUNCTION_INFO_V1(ranking_check_mapping);
 PG_FUNCTION_INFO_V1(ranking_readable);
 
@@ -217,7 +221,55 @@ return_event(ReturnSetInfo *result, const Board *board, const Event *event)
 	}
 }
 
-/* parse(board, message, mapping, key, headers, transform). A null message is a tombstone. */
+static char *
+string_argument(FunctionCallInfo fcinfo, int number)
+{
+	return number < PG_NARGS() && !PG_ARGISNULL(number)
+	           ? TextDatumGetCString(PG_GETARG_DATUM(number))
+	           : NULL;
+}
+
+/* Takes the arguments format, schema and cluster, which begin at this number. */
+static FormatArguments
+format_arguments(FunctionCallInfo fcinfo, int first)
+{
+	return (FormatArguments){string_argument(fcinfo, first), string_argument(fcinfo, first + 1),
+	                         string_argument(fcinfo, first + 2)};
+}
+
+/* Beside a binary message, a key or a header may be a bytea that has been cast to text. */
+static void
+unhex(Text *text)
+{
+	if (text->length >= 2 && memcmp(text->data, "\\x", 2) == 0)
+		*text = bytes_from_datum(
+			DirectFunctionCall1(byteain, CStringGetDatum(pnstrdup(text->data, text->length))));
+}
+
+static Message
+from_binary(const Board *board, const Decoder *decoder, Message message, FormatArguments format)
+{
+	Headers *headers = message.context;
+
+	unhex(&message.key);
+	for (int i = 0; i < headers->count; i++)
+		unhex(&headers->all[i].value);
+	return message_as_json(board, decoder, &message, format);
+}
+
+static Text
+payload_argument(FunctionCallInfo fcinfo, Oid type)
+{
+	Oid output;
+	bool is_varlena;
+
+	if (type == BYTEAOID)
+		return bytes_from_datum(PG_GETARG_DATUM(1));
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return text_from_datum(CStringGetTextDatum(OidOutputFunctionCall(output, PG_GETARG_DATUM(1))));
+}
+
+/* parse(board, message, mapping, key, headers, ...). A null message is a tombstone. */
 Datum
 ranking_parse(PG_FUNCTION_ARGS)
 {
@@ -225,13 +277,20 @@ ranking_parse(PG_FUNCTION_ARGS)
 	Decoder *decoder = decoder_create_checked(board, PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2));
 	Headers headers = PG_ARGISNULL(4) ? (Headers){0} : headers_from(PG_GETARG_JSONB_P(4));
 	Message message = {.get_headers = get_headers, .context = &headers};
+	Oid type = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, 1));
+	FormatArguments format = format_arguments(fcinfo, 6);
+	const char *transform = string_argument(fcinfo, 5);
 
 	if (!PG_ARGISNULL(1))
-		message.payload = text_from_datum(PG_GETARG_DATUM(1));
+		message.payload = payload_argument(fcinfo, type);
 	if (!PG_ARGISNULL(3))
 		message.key = text_from_datum(PG_GETARG_DATUM(3));
-	if (PG_NARGS() > 5 && !PG_ARGISNULL(5) && VARSIZE_ANY_EXHDR(PG_GETARG_TEXT_PP(5)) > 0)
-		transform_try(text_to_cstring(PG_GETARG_TEXT_PP(5)), board, &message);
+	if (type != BYTEAOID && format.format != NULL)
+		unhex(&message.payload);
+	if (type == BYTEAOID || format.format != NULL || format.schema != NULL)
+		message = from_binary(board, decoder, message, format);
+	if (transform != NULL && *transform != '\0')
+		transform_try(transform, board, &message);
 	InitMaterializedSRF(fcinfo, 0);
 
 	Event fault = event_of_fault(&message);
@@ -241,6 +300,24 @@ ranking_parse(PG_FUNCTION_ARGS)
 	for (int i = 0; i < count; i++)
 		return_event((ReturnSetInfo *) fcinfo->resultinfo, board, &events[i]);
 	return (Datum) 0;
+}
+
+/* as_json(board, message, headers, format, schema, cluster) */
+Datum
+ranking_as_json(PG_FUNCTION_ARGS)
+{
+	const Board *board = board_argument(fcinfo);
+	Headers headers = PG_ARGISNULL(2) ? (Headers){0} : headers_from(PG_GETARG_JSONB_P(2));
+	Message message = {.get_headers = get_headers, .context = &headers};
+
+	if (PG_ARGISNULL(1))
+		PG_RETURN_NULL();
+	message.payload = bytes_from_datum(PG_GETARG_DATUM(1));
+	message = from_binary(board, decoder_create_checked(board, NULL), message,
+	                      format_arguments(fcinfo, 3));
+	if (message.fault != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION), errmsg("%s", message.fault));
+	PG_RETURN_TEXT_P(cstring_to_text(readable(message.payload, message.payload.length)));
 }
 
 Datum

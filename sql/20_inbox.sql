@@ -73,6 +73,7 @@ DECLARE
 BEGIN
     -- This lock keeps out replay, which moves the same rows.
     PERFORM FROM ranking._board WHERE id = retried_board FOR SHARE;
+    PERFORM ranking._fetch_rejected_schemas(board);
     retried := ranking._requeue(retried_board, NULL, ARRAY(
         SELECT id FROM ranking._rejected r
         WHERE board_id = retried_board

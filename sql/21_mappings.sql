@@ -1,7 +1,8 @@
 
-CREATE FUNCTION ranking.parse(board text, message text, mapping jsonb DEFAULT '{}',
+CREATE FUNCTION ranking.parse(board text, message anycompatible, mapping jsonb DEFAULT '{}',
                               key text DEFAULT NULL, headers jsonb DEFAULT '{}',
-                              transform text DEFAULT NULL)
+                              transform text DEFAULT NULL, format text DEFAULT NULL,
+                              schema text DEFAULT NULL, cluster text DEFAULT NULL)
     RETURNS TABLE (outcome text, reason text, id text, signal text, at timestamptz, user_id text,
                    item text, price numeric, quantity numeric, amount numeric, order_id text,
                    row_id text, version numeric, attributes jsonb, skipped_lines integer)

@@ -106,6 +106,9 @@ BEGIN
     PERFORM ranking._check_cluster(cluster);
     mapping := coalesce(mapping, '{}');
     PERFORM ranking._check_mapping(board, mapping);
+    format := nullif(format, '');
+    schema := nullif(schema, '');
+    PERFORM ranking._check_schema(format, schema);
 
     INSERT INTO ranking._source AS s (board_id, topic, mapping, start, start_time, cluster,
                                       transform, format, schema)
@@ -157,8 +160,12 @@ BEGIN
     UPDATE ranking._source s
     SET mapping = coalesce(mapping, s.mapping),
         transform = nullif(coalesce(transform, s.transform), 'null'),
-        format = coalesce(format, s.format), schema = coalesce(schema, s.schema)
-    WHERE s.id = source.id;
+        format = nullif(coalesce(format, s.format), ''),
+        schema = nullif(coalesce(schema, s.schema), '')
+    WHERE s.id = source.id RETURNING * INTO source;
+    IF format IS NOT NULL OR schema IS NOT NULL THEN
+        PERFORM ranking._check_schema(source.format, source.schema);
+    END IF;
     IF start IS NOT NULL THEN
         PERFORM ranking.seek(board, topic, start, cluster);
     END IF;

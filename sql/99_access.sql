@@ -22,7 +22,7 @@ UNION ALL
 SELECT CASE WHEN p.proname IN ('top', 'rank_of', 'ranks_of', 'around', 'size', 'percentile_of',
                                'chart', 'movers', 'top_by', 'rank_history', 'segment_ranks',
                                'explain_score', 'baseline_top',
-                               'baseline_rank_of', 'describe_item', 'parse', 'audience') THEN 'read'
+                               'baseline_rank_of', 'describe_item', 'parse', 'as_json', 'audience') THEN 'read'
             WHEN p.proname IN ('record', 'sync') THEN 'record'
             ELSE 'admin' END,
        pg_catalog.format('EXECUTE ON FUNCTION ranking.%I(%s)', p.proname,

@@ -95,6 +95,33 @@ decoder_shares_rows(const Decoder *decoder)
 	       !field_reads_event(&decoder->mapping.fields[FIELD_ROW]);
 }
 
+bool
+decoder_reads_key(const Decoder *decoder)
+{
+	ListCell *cell;
+
+	foreach (cell, decoder->mapping.layout.attachments)
+		if (((Attachment *) lfirst(cell))->name.data == NULL)
+			return true;
+	return decoder_reads_rows(decoder);
+}
+
+static List *
+add_last_name(List *names, const Field *field)
+{
+	Text name = field->count > 0 ? field->paths[field->count - 1].last_name : (Text){0};
+
+	return name.data != NULL ? lappend(names, pnstrdup(name.data, name.length)) : names;
+}
+
+List *
+decoder_money_names(const Decoder *decoder)
+{
+	const Field *fields = decoder->mapping.fields;
+
+	return add_last_name(add_last_name(NIL, &fields[FIELD_PRICE]), &fields[FIELD_AMOUNT]);
+}
+
 void
 decoder_take_absences(Decoder *decoder, AbsenceCallback callback, void *context)
 {

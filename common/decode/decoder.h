@@ -37,6 +37,12 @@ extern bool decoder_shares_rows(const Decoder *decoder);
 /* Whether any path begins with the message's member of this name, which is in UTF-8. */
 extern bool decoder_reads_member(const Decoder *decoder, Text name);
 
+/* Whether a record's key matters to it. */
+extern bool decoder_reads_key(const Decoder *decoder);
+
+/* The names of the members that are its last resort for a price or an amount, as strings. */
+extern List *decoder_money_names(const Decoder *decoder);
+
 /*
  * Reports how often each path that the user wrote has been absent since the last such call. No
  * thread may be decoding with it meanwhile.

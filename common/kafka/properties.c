@@ -29,6 +29,7 @@ typedef struct Draft
 	rd_kafka_conf_t *conf;
 	const char *token_file; /* NULL if there is none */
 	const char *extensions; /* for OAUTHBEARER */
+	RegistryProperties *registry;
 } Draft;
 
 /* The file may override these properties. */
@@ -203,6 +204,8 @@ apply_line(Draft *draft, char *line)
 	const char *name = trim(line);
 	const char *value = trim(equals + 1);
 
+	if (is_registry_property(name))
+		return registry_property_set(draft->registry, name, value);
 	if (take_token_property(draft, name, value))
 		return NULL;
 	if (*draft->cluster == '\0' &&
@@ -310,11 +313,11 @@ check_properties(const Draft *draft)
 	return NULL;
 }
 
-rd_kafka_conf_t *
-kafka_configure(const char *cluster, char **failure)
+static rd_kafka_conf_t *
+configure(const char *cluster, RegistryProperties *registry, char **failure)
 {
 	rd_kafka_conf_t *conf = rd_kafka_conf_new();
-	Draft draft = {.cluster = cluster, .conf = conf, .extensions = ""};
+	Draft draft = {.cluster = cluster, .conf = conf, .extensions = "", .registry = registry};
 
 	for (size_t i = 0; i < lengthof(defaults); i++)
 		kafka_set(conf, defaults[i].name, defaults[i].value);
@@ -338,6 +341,24 @@ kafka_configure(const char *cluster, char **failure)
 		return conf;
 	rd_kafka_conf_destroy(conf);
 	return NULL;
+}
+
+rd_kafka_conf_t *
+kafka_configure(const char *cluster, char **failure)
+{
+	return configure(cluster, registry_properties_create(), failure);
+}
+
+RegistryProperties *
+kafka_registry(const char *cluster, char **failure)
+{
+	RegistryProperties *registry = registry_properties_create();
+	rd_kafka_conf_t *conf = configure(cluster, registry, failure);
+
+	if (conf == NULL)
+		return NULL;
+	rd_kafka_conf_destroy(conf);
+	return registry;
 }
 
 static uint64

@@ -8,6 +8,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "common/kafka/registry_properties.h"
+
 /* The cluster's file, or an empty string if the settings name none. */
 extern const char *kafka_properties_path(const char *cluster);
 
@@ -22,6 +24,9 @@ extern char *kafka_check_cluster(const char *cluster);
 
 /* On failure, returns NULL and a message that names the cause and holds no secret. */
 extern rd_kafka_conf_t *kafka_configure(const char *cluster, char **failure);
+
+/* Reads the same file for the cluster's schema registry, and fails likewise. */
+extern RegistryProperties *kafka_registry(const char *cluster, char **failure);
 
 /* Returns false if this librdkafka has no such property. */
 extern bool kafka_set(rd_kafka_conf_t *conf, const char *name, const char *value);

@@ -34,6 +34,9 @@ typedef struct StoredSource
 	const char *schema;
 	const char *relation;
 	const char *description; /* for messages, such as: topic "a" on cluster "eu" */
+
+	/* The worker sets this if the messages may be Avro or Protobuf. */
+	struct SchemaSet *schemas;
 } StoredSource;
 
 /* Those that are not dropped, in order of id, copied into the current context. */

@@ -62,6 +62,7 @@ SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'
       select lists,select rankings,
       audience,select attributes,
       select table_sources,
+      as_json,select schemas,
       select segments,select partitions,select gaps,select ignored,select status,some of rejected}'::text[], 'read');
 SELECT set_eq($$SELECT pg_temp.rights('ranking; Recorder') EXCEPT SELECT pg_temp.rights('ranking_reader')$$,
               '{record,sync}'::text[], 'record');
@@ -73,6 +74,7 @@ SELECT set_eq($$SELECT pg_temp.rights('ranking_admin') EXCEPT SELECT pg_temp.rig
       select blocked_users,insert blocked_users,update blocked_users,delete blocked_users,
       truncate blocked_users,
       add_table_source,alter_table_source,drop_table_source,
+      skip_schema,forget_schemas,
       select rejected,insert items,update items,delete items,truncate items}'::text[], 'admin');
 SELECT is_empty($$SELECT name FROM functions JOIN pg_proc p USING (oid)
                   WHERE name ~ '^_' AND p.prosecdef AND has_function_privilege('ranking_admin', oid, 'EXECUTE')$$,

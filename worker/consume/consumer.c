@@ -164,12 +164,9 @@ must_look(Consumer *consumer, bool may_count)
 	return has_news || clock_ms() - consumer->looked_ms >= LOOK_MS;
 }
 
-void
-consumer_step(Consumer *consumer, bool may_count)
+static void
+look(Consumer *consumer, bool may_count)
 {
-	if (!must_look(consumer, may_count))
-		return;
-
 	pause_threads(consumer);
 	for (int i = 0; i < consumer->count; i++)
 		group_look(consumer->groups[i], may_count);
@@ -177,6 +174,20 @@ consumer_step(Consumer *consumer, bool may_count)
 	resume_threads(consumer);
 	show_whether_lag_is_known(consumer);
 	consumer->looked_ms = clock_ms();
+}
+
+void
+consumer_step(Consumer *consumer, bool may_count)
+{
+	bool has_schemas = false;
+
+	if (!must_look(consumer, may_count))
+		return;
+	look(consumer, may_count);
+	for (int i = 0; i < consumer->count; i++)
+		has_schemas |= schema_loader_step(consumer->groups[i]->schemas);
+	if (has_schemas)
+		look(consumer, may_count);
 }
 
 pgsocket

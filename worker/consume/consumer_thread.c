@@ -46,6 +46,7 @@ typedef struct Unfinished
 {
 	int behind;
 	int awaited;
+	int lacking_schemas;
 } Unfinished;
 
 static Unfinished
@@ -58,6 +59,8 @@ count_unfinished(const ConsumerThread *thread)
 	{
 		const Partition *partition = lfirst(cell);
 
+		if (partition->thread == thread->number)
+			unfinished.lacking_schemas += partition->waits_for_schema;
 		if (partition->thread != thread->number || !partition_is_fetched(partition) ||
 		    partition_is_at_end(partition))
 			continue;
@@ -143,7 +146,11 @@ read_some(ConsumerThread *thread)
 		return before.behind > 0 ? POLL_MS : IDLE_MS;
 
 	show_load(thread);
-	if (before.awaited > 0 && count_unfinished(thread).awaited == 0)
+
+	Unfinished after = count_unfinished(thread);
+
+	if ((before.awaited > 0 && after.awaited == 0) ||
+	    after.lacking_schemas > before.lacking_schemas)
 	{
 		thread->commons->has_ended = true;
 		write_byte(thread->commons->wake_fd);

@@ -25,7 +25,7 @@ typedef struct ThreadCommons
 
 	/* These need no lock. */
 	int wake_fd;           /* the threads write here to wake the main one */
-	atomic_bool has_ended; /* a partition has been read as far as a sync waits for */
+	atomic_bool has_ended; /* a partition has reached what a sync waits for, or lacks a schema */
 } ThreadCommons;
 
 typedef struct ConsumerThread

@@ -137,7 +137,7 @@ partition_take_metadata(Partition *partition, const TopicMetadata *metadata)
 
 	if (verdict == LOG_REPLACED)
 		stop(partition, has_fetched ? PARTITION_REPLACED : PARTITION_IDLE, reason);
-	else if (partition->state == PARTITION_IDLE)
+	else if (partition->state == PARTITION_IDLE && !partition->waits_for_schema)
 		start_by_verdict(partition, verdict);
 
 	if (partition->state == PARTITION_READING && *metadata->topic_id &&
@@ -191,6 +191,25 @@ partition_restart(Partition *partition)
 		enter(partition, PARTITION_IDLE);
 		start_reading(partition);
 	}
+}
+
+void
+partition_wait_for_schema(Partition *partition, const SchemaId *id)
+{
+	enter(partition, PARTITION_IDLE);
+	partition->waits_for_schema = true;
+	partition->schema_id = *id;
+}
+
+/* If its log has come into doubt meanwhile, it is left to the next metadata. */
+void
+partition_resume(Partition *partition)
+{
+	partition->waits_for_schema = false;
+	if (partition->state != PARTITION_IDLE || partition_is_stopped(partition))
+		return;
+	partition->state = PARTITION_READING;
+	partition_restart(partition);
 }
 
 /* With neither a last record nor a topic id, there is nothing to check it by. */

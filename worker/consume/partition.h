@@ -11,6 +11,7 @@
 #ifndef RANKING_PARTITION_H
 #define RANKING_PARTITION_H
 
+#include "common/formats/schema_id.h"
 #include "common/kafka/metadata.h"
 #include "common/storage/partitions.h"
 
@@ -50,6 +51,8 @@ typedef struct Partition
 	rd_kafka_resp_err_t failure; /* why fetching fails */
 	int64 failure_offset;
 	bool wants_metadata;
+	bool waits_for_schema; /* it stays idle until the schema of its next record has come */
+	SchemaId schema_id;
 
 	/* From the metadata. */
 	int64 offset_when_asked; /* next_offset when the latest request began */
@@ -80,6 +83,10 @@ extern void partition_check(Partition *partition, Fetched fetched);
 
 /* Fetches it anew from where it is, as another thread must when it takes the partition over. */
 extern void partition_restart(Partition *partition);
+
+/* Stops it until partition_resume, after which its uncounted records are fetched again. */
+extern void partition_wait_for_schema(Partition *partition, const SchemaId *id);
+extern void partition_resume(Partition *partition);
 
 /* Has the partition checked again, because its log may have been replaced unnoticed. */
 extern void partition_doubt(Partition *partition);

@@ -146,7 +146,8 @@ reach_of_partition(const Partition *partition, const char **why)
 		return REACH_FAILED;
 	}
 	if (partition->sync_end == NO_OFFSET ||
-	    (partition->state == PARTITION_READING && position->next_offset >= partition->sync_end))
+	    ((partition->state == PARTITION_READING || partition->waits_for_schema) &&
+	     position->next_offset >= partition->sync_end))
 		return REACH_DONE;
 	if (is_held_before(partition, partition->sync_end))
 	{

@@ -79,6 +79,29 @@ mark_of(const rd_kafka_message_t *record)
 }
 
 static void
+advance(Partition *partition, const rd_kafka_message_t *first, const rd_kafka_message_t *last)
+{
+	const StoredPartition *stored = &partition->stored;
+
+	if (last->offset > stored->position.last.offset)
+		partition_advance(partition,
+		                  stored->first.offset == NO_OFFSET ? mark_of(first) : stored->first,
+		                  mark_of(last), record_time(last));
+}
+
+static int
+count_described(RecordReader *reader, int count, TransformJob *job, int first_result)
+{
+	if (job == NULL)
+		return counter_count(reader->counter, reader->messages, reader->origins, count,
+		                     reader->latest);
+	return counter_count_rewritten(
+		reader->counter, reader->messages,
+		transform_job_results(job, reader->messages, first_result, count), reader->origins, count,
+		reader->latest);
+}
+
+static void
 read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **records, int length,
          TransformJob *job, int first_result)
 {
@@ -94,20 +117,17 @@ read_run(RecordReader *reader, Partition *partition, rd_kafka_message_t **record
 	for (int i = 0; i < length; i++)
 		if (likely(records[i]->offset >= stored->position.next_offset))
 			describe(reader, count++, records[i], stored);
-	if (job == NULL)
-		counter_count(reader->counter, reader->messages, reader->origins, count, reader->latest);
-	else
-		counter_count_rewritten(
-			reader->counter, reader->messages,
-			transform_job_results(job, reader->messages, first_result + length - count, count),
-			reader->origins, count, reader->latest);
-	for (int i = 0; i < count; i++)
+
+	int old = length - count;
+	int counted = count_described(reader, count, job, first_result + old);
+
+	for (int i = 0; i < counted; i++)
 		if (unlikely(reader->latest[i] >= partition->counted_until))
 			note_day(reader->board, partition, reader->origins[i].offset, reader->latest[i]);
-
-	RecordMark first = stored->first.offset == NO_OFFSET ? mark_of(records[0]) : stored->first;
-
-	partition_advance(partition, first, mark_of(last), record_time(last));
+	if (old + counted > 0)
+		advance(partition, records[0], records[old + counted - 1]);
+	if (counted < count)
+		partition_wait_for_schema(partition, counter_missing_schema(reader->counter));
 }
 
 static void

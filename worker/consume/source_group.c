@@ -30,7 +30,9 @@
 const char *
 group_failure(const SourceGroup *group)
 {
-	return *group->failure ? group->failure : progress_fetch_failure(group->topics);
+	const char *failure = *group->failure ? group->failure : progress_fetch_failure(group->topics);
+
+	return failure != NULL ? failure : schema_loader_failure(group->schemas);
 }
 
 SourceGroup *
@@ -43,6 +45,7 @@ group_create(Worker *worker, const List *sources, IdSet *ids, int wake_fd, int g
 	group->group_id =
 		psprintf("ranking.%s.%s", get_database_name(MyDatabaseId), worker->board->name);
 	group->mirror_is_stale = true;
+	group->schemas = schema_loader_create(worker, sources);
 	pool_init(&group->pool, worker, sources, ids, wake_fd, group_count);
 	group->pool.commons.transformer = transformers_find(worker->transformers, first->id);
 	group->topics = &group->pool.commons.topics;
@@ -233,6 +236,8 @@ group_look(SourceGroup *group, bool may_count)
 	pool_permit(&group->pool, group->worker, may_count);
 	if (group->is_asking && metadata_thread_is_idle(group->metadata))
 		take_metadata(group);
+	if (schema_loader_look(group->schemas, group->topics))
+		pool_wake(&group->pool);
 	update_status(group);
 	if (may_count && group->pool.commons.transformer == NULL)
 		pool_balance(&group->pool);

@@ -7,6 +7,7 @@
 
 #include "common/kafka/metadata_thread.h"
 #include "worker/consume/progress.h"
+#include "worker/consume/schema_loader.h"
 #include "worker/consume/thread_pool.h"
 
 typedef struct ConsumerStatus
@@ -33,6 +34,7 @@ typedef struct SourceGroup
 	Worker *worker;
 	ThreadPool pool;
 	Topics *topics;
+	SchemaLoader *schemas;
 	const char *group_id; /* of the consumer group that gets a copy of the offsets */
 	ConsumerStatus status;
 	int64 taken_messages;

@@ -13,6 +13,11 @@
 #define MAX_REJECTED_BYTES (16 * 1024 * 1024)
 #define REASON_BYTES 512
 
+/* Avro and Protobuf become JSON a little at a time, so that it is still in the cache when decoded.
+ */
+#define DECODED_JSON_BYTES ((Size) 24 * 1024)
+#define TRANSFORMED_JSON_BYTES ((Size) 8 * 1024 * 1024)
+
 #define CHANGED_REASON                                                                             \
 	"its id has come before with the same signal and items, but another quantity or price; map \"row\" if messages are versions of one order, or else make the id unique with {\"all\": [paths]}"
 
@@ -23,6 +28,7 @@ typedef struct SourceCounter
 	Decoder *decoder;
 	bool is_table;
 	bool reads_rows;
+	Transcoder *transcoder; /* NULL if every message is JSON */
 	int64 outcomes[OUTCOME_REJECTED + 1];
 	int64 skipped_lines;
 	int64 misses;
@@ -43,6 +49,7 @@ struct Counter
 	int64 messages;
 	int64 ignored;
 	int64 rejected;
+	SchemaId missing_schema;
 	int source_count;
 	SourceCounter sources[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -55,6 +62,7 @@ typedef struct Counting
 	const Message *messages;
 	const Origin *origins;
 	TimestampTz *latest;
+	const Message *decoded; /* the messages as the decoder gets them */
 } Counting;
 
 Counter *
@@ -82,6 +90,8 @@ counter_create(const Board *board, const List *sources, IdSet *ids)
 		*added = (SourceCounter){source->id, decoder_create(board, source->mapping)};
 		added->is_table = source->relation != NULL;
 		added->reads_rows = added->is_table || decoder_reads_rows(added->decoder);
+		if (source->schemas != NULL)
+			added->transcoder = transcoder_create(source->schemas, added->decoder);
 	}
 	MemoryContextSwitchTo(caller);
 	return counter;
@@ -220,7 +230,7 @@ add_versions(const Counting *counting, int index, Event *events, int count)
 	Counter *counter = counting->counter;
 	SourceCounter *source = counting->source;
 	RowMessage message = {.origin = &counting->origins[index],
-	                      .key = counting->messages[index].key,
+	                      .key = counting->decoded[index].key,
 	                      .from_table = source->is_table,
 	                      .only_if_known = source->is_table,
 	                      .shares_rows = decoder_shares_rows(source->decoder),
@@ -334,27 +344,118 @@ reject_for_dropped_source(Counter *counter, const Message *message, const Origin
 	counter->rejected += origin->counts_until == DT_NOEND;
 }
 
-void
+/* Returns NULL if the source has been dropped. */
+static SourceCounter *
+find_source(Counter *counter, int32 id)
+{
+	for (int i = 0; i < counter->source_count; i++)
+		if (counter->sources[i].id == id)
+			return &counter->sources[i];
+	return NULL;
+}
+
+static Counting
+counting_from(Counting counting, int first)
+{
+	counting.messages += first;
+	counting.origins += first;
+	counting.latest += first;
+	counting.decoded += first;
+	return counting;
+}
+
+/* A message that has a fault in place of a payload does not go to the decoder. */
+static void
+count_json(const Counting *all, int count)
+{
+	all->counter->messages += count;
+	for (int first = 0, end; first < count; first = end)
+	{
+		Counting counting = counting_from(*all, first);
+		uint32 first_message = all->counter->staging.message;
+
+		for (end = first; end < count && all->decoded[end].fault == NULL;)
+			end++;
+		if (end > first)
+			decoder_decode_all(all->source->decoder, counting.decoded, end - first, count_events,
+			                   &counting);
+		else
+			count_events(&counting, 0, (Event[]){event_of_fault(&all->decoded[end++])}, 1);
+		reject_changed(&counting, first_message);
+	}
+}
+
+static int
+count_any_format(const Counting *all, TranscodedParts parts, int count)
+{
+	Transcoded run = {0};
+	int done = 0;
+
+	if (all->source->transcoder == NULL)
+	{
+		count_json(all, count);
+		return count;
+	}
+	for (; done < count && !run.lacks_schema; done += run.count)
+	{
+		Counting counting = counting_from(*all, done);
+
+		run = transcoder_run(all->source->transcoder, parts, counting.decoded, count - done,
+		                     DECODED_JSON_BYTES);
+		counting.decoded = run.messages;
+		count_json(&counting, run.count);
+	}
+	all->counter->missing_schema = run.missing;
+	return done;
+}
+
+int
 counter_count(Counter *counter, const Message *messages, const Origin *origins, int count,
               TimestampTz *latest)
 {
-	Counting counting = {counter, NULL, messages, origins, latest};
-	uint32 first_message = counter->staging.message;
+	SourceCounter *source = count > 0 ? find_source(counter, origins->source_id) : NULL;
 
+	if (source != NULL)
+		return count_any_format(&(Counting){counter, source, messages, origins, latest, messages},
+		                        TRANSCODE_BOTH, count);
 	counter->messages += count;
-	for (int i = 0; i < counter->source_count && count > 0; i++)
-		if (counter->sources[i].id == origins[0].source_id)
-			counting.source = &counter->sources[i];
+	for (int i = 0; i < count; i++)
+	{
+		reject_for_dropped_source(counter, &messages[i], &origins[i]);
+		latest[i] = DT_NOBEGIN;
+	}
+	return count;
+}
 
-	if (counting.source != NULL)
-		decoder_decode_all(counting.source->decoder, messages, count, count_events, &counting);
-	else
-		for (int i = 0; i < count; i++)
-		{
-			reject_for_dropped_source(counter, &messages[i], &origins[i]);
-			latest[i] = DT_NOBEGIN;
-		}
-	reject_changed(&counting, first_message);
+int
+counter_count_rewritten(Counter *counter, const Message *messages, const Message *rewritten,
+                        const Origin *origins, int count, TimestampTz *latest)
+{
+	if (count == 0)
+		return 0;
+
+	SourceCounter *source = find_source(counter, origins->source_id);
+
+	Assert(source != NULL);
+	return count_any_format(&(Counting){counter, source, messages, origins, latest, rewritten},
+	                        TRANSCODE_KEYS, count);
+}
+
+const SchemaId *
+counter_missing_schema(const Counter *counter)
+{
+	return &counter->missing_schema;
+}
+
+Transcoded
+counter_transcode(Counter *counter, int32 source_id, Message *messages, int count)
+{
+	const SourceCounter *source = find_source(counter, source_id);
+
+	if (source == NULL || source->transcoder == NULL)
+		return (Transcoded){messages, count};
+	return transcoder_run(source->transcoder, TRANSCODE_VALUES, messages, count,
+	                      TRANSFORMED_JSON_BYTES);
 }
 
 void
@@ -363,32 +464,6 @@ counter_adjust(Counter *counter, const Adjustment *adjustment)
 	if (adjustment->at >= counter->ages.oldest && adjustment->line_count > 0)
 		staging_adjust(&counter->staging, adjustment,
 		               tally_bucket(&counter->tally, adjustment->at));
-}
-
-void
-counter_count_rewritten(Counter *counter, const Message *messages, const Message *rewritten,
-                        const Origin *origins, int count, TimestampTz *latest)
-{
-	SourceCounter *source = counter->sources;
-
-	while (count > 0 && source->id != origins->source_id)
-		source++;
-	Assert(source < counter->sources + counter->source_count);
-	counter->messages += count;
-	for (int first = 0, end; first < count; first = end)
-	{
-		Counting counting = {counter, source, messages + first, origins + first, latest + first};
-		uint32 first_message = counter->staging.message;
-
-		for (end = first; end < count && rewritten[end].fault == NULL;)
-			end++;
-		if (end > first)
-			decoder_decode_all(source->decoder, rewritten + first, end - first, count_events,
-			                   &counting);
-		else
-			count_events(&counting, 0, (Event[]){event_of_fault(&rewritten[end++])}, 1);
-		reject_changed(&counting, first_message);
-	}
 }
 
 CounterLoad
@@ -443,7 +518,8 @@ take_report(SourceCounter *source, Counts *counts)
 	counts->reports = lappend(counts->reports, report);
 	if (source->id != RECORD_SOURCE)
 		counts->batch.sources = lappend(counts->batch.sources, &report->counts);
-	*source = (SourceCounter){source->id, source->decoder, source->is_table, source->reads_rows};
+	*source = (SourceCounter){source->id, source->decoder, source->is_table, source->reads_rows,
+	                          source->transcoder};
 }
 
 void

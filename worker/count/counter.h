@@ -5,7 +5,7 @@
 #ifndef RANKING_COUNTER_H
 #define RANKING_COUNTER_H
 
-#include "common/decode/decoder.h"
+#include "common/formats/transcoder.h"
 #include "worker/count/counts.h"
 #include "worker/count/staging.h"
 #include "worker/worker.h"
@@ -43,15 +43,23 @@ extern void counter_shrink(Counter *counter);
  * The rest are for the counter's own thread.
  *
  * This takes messages of one source, and keeps no pointer into them. For each, it sets latest to
- * the time of its latest event that is counted or a duplicate, or to DT_NOBEGIN.
+ * the time of its latest event that is counted or a duplicate, or to DT_NOBEGIN. It returns how
+ * many it has counted, which is all of them unless the next lacks the schema of
+ * counter_missing_schema.
  */
-extern void counter_count(Counter *counter, const Message *messages, const Origin *origins,
-                          int count, TimestampTz *latest);
+extern int counter_count(Counter *counter, const Message *messages, const Origin *origins,
+                         int count, TimestampTz *latest);
 
 /* Likewise, but decodes the rewritten messages. A rejected one is kept as it was before. */
-extern void counter_count_rewritten(Counter *counter, const Message *messages,
-                                    const Message *rewritten, const Origin *origins, int count,
-                                    TimestampTz *latest);
+extern int counter_count_rewritten(Counter *counter, const Message *messages,
+                                   const Message *rewritten, const Origin *origins, int count,
+                                   TimestampTz *latest);
+
+extern const SchemaId *counter_missing_schema(const Counter *counter);
+
+/* Gives a source's values as JSON, for its transform, which may be only the first few. */
+extern Transcoded counter_transcode(Counter *counter, int32 source_id, Message *messages,
+                                    int count);
 
 /* What has gathered since the last counter_take. */
 typedef struct CounterLoad

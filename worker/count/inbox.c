@@ -8,12 +8,14 @@
 #include "common/storage/query.h"
 #include "worker/count/inbox.h"
 #include "worker/count/inbox_lane.h"
+#include "worker/count/inbox_schemas.h"
 
 #define MESSAGES_AT_ONCE 256
 
 struct Inbox
 {
 	const Board *board;
+	const List *sources;
 	Counter *counter;
 	LogFloor floor;
 	int lane_count;
@@ -27,7 +29,9 @@ inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 	Inbox *inbox = palloc(sizeof(Inbox) + list_length(sources) * sizeof(InboxLane));
 	ListCell *cell;
 
+	sources = inbox_schemas_attach(board, sources);
 	*inbox = (Inbox){.board = board,
+	                 .sources = sources,
 	                 .counter = counter_create(board, sources, ids),
 	                 .floor = log_floor("_inbox")};
 	foreach (cell, sources)
@@ -36,7 +40,7 @@ inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 		Transformer *transformer = transformers_find(worker->transformers, id);
 
 		if (transformer != NULL)
-			inbox->lanes[inbox->lane_count++] = (InboxLane){board, id, transformer};
+			inbox->lanes[inbox->lane_count++] = (InboxLane){board, id, transformer, inbox->counter};
 	}
 	return inbox;
 }
@@ -50,6 +54,7 @@ find_oldest(Inbox *inbox)
 int64
 inbox_newest(Inbox *inbox)
 {
+	inbox_schemas_refresh(inbox->sources);
 	for (int i = 0; i < inbox->lane_count; i++)
 		lane_refill(&inbox->lanes[i], &inbox->floor);
 	return find_oldest(inbox) != NO_ROW ? log_last_drawn_id(&inbox->floor) : 0;
@@ -110,6 +115,7 @@ int64
 inbox_drain(Inbox *inbox, CountLimits limits, Counts *counts)
 {
 	counter_set_limits(inbox->counter, limits);
+	inbox_schemas_refresh(inbox->sources);
 	for (int i = 0; i < inbox->lane_count; i++)
 		drain_lane(inbox, &inbox->lanes[i], counts);
 	if (find_oldest(inbox) == NO_ROW)

@@ -24,12 +24,16 @@ lane_refill(InboxLane *lane, const LogFloor *inbox)
 	                     Min(waiting.count > 0 ? waiting.ids[0] : NO_ROW, inbox->settled_id + 1));
 	if (waiting.count == 0)
 		return;
+
+	Transcoded json =
+		counter_transcode(lane->counter, lane->source_id, waiting.messages, waiting.count);
+
 	lane->ids = memcpy(heap_resize(lane->ids, waiting.count * sizeof(int64)), waiting.ids,
 	                   waiting.count * sizeof(int64));
-	lane->count = waiting.count;
+	lane->count = json.count;
 	lane->taken = 0;
 	lane->taken_ms = clock_ms();
-	lane->job = transform_job_create(waiting.messages, waiting.count);
+	lane->job = transform_job_create(json.messages, json.count);
 	transformer_submit(lane->transformer, lane->job);
 }
 

@@ -7,14 +7,16 @@
 
 #include "common/storage/inbox_rows.h"
 #include "common/storage/log_floor.h"
+#include "worker/count/counter.h"
 #include "worker/transform/transformer.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 typedef struct InboxLane
 {
 	const Board *board;
 	int32 source_id;
 	Transformer *transformer;
+	Counter *counter;
 
 	int64 floor_id;    /* the source has no message below it, and never will */
 	TransformJob *job; /* NULL if no message is known to be waiting */
