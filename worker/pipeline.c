@@ -117,7 +117,7 @@ static bool
 can_count(const Pipeline *pipeline)
 {
 	return is_loaded(pipeline) && !pipeline->memory.exhausted &&
-	       !orders_are_rewinding(pipeline->orders) && !inbox_awaits(pipeline->inbox);
+	       !orders_are_rewinding(pipeline->orders);
 }
 
 static const ReadProgress *
