@@ -18,6 +18,7 @@
 #include "common/decode/encoding.h"
 #include "common/transform/call.h"
 #include "common/transform/jsonb_reader.h"
+#include "common/transform/jsonb_writer.h"
 #include "common/transform/time_limit.h"
 
 #define RUN_MS 100
@@ -77,7 +78,7 @@ add_result(Call *call, Datum datum, bool isnull)
 		return;
 	if (call->json.len > 0)
 		appendStringInfoChar(&call->json, '\n');
-	JsonbToCString(&call->json, &result->root, 0);
+	jsonb_write(&call->json, result);
 	if (call->json.len > MAX_MESSAGE_BYTES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		        errmsg("its results for one message are larger than the limit of 8 MiB"));
