@@ -11,6 +11,7 @@ import orders
 import people
 import probes
 import tables
+import transforms
 from contenders import CONTENDERS
 from ingest import WORKLOADS
 from kit import Cell, Results, markdown
@@ -106,6 +107,10 @@ def table_sources() -> Iterator[Target]:
     )
     yield Target("backfill: rows/s, beside record", backfill("rows/s"), record("rows/s"), least=3)
     yield Target("backfill: MB left in the inbox and log", backfill("inbox and log MB"), most=1)
+    for name in transforms.FUNCTIONS:
+        rate = partial(Figure, "transforms", transforms.TABLE, name)
+        title = f"transform, {name}: events/s, beside a SELECT"
+        yield Target(title, rate(transforms.INGEST), rate(transforms.SELECT), least=0.5)
 
 
 def of_lists() -> Iterator[Target]:

@@ -59,14 +59,16 @@ DECLARE
         WHERE EXISTS (SELECT FROM ranking._window
                       WHERE board_id = board AND start >= since AND recorded)
         UNION ALL
-        SELECT format('source "%s" was dropped', topic) FROM ranking._source s
+        SELECT format('source %s was dropped', ranking._source_name(topic, cluster))
+        FROM ranking._source s
         WHERE board_id = board AND NOT logs ? id::text
           AND EXISTS (SELECT FROM ranking._partition_day
                       WHERE source_id = s.id AND day_start >= since)
         UNION ALL
         SELECT * FROM ranking._unreadable_tables(board, since)
         UNION ALL
-        SELECT format('partition %s of topic "%s" %s', partition, (source).topic, loss)
+        SELECT format('partition %s of topic %s %s', partition,
+                      ranking._source_name((source).topic, (source).cluster), loss)
         FROM ranking._replay_plan(since, logs) WHERE loss IS NOT NULL);
 BEGIN
     FOREACH reason IN ARRAY reasons LOOP
@@ -137,7 +139,8 @@ DECLARE
     refused integer := (SELECT min(partition) FROM unnest(logs) WHERE replaced AND high IS NOT NULL);
 BEGIN
     IF refused IS NOT NULL THEN
-        RAISE 'partition % of topic "%" was recreated or truncated', refused, source.topic
+        RAISE 'partition % of topic % was recreated or truncated', refused,
+            ranking._source_name(source.topic, source.cluster)
             USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Call ranking.seek first.';
     END IF;
     RETURN to_jsonb(logs);

@@ -1,21 +1,24 @@
 """A source's transform rewrites its messages, and whatever it does harms no other source."""
 
 import json
+import os
 import random
 import re
+import subprocess
 from contextlib import closing
 from decimal import Decimal
 
 import pytest
 from psycopg import errors
 
-from harness import assert_exact, unique_name, wait_until
+from harness import Board, assert_exact, unique_name, wait_until
+from harness.clusters import install, ranking_settings, scratch_database
 from kafka_support import paused, views, wait_for_trouble
 
 UNWRAP = "RETURN m -> 'wrapped';"
 
 
-class Shop:
+class Sandbox:
     """A schema for a test's functions and tables, and an admin role that may use it."""
 
     def __init__(self, db):
@@ -58,10 +61,10 @@ class Shop:
 
 
 @pytest.fixture
-def shop(db):
-    shop = Shop(db)
-    yield shop
-    shop.drop()
+def sandbox(db):
+    sandbox = Sandbox(db)
+    yield sandbox
+    sandbox.drop()
 
 
 def send_wrapped(board, topic, events, **record):
@@ -79,27 +82,27 @@ def parsed(board, function, message="{}", **named):
     return board.call("parse", message, transform=function, **named)
 
 
-def test_results_are_counted_once_through_restarts(board, shop):
-    shop.function(UNWRAP)
-    topic = shop.source(board, partitions=3)
+def test_results_are_counted_once_through_restarts(board, sandbox):
+    sandbox.function(UNWRAP)
+    topic = sandbox.source(board, partitions=3)
     for _ in range(2):
         board.send(views(100))
         send_wrapped(board, topic, views(3000))
         board.restart_worker()
     assert_exact(board)
     (source,) = [s for s in board.view("sources") if s.topic == topic]
-    assert (source.transform, source.transform_role) == (f"{shop.schema}.f", "postgres")
+    assert (source.transform, source.transform_role) == (f"{sandbox.schema}.f", "postgres")
 
 
-def test_a_look_up_a_set_a_null_and_the_records_key(make_board, shop):
+def test_a_look_up_a_set_a_null_and_the_records_key(make_board, sandbox):
     board = make_board(partitions=0)
-    shop.run(
+    sandbox.run(
         """CREATE TABLE bundle AS SELECT * FROM (VALUES ('kit', 'mug'), ('kit', 'tea')) v (name, part);
            CREATE FUNCTION f(m jsonb) RETURNS SETOF jsonb LANGUAGE sql STABLE AS
            $$ SELECT jsonb_build_object('type', 'view', 'item', part) FROM bundle
               WHERE name = m ->> 'bundle' $$"""
     )
-    topic = shop.source(board)
+    topic = sandbox.source(board)
     board.produce([{"bundle": "kit"}, {"bundle": "none"}, None, {"bundle": "kit"}], key="pot")
     board.sync()
     assert (board.status().counted, board.status().ignored) == (4, 2)
@@ -117,9 +120,9 @@ def test_a_look_up_a_set_a_null_and_the_records_key(make_board, shop):
     }
 
 
-def test_an_error_rejects_its_message_alone_until_it_is_retried(board, shop):
-    shop.function(f"PERFORM (m ->> 'n')::integer; {UNWRAP}")
-    topic = shop.source(board)
+def test_an_error_rejects_its_message_alone_until_it_is_retried(board, sandbox):
+    sandbox.function(f"PERFORM (m ->> 'n')::integer; {UNWRAP}")
+    topic = sandbox.source(board)
     events = views(1200)
     messages = [{"wrapped": e, "n": "secret" if i % 100 == 7 else i} for i, e in enumerate(events)]
     board.produce([*messages, "{broken"], topic)
@@ -128,9 +131,9 @@ def test_an_error_rejects_its_message_alone_until_it_is_retried(board, shop):
     failed = 'the transform failed: invalid input syntax for type integer: "..."'
     assert reasons(board) == [failed] * 12 + ["the message is not valid JSON"]
     assert min(row.payload for row in board.view("rejected")).startswith('{"wrapped"')
-    assert '"secret"' in parsed(board, f"{shop.schema}.f", '{"n": "secret"}')[0].reason
+    assert '"secret"' in parsed(board, f"{sandbox.schema}.f", '{"n": "secret"}')[0].reason
 
-    shop.function(UNWRAP)
+    sandbox.function(UNWRAP)
     board.call("retry_rejected")
     for event in events:
         board.oracle.add(event, board.db.now())
@@ -138,16 +141,16 @@ def test_an_error_rejects_its_message_alone_until_it_is_retried(board, shop):
     assert reasons(board) == ["the message is not valid JSON"]
 
 
-def test_replay_transforms_again(make_board, shop):
+def test_replay_transforms_again(make_board, sandbox):
     board = make_board(partitions=0)
-    shop.function(
+    sandbox.function(
         """RETURN (m -> 'wrapped') || jsonb_build_object('item', 1 / (m ->> 'n')::int);"""
     )
-    shop.source(board)
+    sandbox.source(board)
     events, at = views(40), board.db.now()
     board.produce([{"wrapped": event, "n": i % 20} for i, event in enumerate(events)], None, at)
     board.sync()
-    shop.function(UNWRAP)
+    sandbox.function(UNWRAP)
     board.call("replay", at.date())
     for event in events:
         board.oracle.add(event, at)
@@ -179,14 +182,14 @@ MISDEEDS = {
 
 
 @pytest.fixture
-def misbehaving(shop, settings):
+def misbehaving(sandbox, settings):
     """A function that does the misdeed whose number a message gives."""
     settings.set("ranking.transform_timeout", "300 ms")
-    shop.run("CREATE TABLE private ()")
-    shop.run("CREATE TABLE log (n integer); CREATE SEQUENCE numbers", shop.admin)
+    sandbox.run("CREATE TABLE private ()")
+    sandbox.run("CREATE TABLE log (n integer); CREATE SEQUENCE numbers", sandbox.admin)
     cases = " ".join(f"WHEN '{n}' THEN {deed}" for n, deed in enumerate(MISDEEDS))
-    yield shop.function(f"CASE m ->> 'deed' {cases} ELSE END CASE; {UNWRAP}", role=shop.admin)
-    assert shop.db.value(f"SELECT count(*) FROM {shop.schema}.log") == 0
+    yield sandbox.function(f"CASE m ->> 'deed' {cases} ELSE END CASE; {UNWRAP}", role=sandbox.admin)
+    assert sandbox.db.value(f"SELECT count(*) FROM {sandbox.schema}.log") == 0
 
 
 def assert_each_is_named(found):
@@ -194,8 +197,8 @@ def assert_each_is_named(found):
         assert re.search(words, reason)
 
 
-def test_each_misdeed_rejects_only_its_message(board, shop, misbehaving):
-    topic = shop.source(board, shop.admin)
+def test_each_misdeed_rejects_only_its_message(board, sandbox, misbehaving):
+    topic = sandbox.source(board, sandbox.admin)
     board.sync()
     worker = board.worker_pid()
     for deed in range(len(MISDEEDS)):
@@ -206,40 +209,40 @@ def test_each_misdeed_rejects_only_its_message(board, shop, misbehaving):
     assert board.worker_pid() == worker
 
 
-def test_parse_has_the_same_guards(make_board, shop, misbehaving):
+def test_parse_has_the_same_guards(make_board, sandbox, misbehaving):
     board = make_board(partitions=0)
-    board.db.execute(f"SET search_path = {shop.schema}; SET ROLE {shop.admin}")
+    board.db.execute(f"SET search_path = {sandbox.schema}; SET ROLE {sandbox.admin}")
     rows = [parsed(board, "f(jsonb)", f'{{"deed": {n}}}')[0] for n in range(len(MISDEEDS))]
     assert_each_is_named(row.reason for row in rows)
-    assert board.db.value("SELECT current_user FROM pg_sleep(0.4)") == shop.admin
+    assert board.db.value("SELECT current_user FROM pg_sleep(0.4)") == sandbox.admin
     board.db.execute("SET statement_timeout = '50 ms'")
     with pytest.raises(errors.QueryCanceled):
         parsed(board, "f", '{"deed": 0}')
     board.db.execute("RESET ALL; RESET ROLE")
 
 
-def test_settings_and_locks_do_not_outlive_a_call(make_board, shop):
+def test_settings_and_locks_do_not_outlive_a_call(make_board, sandbox):
     board = make_board("Asia/Seoul", partitions=0)
-    shop.function(
+    sandbox.function(
         """m := jsonb_build_object('type', 'view', 'item', concat_ws(' ', session_user, current_user,
                                    current_setting('timezone'), current_setting('search_path')));
            SET timezone = 'UTC'; SET search_path = pg_temp; PERFORM pg_advisory_lock(4711);
            RETURN m;"""
     )
-    shop.source(board, shop.admin)
+    sandbox.source(board, sandbox.admin)
     board.produce([{}] * 5)
     board.sync()
     assert [row.item for row in board.top()] == [
-        f"{shop.admin} {shop.admin} Asia/Seoul {shop.schema}"
+        f"{sandbox.admin} {sandbox.admin} Asia/Seoul {sandbox.schema}"
     ]
     assert not board.db.rows("SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 4711")
 
 
-def test_a_superusers_rights_are_not_lent_to_the_functions_owner(make_board, shop):
+def test_a_superusers_rights_are_not_lent_to_the_functions_owner(make_board, sandbox):
     board = make_board(partitions=0)
-    shop.function(UNWRAP, role=shop.admin)
-    shop.source(board)
-    shop.function("RETURN to_jsonb(pg_read_file('PG_VERSION'));", role=shop.admin)
+    sandbox.function(UNWRAP, role=sandbox.admin)
+    sandbox.source(board)
+    sandbox.function("RETURN to_jsonb(pg_read_file('PG_VERSION'));", role=sandbox.admin)
     board.produce([{}])
     board.sync()
     assert reasons(board) == ["the transform failed: permission denied for function pg_read_file"]
@@ -255,34 +258,34 @@ def assert_only_its_source_waits(board, topic, words):
     wait_until(lambda: board.status().counted == trouble.counted + 5, "the other sources")
 
 
-def test_a_source_waits_while_its_function_cannot_be_called(board, shop):
-    stranger = shop.role()
-    shop.function(UNWRAP)
-    topic = shop.source(board, shop.admin)
-    admin = shop.admin
+def test_a_source_waits_while_its_function_cannot_be_called(board, sandbox):
+    stranger = sandbox.role()
+    sandbox.function(UNWRAP)
+    topic = sandbox.source(board, sandbox.admin)
+    admin = sandbox.admin
     for harm, words, cure in [
         ("ALTER FUNCTION f RENAME TO g", "does not exist", "ALTER FUNCTION g RENAME TO f"),
         ("REVOKE ALL ON FUNCTION f FROM PUBLIC", "denied", "GRANT ALL ON FUNCTION f TO PUBLIC"),
         (f"ALTER FUNCTION f OWNER TO {stranger}", "belongs", "ALTER FUNCTION f OWNER TO postgres"),
         (f"DROP OWNED BY {admin}; DROP ROLE {admin}", f'"{admin}" does', f"CREATE ROLE {admin}"),
     ]:
-        shop.run(harm)
+        sandbox.run(harm)
         assert_only_its_source_waits(board, topic, words)
         with pytest.raises(errors.Error, match=words):
             board.sync()
-        shop.run(cure)
+        sandbox.run(cure)
         assert_exact(board)
     assert not reasons(board)
     board.wait_for_state("running")
 
 
-def test_a_source_waits_for_a_lock_and_rejects_nothing(board, shop, settings, stack):
+def test_a_source_waits_for_a_lock_and_rejects_nothing(board, sandbox, settings, stack):
     settings.set("ranking.transform_timeout", "300 ms")
-    shop.run("CREATE TABLE rates ()")
-    shop.function(f"PERFORM FROM rates; {UNWRAP}")
-    topic = shop.source(board)
+    sandbox.run("CREATE TABLE rates ()")
+    sandbox.function(f"PERFORM FROM rates; {UNWRAP}")
+    topic = sandbox.source(board)
     with closing(stack.database()) as migration, migration.connection.transaction():
-        migration.connection.execute(f"LOCK {shop.schema}.rates")
+        migration.connection.execute(f"LOCK {sandbox.schema}.rates")
         assert_only_its_source_waits(board, topic, "waiting for a lock")
         with pytest.raises(errors.Error, match="waiting for a lock"):
             board.sync("1 s")
@@ -291,40 +294,40 @@ def test_a_source_waits_for_a_lock_and_rejects_nothing(board, shop, settings, st
     assert not reasons(board)
 
 
-def test_a_transform_that_ends_its_process_leaves_the_worker_alone(board, shop):
-    shop.function("PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(1);")
-    topic = shop.source(board)
+def test_a_transform_that_ends_its_process_leaves_the_worker_alone(board, sandbox):
+    sandbox.function("PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(1);")
+    topic = sandbox.source(board)
     board.sync()
     worker = board.worker_pid()
     assert_only_its_source_waits(board, topic, "lost its process")
-    shop.function(UNWRAP)
+    sandbox.function(UNWRAP)
     assert_exact(board)
     assert board.worker_pid() == worker
 
 
-def test_a_retry_waits_for_its_transform_while_recorded_events_go_past(make_board, shop):
+def test_a_retry_waits_for_its_transform_while_recorded_events_go_past(make_board, sandbox):
     board = make_board(partitions=0)
-    shop.function("RAISE 'not yet';")
-    send_wrapped(board, shop.source(board), views(3))
+    sandbox.function("RAISE 'not yet';")
+    send_wrapped(board, sandbox.source(board), views(3))
     board.sync()
     assert reasons(board) == ["the transform failed: not yet"] * 3
     with paused(board):
-        shop.run("DROP FUNCTION f")
+        sandbox.run("DROP FUNCTION f")
         board.call("retry_rejected")
         board.call("record", event := views(1)[0])
         board.oracle.add(event, board.db.now())
     with pytest.raises(errors.Error, match="does not exist"):
         board.sync()
     assert board.status().counted == 1
-    shop.function(UNWRAP)
+    sandbox.function(UNWRAP)
     assert_exact(board)
 
 
-def test_what_cannot_be_a_transform_is_refused(make_board, shop):
+def test_what_cannot_be_a_transform_is_refused(make_board, sandbox):
     board = make_board(partitions=0)
-    shop.function(UNWRAP)
-    shop.run("REVOKE ALL ON FUNCTION f FROM PUBLIC")
-    shop.run("CREATE FUNCTION pg_temp.f(jsonb) RETURNS jsonb RETURN $1")
+    sandbox.function(UNWRAP)
+    sandbox.run("REVOKE ALL ON FUNCTION f FROM PUBLIC")
+    sandbox.run("CREATE FUNCTION pg_temp.f(jsonb) RETURNS jsonb RETURN $1")
     for name, words in {
         "missing": "does not exist",
         "jsonb_typeof": "cannot be a transform",
@@ -334,7 +337,48 @@ def test_what_cannot_be_a_transform_is_refused(make_board, shop):
         with pytest.raises(errors.Error, match=words):
             board.call("add_source", "t", transform=name)
     with pytest.raises(errors.InsufficientPrivilege):
-        shop.source(board, shop.admin)
+        sandbox.source(board, sandbox.admin)
+
+
+def test_a_transform_survives_a_dump_into_another_encoding(stack, db, kafka, redis):
+    with scratch_database(stack, db) as original, scratch_database(stack, db, "LATIN1") as copy:
+        sandbox, board = Sandbox(original), Board(original, kafka, redis)
+        sandbox.run("CREATE TABLE suffix AS SELECT 'é' AS text", sandbox.admin)
+        sandbox.function(
+            """RETURN jsonb_build_object('type', 'view', 'item',
+                   concat(m ->> 'a', m ->> 'b', (TABLE suffix), current_user));"""
+        )
+        sandbox.source(board, sandbox.admin)
+        board.call("pause")
+        pg_config = os.environ.get("PG_CONFIG", "pg_config")
+        programs = subprocess.check_output([pg_config, "--bindir"], text=True).strip()
+        dump = subprocess.check_output([f"{programs}/pg_dump", original.options["dbname"]])
+        restore = [f"{programs}/psql", "-Xq", "-vON_ERROR_STOP=1", copy.options["dbname"]]
+        copy.execute("DROP EXTENSION ranking; DROP SCHEMA IF EXISTS ranking")
+        subprocess.run(restore, input=dump, check=True)
+
+        board.db = copy
+        board.call("resume")
+        board.produce([{"a": "ü", "b": "한"}])
+        board.sync()
+        assert [row.item for row in board.top()] == [f"üé{sandbox.admin}"]
+        board.drop()
+    db.execute(f"DROP ROLE {sandbox.admin}")
+
+
+def test_a_source_waits_for_a_free_slot(make_server, stack, kafka, redis):
+    slots = ("max_worker_processes = 3", "max_logical_replication_workers = 0")
+    with closing(install(make_server("postgres", *ranking_settings(stack), *slots))) as db:
+        sandbox, board, other = Sandbox(db), Board(db, kafka, redis), Board(db, kafka, redis)
+        board.add_topic(1)
+        sandbox.function(UNWRAP)
+        topic = sandbox.source(board)
+        board.sync()
+        other.sync()
+        assert_only_its_source_waits(board, topic, "raise max_worker_processes")
+        other.drop()
+        assert_exact(board)
+        board.drop()
 
 
 def random_json(rng, depth=0):
@@ -349,9 +393,9 @@ def random_json(rng, depth=0):
     return {f"{text}{rng.randrange(120)}": random_json(rng, depth + 1) for _ in range(size)}
 
 
-def test_a_transform_is_given_what_a_cast_would_give(make_board, shop):
+def test_a_transform_is_given_what_a_cast_would_give(make_board, sandbox):
     board = make_board(partitions=0)
-    function = shop.function(
+    function = sandbox.function(
         """RETURN jsonb_build_object('type', 'view', 'item',
                ((m -> 'given')::text = (m ->> 'as')::jsonb::text
                 AND m -> 'given' @> (m ->> 'as')::jsonb)::text);"""
@@ -373,9 +417,9 @@ def test_a_transform_is_given_what_a_cast_would_give(make_board, shop):
     assert "stack depth" in parsed(board, function, "[" * 1_000_000)[0].reason
 
 
-def test_results_reach_the_mapping_unchanged(make_board, shop):
+def test_results_reach_the_mapping_unchanged(make_board, sandbox):
     board = make_board(partitions=0)
-    function = shop.function("RETURN m;")
+    function = sandbox.function("RETURN m;")
     prices = ["0.000001", "12.50", "1e3", "10000", "99990000.0001", "0", "1.5e-3", "100000000"]
     items = ['a"b', "back\\slash", "tab\there", "한😀", "\x01", "x" * 200, "/", " a"]
     lines = [
@@ -386,3 +430,10 @@ def test_results_reach_the_mapping_unchanged(make_board, shop):
     assert [(row.item, row.price) for row in rows] == list(
         zip(items, map(Decimal, prices), strict=True)
     )
+
+    rng = random.Random(20)
+    for _ in range(100):
+        padding = {f"k{n}": random_json(rng) for n in range(rng.randrange(40))}
+        event = padding | {"type": "view", "a": [random_json(rng), {"sku": "mug"}]}
+        (row,) = parsed(board, function, json.dumps(event), mapping={"item": "$.a[1].sku"})
+        assert row.item == "mug"
