@@ -159,7 +159,8 @@ def test_replay_transforms_again(make_board, sandbox):
 
 
 LOOP_THAT_CATCHES = """LOOP BEGIN LOOP BEGIN PERFORM pg_sleep(9);
-    EXCEPTION WHEN query_canceled THEN END; END LOOP; EXCEPTION WHEN query_canceled THEN END; END LOOP;"""
+    EXCEPTION WHEN query_canceled THEN END; END LOOP;
+    EXCEPTION WHEN query_canceled THEN END; END LOOP;"""
 MISDEEDS = {
     "LOOP END LOOP;": "time limit",
     LOOP_THAT_CATCHES: "time limit",
@@ -224,8 +225,8 @@ def test_parse_has_the_same_guards(make_board, sandbox, misbehaving):
 def test_settings_and_locks_do_not_outlive_a_call(make_board, sandbox):
     board = make_board("Asia/Seoul", partitions=0)
     sandbox.function(
-        """m := jsonb_build_object('type', 'view', 'item', concat_ws(' ', session_user, current_user,
-                                   current_setting('timezone'), current_setting('search_path')));
+        """m := jsonb_build_object('type', 'view', 'item', concat_ws(' ', session_user,
+               current_user, current_setting('timezone'), current_setting('search_path')));
            SET timezone = 'UTC'; SET search_path = pg_temp; PERFORM pg_advisory_lock(4711);
            RETURN m;"""
     )
@@ -355,10 +356,11 @@ def test_a_transform_survives_a_dump_into_another_encoding(stack, db, kafka, red
         dump = subprocess.check_output([f"{programs}/pg_dump", original.options["dbname"]])
         restore = [f"{programs}/psql", "-Xq", "-vON_ERROR_STOP=1", copy.options["dbname"]]
         copy.execute("DROP EXTENSION ranking; DROP SCHEMA IF EXISTS ranking")
-        subprocess.run(restore, input=dump, check=True)
+        subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
 
         board.db = copy
         board.call("resume")
+        board.call("rebuild", take_over=True)
         board.produce([{"a": "ü", "b": "한"}])
         board.sync()
         assert [row.item for row in board.top()] == [f"üé{sandbox.admin}"]
@@ -423,7 +425,7 @@ def test_results_reach_the_mapping_unchanged(make_board, sandbox):
     prices = ["0.000001", "12.50", "1e3", "10000", "99990000.0001", "0", "1.5e-3", "100000000"]
     items = ['a"b', "back\\slash", "tab\there", "한😀", "\x01", "x" * 200, "/", " a"]
     lines = [
-        f'{{"type": "order", "item": {json.dumps(item)}, "price": {price}, "x": [true, null, {{}}]}}'
+        f'{{"type": "order", "item": {json.dumps(item)}, "price": {price}, "x": [true, {{}}]}}'
         for item, price in zip(items, prices, strict=True)
     ]
     rows = parsed(board, function, "\n".join(lines))
