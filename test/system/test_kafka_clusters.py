@@ -211,6 +211,7 @@ class Issuer(BaseHTTPRequestHandler):
         known = base64.b64encode(f"ranking:{SECRET}".encode()).decode()
         body = json.dumps({"access_token": token()}).encode()
         self.send_response(200 if self.headers["Authorization"] == f"Basic {known}" else 401)
+        self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -97,7 +97,7 @@ def test_results_are_counted_once_through_restarts(board, sandbox):
 def test_a_look_up_a_set_a_null_and_the_records_key(make_board, sandbox):
     board = make_board(partitions=0)
     sandbox.run(
-        """CREATE TABLE bundle AS SELECT * FROM (VALUES ('kit', 'mug'), ('kit', 'tea')) v (name, part);
+        """CREATE TABLE bundle (name, part) AS VALUES ('kit', 'mug'), ('kit', 'tea');
            CREATE FUNCTION f(m jsonb) RETURNS SETOF jsonb LANGUAGE sql STABLE AS
            $$ SELECT jsonb_build_object('type', 'view', 'item', part) FROM bundle
               WHERE name = m ->> 'bundle' $$"""
@@ -165,7 +165,7 @@ MISDEEDS = {
     "LOOP END LOOP;": "time limit",
     LOOP_THAT_CATCHES: "time limit",
     "INSERT INTO log VALUES (1);": "read-only",
-    "RESET transaction_read_only; INSERT INTO log VALUES (1);": "read.only",
+    "RESET transaction_read_only; INSERT INTO log VALUES (1);": "read-only|cannot be reset",
     "PERFORM lo_create(0);": "read-only",
     "CREATE TEMP TABLE t ();": "read-only",
     "PERFORM nextval('numbers');": "read-only",
