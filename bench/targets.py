@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import audiences
 import costs
 import lists
 import orders
@@ -67,7 +68,19 @@ def lead(workload: str, peer: str, least: float) -> Target:
     return Target(title, ingest(workload, "ranking"), ingest(workload, peer), least=least)
 
 
+def of_audiences() -> Iterator[Target]:
+    drained = partial(Figure, "audiences", audiences.INGEST)
+    for column in ("events/s", "counted events/s"):
+        live, plain = drained(audiences.LIVE, column), drained(audiences.PLAIN, column)
+        yield Target(f"50 live countries: {column}, beside no attributes", live, plain, least=0.5)
+    for title in audiences.READS:
+        read = partial(Figure, "audiences", audiences.READING, column=f"{title}, queries/s")
+        live, whole = read(audiences.LIVE_AUDIENCE), read(audiences.BOARD)
+        yield Target(f"a live audience's {title}, beside the board's", live, whole, least=0.9)
+
+
 def bounded() -> Iterator[Target]:
+    yield from of_audiences()
     yield lead("zipf", "flink", 2.5)
     yield lead("zipf", "flink-no-ids", 1.1)
     for workload in OTHER_WORKLOADS:

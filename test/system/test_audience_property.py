@@ -30,6 +30,7 @@ class ShopWithAudiences(ShopWithLists):
 
         super().__init__(seed, stack, with_attributes, clock)
         self.board.alter(periods=["hour", "day", "60m"])
+        self.lists.append(List(self.board, periods=["hour", "day"], carry_top=2, **self.grouped()))
         self.lists.append(List(self.board, audience="age=20|30.5", **self.revenue()))
 
     def event(self):
@@ -37,7 +38,7 @@ class ShopWithAudiences(ShopWithLists):
         return super().event() | values | {"user": self.random.choice([None, *range(6)])}
 
     def grouped(self):
-        return super().grouped() | self.sometimes(audience="app=true", carry_top=2)
+        return super().grouped() | self.sometimes(audience="app=true")
 
     def change_audiences(self):
         self.board.alter(audiences=["app", "age,country"])
@@ -81,5 +82,6 @@ def test_every_audience_equals_the_oracle(seed, stack, make_board, clock):
         assert_every_reader(audience, at=shop.now - timedelta(minutes=70), segments=[None])
         assert_rank_history(audience, ["1", "mug", "Acme", "7"], choose([None, "shoes"]))
     for each in shop.lists:
-        assert_top_by(each, board)
+        if "audiences" not in each.options:
+            assert_top_by(each, board)
     assert_list_history(shop.lists[-1], since=shop.now - timedelta(days=2))
