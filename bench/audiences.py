@@ -21,8 +21,8 @@ PLAIN, STORED, LIVE = "no attributes", "1,000 combinations", "1,000 combinations
 BOARD, LIVE_AUDIENCE, OTHER_AUDIENCE = "the board", "a live audience", "one that is not live"
 ATTRIBUTES = ("country", "age", "platform")
 READS = {
-    "top 20": "SELECT * FROM ranking.top('{name}')",
-    "rank_of": "\\set item random(1, {items})\nSELECT * FROM ranking.rank_of('{name}', :item::int::text)",
+    "top 20": "SELECT * FROM ranking.top({name})",
+    "rank_of": "\\set item random(1, {items})\nSELECT * FROM ranking.rank_of({name}, :item::int::text)",
 }
 
 
@@ -90,9 +90,11 @@ def read(bench: Bench, results: Results, board: Board, items: int, seconds: int)
     for row, audience in names.items():
         name = board.name + audience
         bench.db.call("top", name)
+        # pgbench would take a colon for the start of a variable, even within quotes.
+        literal = "E'" + name.replace(":", r"\x3a") + "'"
         rates: dict[str, Cell] = {
             f"{title}, queries/s": bench.pgbench(
-                script.format(name=name, items=items), seconds
+                script.format(name=literal, items=items), seconds
             ).per_second
             for title, script in READS.items()
         }
