@@ -140,6 +140,6 @@ COMMENT ON COLUMN ranking.attributes.added_at IS
     'When it was added. Events that were counted earlier have no value for it, until a replay.';
 
 CREATE FUNCTION ranking.audience(board text, attributes jsonb) RETURNS text
-    AS 'MODULE_PATHNAME', 'ranking_audience' LANGUAGE c STABLE STRICT;
+    AS 'MODULE_PATHNAME', 'ranking_audience' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION ranking.audience IS
     'The name under which a board or a list is read for an audience, such as {"country": "KR"}.';

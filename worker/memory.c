@@ -44,7 +44,7 @@ memory_check(Worker *worker, MemoryBudget *budget)
 	int64 share = total > 0 ? share_of_total(worker, total) : PG_INT64_MAX;
 
 	slot_set_memory(worker->slot, used);
-	budget->allowed = Min(own_limit, share);
+	budget->allowed = worker->memory_allowed = Min(own_limit, share);
 	budget->exhausted = used > budget->allowed;
 	if (!budget->exhausted)
 	{

@@ -19,6 +19,7 @@ typedef struct Worker
 	int64 revision;            /* of the stored board, as the last transaction saw it */
 	TimestampTz minutes_since; /* likewise: since when it keeps five-minute totals, or 0 */
 	BoardSlot *slot;
+	int64 memory_allowed;              /* in bytes, as memory_check last found; 0 before that */
 	struct Transformers *transformers; /* for each stage that reads a source */
 	uint64 requests_seen; /* slot->requests moves past this when the board has changed */
 

@@ -53,7 +53,9 @@ store_counts(const Board *board, const Batch *batch, const WindowCounts *counts)
 	if (!counts->alone &&
 	    (board_keeps_people(board) || counts->users.length + counts->lasting_users.length > 0))
 		window_users_save(board, counts, batch->counted_at);
-	return (int64) count * bytes_of(counts);
+
+	/* Merging breakdowns saves much less than merging chunks, so they may wait for longer. */
+	return (int64) count * (counts->chunk.length + counts->breakdown.length / 4);
 }
 
 /* Puts the small counts of each window next to each other. */

@@ -16,7 +16,7 @@ extern void journal_append(const Board *board, const Batch *batch);
 
 /*
  * Empties the journal into the other tables, together with one more batch unless that is NULL.
- * Returns how many bytes of totals it stored.
+ * Returns how many bytes of totals it stored, as a measure of the need for compaction.
  */
 extern int64 journal_apply(const Board *board, const Batch *last);
 

@@ -168,6 +168,20 @@ def test_replay_gives_a_new_attribute_its_past(shop):
     assert_metrics(shop, "city=Seoul", "country=KR")
 
 
+def test_a_refund_and_a_changed_row_leave_the_audience_that_they_counted_in(shop):
+    def lines(country):
+        rows = Audience(shop, f"country={country}").view("daily_metrics")
+        return {row.signal: row.lines for row in rows}
+
+    order = {"type": "order", "item": "mug", "order_id": 1}
+    shop.produce([order | {"country": "KR"}, order | {"type": "cancel", "country": "US"}])
+    shop.add_topic(partitions=1, mapping={"row": "$.id"})
+    for country in ("US", "JP"):
+        shop.produce([view("pen", id=1, country=country)], topic=shop.topics[1])
+        shop.sync()
+    assert list(map(lines, ("KR", "US", "JP"))) == [{"order": 1, "cancel": 1}, {}, {"view": 1}]
+
+
 def test_expiry_takes_all_that_a_day_stored(shop, clock):
     shop.send([view("mug", country="KR")])
     shop.alter(retention="1 day", hourly_retention="1 hour")
@@ -183,14 +197,16 @@ def test_expiry_takes_all_that_a_day_stored(shop, clock):
 
 
 def send_sessions(board, sessions):
-    """A thousand to a message, which is quicker than one each."""
+    """A thousand to a message, which is quicker than one each. They are read as a backlog."""
+    board.call("pause")
     board.produce(
         "\n".join(
-            f'{{"type":"view","item":{n % 3},"country":"KR","session":{n}}}'
+            f'{{"type":"view","item":{n % 3},"country":"KR","session":"{n:032}"}}'
             for n in sessions[first : first + 1000]
         )
         for first in range(0, len(sessions), 1000)
     )
+    board.call("resume")
     board.sync()
 
 
@@ -198,16 +214,14 @@ def lines_of(ranking):
     return sum(row.lines for row in ranking.view("daily_metrics"))
 
 
-def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop, settings):
-    settings.set("ranking.memory_limit", "64MB")
+def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop):
     shop.add_attribute("session")
     korea = Audience(shop, "country=KR")
     send_sessions(shop, range(LIMIT))
     assert shop.status().state == "running"
 
-    shop.restart_worker()
-    send_sessions(shop, range(LIMIT - 10, 3 * LIMIT))
-    assert (lines_of(shop), lines_of(korea)) == (3 * LIMIT + 10, LIMIT + 10)
+    send_sessions(shop, range(LIMIT - 10, LIMIT + 500))
+    assert (lines_of(shop), lines_of(korea)) == (LIMIT + 510, LIMIT + 10)
     warnings = []
     shop.db.connection.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
     shop.top()
@@ -246,3 +260,14 @@ def test_the_settings_that_name_attributes_are_checked(shop):
     shop.alter(audiences=[])
     korean.alter(audience="age=1")
     shop.drop_attribute("country")
+
+
+@pytest.mark.slow
+def test_a_runaway_attribute_stays_within_the_memory_limit(shop, settings, stack):
+    settings.set("ranking.memory_limit", "64MB")
+    logged = stack.postgres.watch_log()
+    shop.add_attribute("session")
+    shop.alter(periods=["24h"], audiences=["session"])
+    send_sessions(shop, range(15 * LIMIT))
+    assert lines_of(shop) == 15 * LIMIT
+    assert "memory limit" not in logged()

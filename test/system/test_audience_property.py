@@ -55,13 +55,9 @@ class ShopWithAudiences(ShopWithLists):
         return kinds
 
 
-@pytest.mark.parametrize(
-    "seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, *range(2, 12)))]
-)
-def test_every_audience_equals_the_oracle(seed, stack, make_board, clock):
-    shop = ShopWithAudiences(seed, stack, make_board, clock)
+def check(shop, disturbances):
     board, choose = shop.board, shop.random.choice
-    for disturb in shop.disturbances():
+    for disturb in disturbances:
         print(disturb.__name__)
         disturb()
         shop.send()
@@ -85,3 +81,15 @@ def test_every_audience_equals_the_oracle(seed, stack, make_board, clock):
         if "audiences" not in each.options:
             assert_top_by(each, board)
     assert_list_history(shop.lists[-1], since=shop.now - timedelta(days=2))
+
+
+def test_audiences_equal_the_oracle_through_a_few_changes(stack, make_board, clock):
+    shop = ShopWithAudiences(1, stack, make_board, clock)
+    check(shop, [shop.describe_items, shop.step_clock, shop.replay, shop.regroup])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_every_audience_equals_the_oracle(seed, stack, make_board, clock):
+    shop = ShopWithAudiences(seed, stack, make_board, clock)
+    check(shop, shop.disturbances())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Board, List, assert_exact, unique_name, wait_until
+from harness import ROOT, Audience, Board, List, assert_exact, unique_name, wait_until
 from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
@@ -220,3 +220,25 @@ def test_the_comparison_of_catalogues_sees(change, db):
         before = session.execute(CATALOGUE).fetchall()
         session.execute(change)
         assert session.execute(CATALOGUE).fetchall() != before
+
+
+def test_a_dump_keeps_audiences(make_database, kafka, redis, tmp_path):
+    original, copy = make_database(), make_database()
+    original.execute("CREATE EXTENSION ranking")
+    board = Board(original, kafka, redis, audiences=["country"])
+    board.add_topic(partitions=1)
+    board.add_attribute("dropped", "country")
+    board.drop_attribute("dropped")
+    korean = List(board, audience="country=KR")
+    events = [{"type": "view", "item": n % 5, "country": ("KR", "US")[n % 2]} for n in range(9)]
+    board.send(events)
+    board.sync()
+    restore(original, copy, tmp_path)
+    board.call("drop_board", cascade=True)
+
+    board.db = korean.db = copy
+    board.call("resume")
+    board.send([*events, {"type": "like", "item": 1, "country": "JP"}])
+    for ranking in (korean, Audience(board, "country=US"), Audience(board, "country=JP")):
+        assert_exact(ranking)
+    board.drop()

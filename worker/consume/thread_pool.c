@@ -105,11 +105,11 @@ pool_pack(ThreadPool *pool)
 	return packed;
 }
 
-/* A batch must leave room under the board's own limit for committing it, and for all the rest. */
+/* A batch must leave room under the board's memory limit for committing it, and for all the rest. */
 static Size
 counter_bytes(const ThreadPool *pool)
 {
-	Size most = ranking_memory_limit > 0 ? (Size) ranking_memory_limit * MEGABYTE / 8 : SIZE_MAX;
+	Size most = Max(pool->worker->memory_allowed / 8, MEGABYTE);
 
 	return Min(pool->batch_bytes, most) / Max(pool->count, 1);
 }

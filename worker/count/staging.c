@@ -5,6 +5,10 @@
 #include "worker/count/staging.h"
 
 #define STAGED_LINES 512
+
+/* Under an attribute with runaway values, packing cuts an event's memory to about a third. */
+#define UNPACKED_COMBINATIONS 32768
+
 #define PLAIN_LINE PG_UINT32_MAX
 
 typedef struct StagedLine
@@ -227,6 +231,10 @@ count_by_combination(Staging *staging, const StagedEvent *event, const StagedLin
 {
 	const Signal *signal = &staging->board->signals[event->signal_index];
 	BreakdownTally *tally = &event->bucket->by_combination;
+
+	if (unlikely(tally->combinations.count >= UNPACKED_COMBINATIONS))
+		breakdown_tally_pack(tally, &event->bucket->breakdown);
+
 	uint32 combination = breakdown_tally_number(tally, staged_combination(staging, event));
 
 	for (const StagedLine *line = lines; line < lines + event->line_count; line++)
