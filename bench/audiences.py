@@ -1,4 +1,4 @@
-"""Measures what attributes and live audiences cost in ingest rate and memory, and how fast they read."""
+"""Measures what audiences cost in ingest rate and memory, and how fast they are read."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,8 @@ BOARD, LIVE_AUDIENCE, OTHER_AUDIENCE = "the board", "a live audience", "one that
 ATTRIBUTES = ("country", "age", "platform")
 READS = {
     "top 20": "SELECT * FROM ranking.top({name})",
-    "rank_of": "\\set item random(1, {items})\nSELECT * FROM ranking.rank_of({name}, :item::int::text)",
+    "rank_of": "\\set item random(1, {items})\n"
+    "SELECT * FROM ranking.rank_of({name}, :item::int::text)",
 }
 
 
