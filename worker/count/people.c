@@ -4,19 +4,19 @@
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
+#include "common/base/settings.h"
 #include "common/scoring/chunk.h"
 #include "common/storage/held_counts.h"
 #include "worker/count/people.h"
 #include "worker/count/repeats.h"
 #include "worker/count/user_cache.h"
 
-/*
- * The bytes of stored users and held counts that one commit may read. A megabyte takes some five
- * milliseconds, and a backlog is committed once a second.
- */
-#define LOAD_BYTES (1024 * 1024)
-#define LIVE_SWEEP_BYTES (4 * 1024 * 1024)
-#define BACKLOG_SWEEP_BYTES (32 * 1024 * 1024)
+/* The bytes of stored users and held counts that one commit may read. */
+#define LOAD_BYTES MEGABYTE
+#define LIVE_SWEEP_BYTES (4 * MEGABYTE)
+
+/* A backlog may bring more counts for a day that has been swept, so sweeping then goes slowly. */
+#define BACKLOG_SWEEP_BYTES_A_SECOND (16 * MEGABYTE)
 
 /* Releasing and storing any counts takes about as long as reading this many bytes of them. */
 #define RELEASE_COST 16384
@@ -31,6 +31,7 @@ struct People
 	int64 next_trim_ms;
 
 	uint64 sweep_steps;
+	int64 swept_ms; /* when the last step ended */
 	bool holds_counts;
 	bool has_demand;
 	bool is_in_day; /* the sweep has yet to finish sweep_day */
@@ -174,6 +175,17 @@ begin_day(People *people)
 	return people->is_in_day;
 }
 
+/* What a step loads stays in memory until its commit, and is a few times what it reads. */
+static int64
+sweep_budget(const People *people, PeoplePace pace)
+{
+	int64 rested_ms = Min(clock_ms() - people->swept_ms, 1000);
+	int64 bytes =
+		pace == PEOPLE_BACKLOG ? BACKLOG_SWEEP_BYTES_A_SECOND * rested_ms / 1000 : LIVE_SWEEP_BYTES;
+
+	return ranking_memory_limit > 0 ? Min(bytes, ranking_memory_limit * MEGABYTE / 16) : bytes;
+}
+
 static void
 sweep(People *people, Batch *batch, int64 budget)
 {
@@ -183,6 +195,7 @@ sweep(People *people, Batch *batch, int64 budget)
 		people->is_in_day = false;
 		people->sweep_before = people->sweep_day.start;
 	}
+	people->swept_ms = clock_ms();
 }
 
 bool
@@ -193,7 +206,7 @@ people_count(People *people, Batch *batch, PeoplePace pace)
 	int unswept = list_length(batch->windows);
 
 	if (people->holds_counts && pace != PEOPLE_STOPPED)
-		sweep(people, batch, pace == PEOPLE_BACKLOG ? BACKLOG_SWEEP_BYTES : LIVE_SWEEP_BYTES);
+		sweep(people, batch, sweep_budget(people, pace));
 	return list_length(batch->windows) > unswept || user_cache_is_full(people->cache);
 }
 
