@@ -18,6 +18,10 @@
 #define ROWS_READ_AT_ONCE 200
 #define ROWS_DELETED_AT_ONCE 200
 
+/* Live traffic leaves a small row every two seconds. Those that last are merged. */
+#define SMALL_ROW_BYTES 500
+#define ROWS_MERGED_AT_ONCE 2000
+
 /* Finding a row takes about as long as adding this many bytes of records to a set. */
 #define ROW_COST 200
 
@@ -118,6 +122,28 @@ delete_some(const Board *board, bool lasting, TimestampTz from, TimestampTz unti
 	           .count == ROWS_DELETED_AT_ONCE;
 }
 
+/* No window of the day may be half read, which is so if the day has no held counts. */
+static bool
+merge_some_lasting(const Board *board, TimestampTz from, TimestampTz until)
+{
+	Rows merged = query_fresh(
+		"WITH small AS ("
+		"    DELETE FROM ranking._window_users WHERE ctid = ANY (ARRAY("
+		"        SELECT ctid FROM ranking._window_users"
+		"         WHERE board_id = $1 AND lasting AND start >= $2 AND start < $3 AND length(records) < $4"
+		"         ORDER BY start LIMIT $5))"
+		"    RETURNING start, period, substr(records, 1, 1) AS version, substr(records, 2) AS records),"
+		" merged AS ("
+		"    INSERT INTO ranking._window_users (board_id, lasting, start, period, records)"
+		"    SELECT $1, true, start, period, version || string_agg(records, '')"
+		"      FROM small GROUP BY start, period, version)"
+		" SELECT count(*) = $5 FROM small",
+		ARG_INT32(board->id), ARG_TIME(from), ARG_TIME(until), ARG_INT32(SMALL_ROW_BYTES),
+		ARG_INT32(ROWS_MERGED_AT_ONCE));
+
+	return rows_bool(merged, 0, 0);
+}
+
 bool
 window_users_forget_some(const Board *board, TimestampTz horizon)
 {
@@ -136,8 +162,14 @@ window_users_forget_some(const Board *board, TimestampTz horizon)
 		" ORDER BY start LIMIT 1",
 		ARG_INT32(board->id), ARG_TIME(horizon), ARG_TIME(totals_from));
 
-	if (day.count > 0 && !delete_some(board, false, rows_time(day, 0, 0), rows_time(day, 0, 1)))
+	if (day.count == 0)
+		return false;
+
+	TimestampTz start = rows_time(day, 0, 0);
+	TimestampTz end = rows_time(day, 0, 1);
+
+	if (!delete_some(board, false, start, end) && !merge_some_lasting(board, start, end))
 		query_fresh("DELETE FROM ranking._user_day WHERE board_id = $1 AND start = $2",
-		            ARG_INT32(board->id), ARG_TIME(rows_time(day, 0, 0)));
-	return day.count > 0;
+		            ARG_INT32(board->id), ARG_TIME(start));
+	return true;
 }

@@ -68,6 +68,18 @@ SELECT is(ranking.baseline_rank_of('b', 'C', 'day', '2026-03-09 12:00Z', 'x')::t
 SELECT results_eq($$SELECT total::text FROM ranking.daily_metrics
                     WHERE board = 'b' AND day = '2025-01-01' ORDER BY item$$,
                   ARRAY['-0.000004', '1237940039285380274899.124224'], 'totals are exact');
+
+-- A late view, in version 2 of the format, joins ten that 0.1.0 counted.
+INSERT INTO ranking._chunk (window_id, node, entries)
+SELECT id, 0, '\x02 00410201' FROM ranking._window WHERE day = '2026-03-09' AND board_id = ranking._board_id('b');
+SELECT is((lines, total, quantity, amount, unpriced, people)::text, '(11,11,,,,)',
+          'a window that 0.1.0 counted in lacks the newer measures')
+FROM ranking.daily_metrics WHERE board = 'b' AND day = '2026-03-09' AND item = 'A';
+INSERT INTO ranking._chunk (window_id, node, entries)
+SELECT id, 0, '\x02 0041030001' FROM ranking._window WHERE day = '2026-03-09' AND board_id = ranking._board_id('b');
+SELECT is(lines, 10::bigint, 'a line can be taken back')
+FROM ranking.daily_metrics WHERE board = 'b' AND day = '2026-03-09' AND item = 'A';
+
 SELECT throws_ok('SELECT count(*) FROM ranking.daily_metrics', 'XX001', NULL, 'damage is noticed');
 
 CREATE TEMP TABLE product AS SELECT unnest('{A,C}'::text[]) AS id;

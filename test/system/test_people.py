@@ -190,6 +190,18 @@ def test_a_day_s_users_are_forgotten_once_it_has_been_quiet_for_id_retention(sho
     wait_until(lambda: rows_in(shop, "_window_users") == 0, "the users to be deleted")
 
 
+def test_the_users_of_orders_outlast_the_others_so_that_a_late_refund_finds_them(shop, clock):
+    for order, user in enumerate(("ann", "ann", "bob")):
+        shop.send([event("order", user, order_id=order), event("view", user)])
+        shop.sync()
+    clock.advance(5 * DAY)
+    wait_until(lambda: rows_in(shop, "_window_users") == 1, "the rows to be deleted or merged")
+    shop.restart_worker()
+    shop.send(event("cancel", None, order_id=order) for order in (0, 2))
+    assert people(shop) == {"view": 2, "order": 2, "cancel": 1}
+    assert_exact(shop, periods=["7d"])
+
+
 def test_five_minutes_forget_their_users_when_they_lose_their_totals(shop):
     shop.send([event("view", "ann")])
     shop.sync()

@@ -179,6 +179,21 @@ add_lookup(ShardLookups *shards, Lookup lookup, UserKey key)
 	list->lookups[list->count++] = lookup;
 }
 
+/* This is nearly always enough. Growing would copy and zero, while unused pages cost nothing. */
+static void
+reserve_room(Text sightings, ShardLookups *shards, ByteBuffer *records)
+{
+	uint32 most = sightings.length / LEAST_SIGHTING_BYTES;
+
+	for (int i = 0; i < USER_SHARDS; i++)
+	{
+		shards[i].capacity = most / USER_SHARDS + 1;
+		shards[i].lookups = palloc(shards[i].capacity * sizeof(Lookup));
+	}
+	records->capacity = most * USER_RECORD_BYTES;
+	records->data = palloc(records->capacity);
+}
+
 static void
 deal_sightings(const RepeatCheck *check, Text sightings, ShardLookups *shards)
 {
@@ -261,11 +276,10 @@ repeats_correct(const RepeatCheck *check, WindowCounts *counts)
 		windows[w] = (WindowCorrection){check->board, counts->sightings, check->users[w]};
 		items_init(&windows[w].people, sizeof(int64));
 	}
+	reserve_room(counts->sightings, shards, &records[false]);
 	deal_sightings(check, counts->sightings, shards);
 	for (uint32 shard = 0; shard < USER_SHARDS; shard++)
 	{
-		if (shards[shard].count == 0)
-			continue;
 		for (int w = 0; w < check->window_count; w++)
 			check_shard(&windows[w], &shards[shard], shard);
 		record_shard(check->board, &shards[shard], shard, records);

@@ -8,6 +8,7 @@
 #include "common/base/packing.h"
 
 #define RECENT_SIGHTINGS 256
+#define LEAST_SIGHTING_BYTES 16
 
 typedef struct Sighting
 {
