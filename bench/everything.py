@@ -23,7 +23,7 @@ def steps(quick: bool) -> list[str]:
         ]
 
     with_targets = [*ingest("major"), "latency", "costs", "tables", "readers", "memory", "idle"]
-    with_targets += ["orders", "lists", "people", "audiences", "transforms"]
+    with_targets += ["orders", "lists", "people", "audiences", "transforms", "formats"]
     others = [*ingest("minor"), "segments", "decoding", "recovery", "live", "history", "web"]
     return [step + " --quick" * quick for step in with_targets + others] + ["chart"]
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import audiences
 import costs
+import formats
 import lists
 import orders
 import people
@@ -110,6 +111,12 @@ def bounded() -> Iterator[Target]:
     yield Target("the worker's MiB at ten times the orders", many, few, most=1.1)
 
 
+def binary_formats() -> Iterator[Target]:
+    rate = partial(Figure, "formats", formats.RATES, column="events/s")
+    for name in (formats.AVRO, formats.PROTOBUF):
+        yield Target(f"{name}: events/s, beside JSON", rate(name), rate(formats.JSON), least=0.6)
+
+
 def table_sources() -> Iterator[Target]:
     for row in (tables.DURABLE, tables.NOT_DURABLE):
         insert = partial(Figure, "tables", tables.INSERTS, row)
@@ -172,7 +179,14 @@ def watched() -> Iterator[Target]:
 
 
 def print_targets() -> None:
-    targets = [*bounded(), *of_lists(), *counting_people(), *table_sources(), *watched()]
+    targets = [
+        *bounded(),
+        *of_lists(),
+        *counting_people(),
+        *table_sources(),
+        *binary_formats(),
+        *watched(),
+    ]
     print(markdown("Target", {target.title: target.cells() for target in targets}), flush=True)
 
 

@@ -2,10 +2,11 @@
 
 FORMATS_LIBRARIES = protobuf 'libcurl >= 7.87' jansson
 
-# Debian has the header of the .proto parser in a package of its own.
-formats_parser = $(shell pkg-config --variable=includedir protobuf)/google/protobuf/compiler/parser.h
-formats_found = $(shell pkg-config --exists $(FORMATS_LIBRARIES) 2> /dev/null && echo found)
-FORMATS := $(if $(and $(formats_found),$(wildcard $(formats_parser))),yes,no)
+# pkg-config knows nothing of the .proto parser's header, nor whether this compiler can find it.
+formats_probe = pkg-config --exists $(FORMATS_LIBRARIES) && \
+	printf '\043if __has_include(<google/protobuf/compiler/parser.h>)\nyes\n\043endif\n' | \
+	$(CXX) $$(pkg-config --cflags protobuf) -x c++ -E -P -
+FORMATS ?= $(strip $(shell ($(formats_probe)) 2> /dev/null))
 
 FORMATS_MODULE = ranking_formats$(DLSUFFIX)
 FORMATS_OBJS = $(addsuffix .o,$(basename $(wildcard formats/*.c formats/*.cpp)))

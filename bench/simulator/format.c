@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "bench/simulator/attributes.h"
+#include "bench/simulator/binary.h"
 #include "bench/simulator/format.h"
 
 #define ID_FORMAT "\"%016" PRIx64 "%016" PRIx64 "\""
@@ -35,7 +36,7 @@ static const char *const devices[] = {
 const char *
 format_mapping(const Options *options)
 {
-	if (options->format == FORMAT_DEFAULT)
+	if (options->format == FORMAT_DEFAULT || options->format >= FORMAT_AVRO)
 		return "{}";
 	if (options->format == FORMAT_ENVELOPE)
 		return "{" NESTED_MAPPING "\"user\":\"$.data.customer\",\"item\":\"@.sku\"}";
@@ -175,6 +176,12 @@ format_event(const Options *options, const Event *event, char *buffer)
 		[FORMAT_ENVELOPE] = write_envelope,
 		[FORMAT_SHOP] = write_shop,
 	};
+
+	if (options->format == FORMAT_AVRO)
+		return write_avro(buffer, event, signals[event->type]) - buffer;
+	if (options->format == FORMAT_PROTOBUF)
+		return write_protobuf(buffer, event, signals[event->type]) - buffer;
+
 	char *out = writers[options->format](stpcpy(buffer, "{"), event);
 
 	if (options->attributes)

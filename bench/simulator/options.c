@@ -36,8 +36,9 @@ static const char usage[] =
 	"  --attributes         add country, age and platform, in 1,000 combinations\n"
 	"  --order-ids          give each order an order_id, which its cancellations repeat\n"
 	"  --size BYTES         pad shorter messages to this size\n"
-	"  --format NAME        default; envelope: nested, with ISO 8601 times; or shop: that with\n"
-	"                       UUIDs, context and headers, in about 600 bytes\n"
+	"  --format NAME        default; envelope: nested, with ISO 8601 times; shop: that with\n"
+	"                       UUIDs, context and headers, in about 600 bytes; or avro or\n"
+	"                       protobuf: the default's fields, and none that other options add\n"
 	"  --print-mapping      print the format's mapping for add_source, and exit\n";
 
 static const struct option long_options[] = {
@@ -82,12 +83,12 @@ number(const char *name, double least, double most)
 static Format
 format_named(const char *name)
 {
-	static const char *const names[] = {"default", "envelope", "shop"};
+	static const char *const names[] = {"default", "envelope", "shop", "avro", "protobuf"};
 
-	for (Format format = FORMAT_DEFAULT; format <= FORMAT_SHOP; format++)
+	for (Format format = FORMAT_DEFAULT; format <= FORMAT_PROTOBUF; format++)
 		if (strcmp(name, names[format]) == 0)
 			return format;
-	errx(2, "--format takes default, envelope or shop, not \"%s\"", name);
+	errx(2, "--format takes default, envelope, shop, avro or protobuf, not \"%s\"", name);
 }
 
 static void

@@ -11,7 +11,9 @@ typedef enum Format
 {
 	FORMAT_DEFAULT,
 	FORMAT_ENVELOPE,
-	FORMAT_SHOP
+	FORMAT_SHOP,
+	FORMAT_AVRO,
+	FORMAT_PROTOBUF
 } Format;
 
 typedef struct Options

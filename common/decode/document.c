@@ -89,7 +89,7 @@ diagnose(Text payload, JsonStatus status)
 	if (json.length == 0 && !looks_binary(payload))
 		return "the message is empty";
 	if (!starts_with(json, "{\"") && looks_binary(payload))
-		return "the message is not JSON but binary, such as Avro or Protobuf";
+		return "the message is not JSON but binary, such as Avro or Protobuf, which need schema.registry.url or the source's format and schema";
 	if (status == JSON_NOT_UTF8)
 		return "the message is not valid UTF-8";
 	return "the message is not valid JSON";

@@ -6,8 +6,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "common/hashfn.h"
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
@@ -18,17 +16,11 @@
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/scoring/zone_data.h"
+#include "test/fuzz/driver.h"
 
 PG_MODULE_MAGIC;
 
-#define MAX_ARGUMENTS 64
 #define MAX_LINES 8
-
-#define require(condition)                                                                         \
-	((condition) ? (void) 0 : (fprintf(stderr, "failed: %s\n", #condition), abort()))
-
-extern void _PG_init(void);
-extern int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8 *, size_t));
 
 static Board board = {
 	.name = "fuzz",
@@ -44,17 +36,6 @@ static Board board = {
 	}};
 static Decoder *default_decoder;
 static MemoryContext per_input;
-
-static Text
-take_part(Text *input, char separator)
-{
-	const char *end = memchr(input->data, separator, input->length);
-	Text part = {input->data, end != NULL ? (int) (end - input->data) : 0};
-
-	if (end != NULL)
-		*input = (Text){end + 1, input->length - part.length - 1};
-	return part;
-}
 
 static bool
 is_valid(int encoding, Text text)
@@ -247,21 +228,9 @@ test_input(const uint8 *data, size_t size)
 void
 _PG_init(void)
 {
-	char *words[MAX_ARGUMENTS + 1] = {0};
-	char **arguments = words;
-	int count = 0;
-
-	for (char *word = strtok(getenv("FUZZ_ARGUMENTS"), " "); word != NULL && count < MAX_ARGUMENTS;
-	     word = strtok(NULL, " "))
-		words[count++] = word;
 	ExitOnAnyError = true;
 	board.zone = zone_named("America/Chicago");
 	default_decoder = decoder_create(&board, NULL);
 	per_input = AllocSetContextCreate(TopMemoryContext, "input", ALLOCSET_DEFAULT_SIZES);
-
-	/* libFuzzer takes only the signals that have no handler. */
-	signal(SIGALRM, SIG_DFL);
-	signal(SIGINT, SIG_DFL);
-	signal(SIGTERM, SIG_DFL);
-	exit(LLVMFuzzerRunDriver(&count, &arguments, test_input));
+	run_fuzzer(test_input);
 }

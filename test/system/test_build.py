@@ -48,6 +48,11 @@ def test_a_build_stops_at_what_is_missing(make_on_a_bare_machine):
     assert "ranking.c" not in run.stdout
 
 
+def test_avro_and_protobuf_are_left_out_without_their_libraries(make_on_a_bare_machine):
+    run = make_on_a_bare_machine("--always-make", "--dry-run", "all-formats")
+    assert run.returncode == 0 and "libprotobuf" in run.stdout and "formats/" not in run.stdout
+
+
 def test_a_new_version_is_compiled_again(stack):
     """The library knows its version, and its workers wait until the extension has the same one."""
     plan = output_of("make", "-C", ROOT, "--dry-run", f"PG_CONFIG={PG_CONFIG}", "EXTVERSION=9.9")

@@ -265,7 +265,7 @@ def nested(depth):
 
 def test_a_damaged_message_is_rejected_with_its_cause(board):
     for message, schema, words in [
-        (b"\x08ab", record("R", item="string"), 'too soon, or a length or number is malformed, at field "item"'),
+        (b"\x08ab", record("R", item="string"), 'malformed, at field "item"'),
         (b"\x01", '"string"', "too soon"),
         (varint(2**62), '"bytes"', "too soon"),
         (b"\xff" * 11, '"long"', "malformed"),

@@ -12,6 +12,7 @@ SOUND = {
     "common/kafka/client.h": '#include "common/base/text.h"',
     "common/storage/boards.c": 'query_active("SELECT 1"); SPI_connect();',
     "extension/ranking.c": '#include "extension/changes.h"',
+    "formats/http.c": '#include "common/kafka/client.h"',
     "extension/changes.h": "",
     "worker/launcher.h": '#include "common/kafka/client.h"',
     "worker/count/a.c": '#include "worker/count/a.h"\n#include "worker/count/b.h"',

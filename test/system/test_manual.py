@@ -12,6 +12,7 @@ import pytest
 
 from harness import ROOT, Clock, Database, Server, Settings
 from harness.manual import examples, stock_shop
+from harness.schemas import has_module
 
 PAGES = [p for p in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")) if examples(p.read_text())]
 PAGES.remove(ROOT / "docs/managed.md")  # It takes two servers, so it has a test of its own.
@@ -59,6 +60,8 @@ def set_the_scene(db, sql):
         if "pg_cron" not in db.value("SHOW shared_preload_libraries"):
             pytest.skip("this PostgreSQL has no pg_cron")
         db.execute("CREATE EXTENSION pg_cron")
+    if "schema =>" in sql and not has_module():
+        pytest.skip("built without Avro and Protobuf")
     db.execute(PRODUCTS)
     for board in ("all", "shop"):
         if f"'{board}'" in sql and not re.search(rf"create_board\(\s*'{board}'", sql):

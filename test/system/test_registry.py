@@ -26,6 +26,7 @@ from harness.schemas import (
     logical,
     message_class,
     message_of,
+    module_path,
     protobuf,
     record,
 )
@@ -208,7 +209,9 @@ def test_a_registry_s_certificate_is_checked(configure, make_board, shared_dir):
         configure(registry.url, "bearer.auth.token=abc")
         with pytest.raises(errors.ConnectionFailure, match="certificate"):
             board.call("parse", message)
-        configure(registry.url, "bearer.auth.token=abc", f"schema.registry.ssl.ca.location={trusted}")
+        configure(
+            registry.url, "bearer.auth.token=abc", f"schema.registry.ssl.ca.location={trusted}"
+        )
         assert board.call("parse", message)[0].outcome == "counted"
 
 
@@ -279,6 +282,18 @@ def test_keys_are_read_only_if_the_mapping_reads_them(registry, make_board):
     assert_exact(keyed)
 
 
+def test_without_the_module_messages_wait_and_the_cause_is_named(registry, board):
+    hidden = module_path().rename(module_path().with_suffix(".hidden"))
+    try:
+        with pytest.raises(errors.FeatureNotSupported, match="libprotobuf"):
+            board.call("alter_source", board.topic, format="avro")
+        send(board, 5)
+        assert wait_for_trouble(board, "ranking_formats, which is not installed").rejected == 0
+    finally:
+        hidden.rename(module_path())
+    assert_exact(board)
+
+
 class RealRegistry:
     """Apicurio, which keeps its schemas in memory, so an outage only suspends it."""
 
@@ -313,7 +328,12 @@ def avro_event(version):
     line = record("Line", item="string", price=["null", price], quantity=["null", "int"])
     kind = {"type": "enum", "name": "Type", "symbols": ["view", "like", "order"]}
     at = logical("long", "timestamp-millis" if version == 1 else "timestamp-micros")
-    fields = {"event_id": "string", "type": kind, "at": at, "items": {"type": "array", "items": line}}
+    fields = {
+        "event_id": "string",
+        "type": kind,
+        "at": at,
+        "items": {"type": "array", "items": line},
+    }
     return record("shop.Event", **({"user": ["null", "string"]} if version == 2 else {}), **fields)
 
 

@@ -16,11 +16,15 @@ import fastavro
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
 
-def has_module():
-    """Whether Avro and Protobuf are built. They are not with conda-forge's PostgreSQL."""
+def module_path():
     command = [os.environ.get("PG_CONFIG", "pg_config"), "--pkglibdir"]
     directory = subprocess.check_output(command, text=True).strip()
-    return Path(directory, "ranking_formats.so").exists()
+    return Path(directory, "ranking_formats.so")
+
+
+def has_module():
+    """Whether Avro and Protobuf are built. They are not with conda-forge's PostgreSQL."""
+    return module_path().exists()
 
 
 def record(name, **fields):
