@@ -301,7 +301,7 @@ class RealRegistry:
         script("setup", "registry")
         cache = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
         with tarfile.open(next((cache / "registry").glob("*.tar.gz"))) as archive:
-            archive.extractall(directory, filter="data")
+            archive.extractall(directory)
         port = free_port()
         options = ["-Xmx400m", "-XX:TieredStopAtLevel=1", f"-Dquarkus.http.port={port}"]
         options += ["-Dquarkus.http.host=127.0.0.1", "-jar", next(directory.glob("*-runner.jar"))]
