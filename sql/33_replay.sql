@@ -47,6 +47,19 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     ORDER BY s.id, p.partition
 $$;
 
+-- Whether a refund or a version of a row from `since` on may have counted in an earlier day, and be
+-- too old to be undone there. Kinds 1 and 2 are reversals and rows.
+CREATE FUNCTION ranking._has_forgotten_changes(board integer, since timestamptz) RETURNS boolean
+LANGUAGE sql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+    SELECT EXISTS (SELECT FROM ranking._window WHERE board_id = board AND start < since)
+       AND (EXISTS (SELECT FROM ranking._order_purge WHERE board_id = board AND since < horizon)
+            OR since < expired AND EXISTS (
+                SELECT FROM ranking._order_chunk
+                WHERE board_id = board AND kind IN (1, 2) AND oldest < expired))
+    FROM ranking._board, greatest(ranking._now() - order_retention, order_floor) expired
+    WHERE id = board
+$$;
+
 -- Refuses a replay that would lose counted events. If it is forced, this warns of each loss that
 -- is not in `known` instead. Returns all the losses.
 CREATE FUNCTION ranking._check_replay(board integer, since timestamptz, logs jsonb, force boolean,
@@ -58,6 +71,9 @@ DECLARE
         SELECT 'some events came from ranking.record'
         WHERE EXISTS (SELECT FROM ranking._window
                       WHERE board_id = board AND start >= since AND recorded)
+        UNION ALL
+        SELECT 'refunds and rows from before order_retention may count twice'
+        WHERE ranking._has_forgotten_changes(board, since)
         UNION ALL
         SELECT format('source %s was dropped', ranking._source_name(topic, cluster))
         FROM ranking._source s
@@ -167,4 +183,4 @@ END
 $$;
 
 COMMENT ON FUNCTION ranking.replay IS
-    'Discards the totals and ids from a day on, and counts them again from Kafka';
+    'Discards the totals, ids and orders from a day on, and counts them again from Kafka';

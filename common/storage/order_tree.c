@@ -523,10 +523,25 @@ has_chunks_below(const Tree *tree, int32 node)
 	return false;
 }
 
+/* A replay that reaches back past what has expired could not undo it, and must know. */
+static void
+note_expired_changes(const Tree *tree)
+{
+	query_fresh("INSERT INTO ranking._order_purge AS p SELECT $1, $3"
+	            " WHERE EXISTS (SELECT FROM ranking._order_chunk"
+	            "               WHERE board_id = $1 AND kind = $2 AND oldest < $3)"
+	            " ON CONFLICT (board_id) DO UPDATE SET horizon = greatest(p.horizon, $3)",
+	            ARG_INT32(tree->board->id), ARG_INT32(tree->kind), ARG_TIME(tree->horizon));
+}
+
 bool
 order_tree_purge(const OrderView *view, EntryKind kind, int64 *cursor)
 {
 	Tree tree = {view->board, kind, view->horizon};
+
+	if (*cursor == 0 && (kind == ENTRY_REVERSAL || kind == ENTRY_ROW))
+		note_expired_changes(&tree);
+
 	Rows nodes = next_nodes(view->board, kind, cursor);
 
 	for (int64 i = 0; i < nodes.count; i++)

@@ -22,3 +22,9 @@ CREATE TABLE ranking._order_replay (
     board_id integer PRIMARY KEY,
     since timestamptz NOT NULL
 );
+
+-- The reversals and rows that were counted before this time may have been purged.
+CREATE TABLE ranking._order_purge (
+    board_id integer PRIMARY KEY,
+    horizon timestamptz NOT NULL
+);

@@ -138,12 +138,13 @@ def test_orders_are_forgotten_after_order_retention(shop, clock):
     board.produce([cancel("A", line("A", 1, 1))])
     assert cancels(board) == {("Mon", "A"): 5}
 
+    # The refund has kept its order for longer, so that a replay can still undo it.
     clock.set(THURSDAY + 2.1 * DAY)
     board.alter(order_retention="3 days")
     board.produce([cancel(name, line(name, 1, 1)) for name in "AB"])
-    assert cancels(board) == {("Mon", "A"): 5, ("Wed", "A"): 1, ("Wed", "B"): 1}
+    assert cancels(board) == {("Mon", "A"): 10, ("Wed", "B"): 1}
 
-    clock.set(THURSDAY + 7 * DAY)
+    clock.set(THURSDAY + 8 * DAY)
     wait_until(lambda: stored_bytes(board) == 0, "the disk to be freed")
 
 
@@ -235,3 +236,21 @@ def test_replay_refuses_to_lose_a_recorded_refund_of_an_earlier_order(shop):
         board.call("replay", TUESDAY.date())
     board.call("replay", TUESDAY.date(), force=True)
     assert cancels(board) == {}
+
+
+def test_replay_is_exact_within_order_retention_and_refuses_beyond_it(shop, clock):
+    board = shop(order_retention="10 days")
+    one_by_one(board, [order("A", line("mug", 2, 5), at=THURSDAY)])
+    clock.set(THURSDAY + 9 * DAY)
+    one_by_one(board, [cancel("A", line("mug", 1, 5), at=THURSDAY + 9 * DAY)])
+
+    clock.set(THURSDAY + 11 * DAY)
+    board.call("replay", (THURSDAY + 8 * DAY).date())
+    assert cancels(board) == {("Thu", "mug"): 5}
+
+    for days in (22, 30):
+        clock.set(THURSDAY + days * DAY)
+        if days == 30:
+            wait_until(lambda: stored_bytes(board) == 0, "a purge")
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match="order_retention"):
+            board.call("replay", (THURSDAY + 8 * DAY).date())

@@ -36,6 +36,12 @@ alias_entry(const OrderKey *alias, const OrderKey *row, TimestampTz kept_from)
 	                    .body = {(const char *) row, sizeof(OrderKey)}};
 }
 
+static bool
+is_tombstone(const RowChange *change)
+{
+	return change->action == ROW_DELETE && !change->from_table;
+}
+
 /* Fills a table with the keys of the tombstones, and the rows that have had those as aliases. */
 static void
 find_aliases(Recount *recount, const List *changes, ItemTable *aliases)
@@ -46,7 +52,7 @@ find_aliases(Recount *recount, const List *changes, ItemTable *aliases)
 	{
 		const RowChange *change = lfirst(cell);
 
-		if (change->action == ROW_DELETE && !change->from_table)
+		if (is_tombstone(change))
 			order_keys_add(aliases, &change->alias);
 	}
 	if (aliases->count == 0)
@@ -67,51 +73,48 @@ find_aliases(Recount *recount, const List *changes, ItemTable *aliases)
 	}
 }
 
-static int
-compare_bodies(const ListCell *a, const ListCell *b)
+/* The last tombstone for each key in a table of them. It deletes all that the others would. */
+static const RowChange **
+last_tombstones(const List *changes, const ItemTable *aliases)
 {
-	return text_compare(((OrderEntry *) lfirst(a))->body, ((OrderEntry *) lfirst(b))->body);
-}
+	const RowChange **last = palloc0(aliases->count * sizeof(RowChange *));
+	ListCell *cell;
 
-static void
-drop_repeated_rows(KeyEntries *rows)
-{
-	int count = 0;
+	foreach (cell, changes)
+	{
+		const RowChange *change = lfirst(cell);
 
-	list_sort(rows->entries, compare_bodies);
-	for (int i = 0; i < list_length(rows->entries); i++)
-		if (count == 0 || compare_bodies(list_nth_cell(rows->entries, count - 1),
-		                                 list_nth_cell(rows->entries, i)) != 0)
-			lfirst(list_nth_cell(rows->entries, count++)) = list_nth(rows->entries, i);
-	rows->entries = list_truncate(rows->entries, count);
+		if (!is_tombstone(change))
+			continue;
+
+		uint32 number = order_keys_number(aliases, &change->alias);
+
+		if (last[number] == NULL || last[number]->version.offset < change->version.offset)
+			last[number] = change;
+	}
+	return last;
 }
 
 /* A tombstone has only its record's key. This repeats it for each row that has had that key. */
 static List *
 spread_tombstones(Recount *recount, List *changes)
 {
-	int count = list_length(changes);
 	ItemTable aliases;
 	ListCell *cell;
 
 	order_keys_init(&aliases);
 	find_aliases(recount, changes, &aliases);
-	for (uint32 i = 0; i < aliases.count; i++)
-		drop_repeated_rows(items_value(&aliases, i));
-	for (int i = 0; i < count && aliases.count > 0; i++)
-	{
-		const RowChange *tombstone = list_nth(changes, i);
 
-		if (tombstone->action != ROW_DELETE || tombstone->from_table)
-			continue;
-		foreach (cell, order_keys_find(&aliases, &tombstone->alias)->entries)
+	const RowChange **tombstones = last_tombstones(changes, &aliases);
+
+	for (uint32 i = 0; i < aliases.count; i++)
+		foreach (cell, ((KeyEntries *) items_value(&aliases, i))->entries)
 		{
-			RowChange *copy = memcpy(palloc(sizeof(RowChange)), tombstone, sizeof(RowChange));
+			RowChange *copy = memcpy(palloc(sizeof(RowChange)), tombstones[i], sizeof(RowChange));
 
 			memcpy(&copy->key, ((OrderEntry *) lfirst(cell))->body.data, sizeof(OrderKey));
 			changes = lappend(changes, copy);
 		}
-	}
 	return changes;
 }
 

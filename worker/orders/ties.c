@@ -147,28 +147,27 @@ own_kept_from(const Recount *recount, const Member *member)
 }
 
 /*
- * The time from which all of the order's events are kept, or DT_NOBEGIN if it has no reversal. It
- * is that of the latest order, or of a row, since the row's next version must find this one.
+ * The time from which all of the order's events are kept, or DT_NOBEGIN if it has no reversal. It is
+ * the latest of theirs, so that a replay or a row's next version finds all that it must undo.
  */
 static TimestampTz
 common_kept_from(const Recount *recount, const Order *order)
 {
-	TimestampTz latest[] = {[ENTRY_ORDER] = DT_NOBEGIN, [ENTRY_REVERSAL] = DT_NOBEGIN};
-	TimestampTz latest_row = DT_NOBEGIN;
+	TimestampTz common = DT_NOBEGIN;
+	bool has_reversal = false;
 
 	for (uint32 i = 0; i < order->members.count; i++)
 	{
 		const Member *member = member_at(order, i);
-		TimestampTz own = member->copies > 0 ? own_kept_from(recount, member) : DT_NOBEGIN;
 
-		latest[member->entry.kind] = Max(latest[member->entry.kind], own);
-		if (member->event.from_row)
-			latest_row = Max(latest_row, own);
+		if (member->copies <= 0)
+			continue;
+		common = Max(common, own_kept_from(recount, member));
+		has_reversal |= member->entry.kind == ENTRY_REVERSAL;
 	}
-	if (latest[ENTRY_REVERSAL] == DT_NOBEGIN || latest[ENTRY_ORDER] == DT_NOBEGIN)
-		return latest[ENTRY_REVERSAL];
+	if (!has_reversal)
+		return DT_NOBEGIN;
 
-	TimestampTz common = Max(latest[ENTRY_ORDER], latest_row);
 	int64 seconds = (recount->now - recount->view.horizon) / USECS_PER_SEC;
 	int64 step = (seconds / STEPS_IN_RETENTION + 1) * USECS_PER_SEC;
 

@@ -23,3 +23,8 @@ CREATE TABLE ranking._order_replay (
     board_id integer PRIMARY KEY,
     since timestamptz NOT NULL
 );
+
+CREATE TABLE ranking._order_purge (
+    board_id integer PRIMARY KEY,
+    horizon timestamptz NOT NULL
+);
