@@ -55,6 +55,7 @@ typedef struct Event
 	Line *lines;
 	int line_count;
 	uint16 skipped_lines;
+	uint16 emptied_signal; /* in an ignored version that has an order, the signal of that order */
 
 	/* Only a reversal that names its order may have these set, or be counted with no lines. */
 	bool whole_order; /* it has neither items nor an item */

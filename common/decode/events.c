@@ -198,6 +198,21 @@ read_more(FieldReader *reader, const Mapping *mapping, Event *event)
 	return reason;
 }
 
+/* A version that is ignored may still name an order, of which nothing is then left to refund. */
+static pg_noinline void
+read_emptied_order(FieldReader *reader, const Mapping *mapping, Event *event)
+{
+	const Signal *signal = mapping->fixed_type.signal;
+
+	if (mapping->fixed_type.name.data == NULL && event->type.data != NULL)
+		signal = type_table_signal(&mapping->types, event->type);
+	if (signal == NULL || !mapping->reads_order[signal - mapping->board->signals] ||
+	    (signal->reversal && mapping->fixed_type.name.data != NULL))
+		return;
+	event->order = look_up_any_text(reader, &mapping->fields[FIELD_ORDER]);
+	event->emptied_signal = signal->reverses != 0 ? signal->reverses : signal->id;
+}
+
 void
 event_read(FieldReader *reader, const Mapping *mapping, Event *event)
 {
@@ -219,6 +234,8 @@ event_read(FieldReader *reader, const Mapping *mapping, Event *event)
 		event->outcome = OUTCOME_REJECTED;
 	if (event->outcome == OUTCOME_REJECTED)
 		event->skipped_lines = 0;
+	else if (unlikely(event->row.data != NULL))
+		read_emptied_order(reader, mapping, event);
 	event->reason = reason;
 	event->line_count = 0;
 }

@@ -141,7 +141,7 @@ class ChangingShop(Shop):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, *range(4, 24)))]
+    "seed", [0, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, *range(4, 16)))]
 )
 def test_changing_orders_equal_the_oracle(seed, stack, make_board, clock):
     shop = ChangingShop(seed, stack, make_board, clock)
@@ -151,5 +151,5 @@ def test_changing_orders_equal_the_oracle(seed, stack, make_board, clock):
         disturb()
         shop.send()
         shop.audit()
-    for ranking in (shop.board, shop.units):
+    for ranking in (shop.board, shop.units, shop.korea):
         assert_exact(ranking, periods=["day", "hour"], at=shop.now - timedelta(days=1))

@@ -1,11 +1,15 @@
 """A reversal that names its order takes back from that order, whichever of them comes first."""
 
+import json
+from collections import Counter
+from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import product
 
 import pytest
 from psycopg import errors
 
-from harness import wait_until
+from harness import simulate, wait_until
 from harness.kafka import encode
 from order_support import (
     DAY,
@@ -254,3 +258,31 @@ def test_replay_is_exact_within_order_retention_and_refuses_beyond_it(shop, cloc
             wait_until(lambda: stored_bytes(board) == 0, "a purge")
         with pytest.raises(errors.ObjectNotInPrerequisiteState, match="order_retention"):
             board.call("replay", (THURSDAY + 8 * DAY).date())
+
+
+@pytest.mark.slow
+def test_a_backlog_of_refunds_is_exact_on_several_threads_and_after_a_replay(
+    make_board, clock, settings, stack
+):
+    clock.set(THURSDAY)
+    settings.set("ranking.ingest_threads", 4)
+    only_orders = {"where": {"$.type": ["order", "cancel"]}}
+    board = make_board(partitions=4, mapping=only_orders, preset="revenue")
+    start = int(MONDAY.timestamp())
+    traffic = {"events": 1_500_000, "items": 50, "start": start, "span": 250_000, "order_ids": True}
+    board.call("pause")
+    simulate(**traffic, brokers=stack.kafka.address, topic=board.topic)
+    board.call("resume")
+
+    orders, expected = {}, Counter()
+    for event in (json.loads(text) for text in simulate(**traffic) if "order_id" in text):
+        orders.setdefault(event["order_id"], {})[event["type"]] = event
+    for events in orders.values():
+        day = datetime.fromtimestamp(events["order"]["at"] / 1000, UTC)
+        for signal, each in product(events, events["order"]["items"]):
+            expected[f"{day:%a}", each["item"], signal] += each["price"] * each["quantity"]
+    assert counted(board) == expected
+
+    board.call("replay", WEDNESDAY.date())
+    board.restart_worker()
+    assert counted(board) == expected

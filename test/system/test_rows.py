@@ -110,6 +110,24 @@ def test_a_refund_follows_its_order_and_itself_as_both_change(shop):
     assert counted(board) == {("Tue", "mug", "order"): 20}
 
 
+@pytest.mark.parametrize("ending", ["where", "type", "tombstone"])
+def test_the_refund_of_an_order_that_no_longer_counts_takes_nothing(shop, ending):
+    board = shop(VERSIONS | {"where": {"$.status": {"not": "void"}}})
+    refunds = board.add_topic(1)
+    last = {"where": {"status": "void"}, "type": {"type": "cancel"}, "tombstone": None}[ending]
+    for id, arrival in enumerate(permutations(["first", "last", "refund"])):
+        if last is None and arrival.index("last") < arrival.index("first"):
+            continue
+        first = row(id, 5, order_id=id, v=1)
+        messages = {"first": first, "last": last and first | last | {"v": 2}}
+        for step in arrival:
+            if step == "refund":
+                one_by_one(board, [cancel(id, line("mug", 1, 5))], topic=refunds)
+            else:
+                one_by_one(board, [messages[step]], key=str(id))
+    assert counted(board) == {}
+
+
 def test_a_retried_version_does_not_replace_a_later_one(shop):
     board = shop()
     board.produce([row(1, 1), row(1, None, cost=2), row(1, 3), row(2, None, "rug", cost=4)])

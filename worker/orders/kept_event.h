@@ -40,6 +40,14 @@ extern void kept_event_append(ByteBuffer *buffer, const KeptEvent *event);
 /* Allocates the lines in the current context. Their items point into what is read. */
 extern bool kept_event_next(Unpacker *from, KeptEvent *event);
 
+/* Stands for an order that is known and has nothing left, so that its reversals take nothing. */
+static inline KeptEvent
+empty_order(int signal, OrderKey order)
+{
+	return (KeptEvent){
+		.signal = signal, .has_time = true, .at = DT_NOBEGIN, .has_order = true, .order = order};
+}
+
 static inline EntryKind
 kept_event_kind(const KeptEvent *event)
 {

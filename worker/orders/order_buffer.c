@@ -173,6 +173,23 @@ append_row_event(OrderBuffer *buffer, const RowMessage *message, const Event *ev
 	kept_event_append(&buffer->changes.row_events, &kept);
 }
 
+/* An ignored version counts nothing, but its order is known. That of a blocked user has a signal.
+ */
+static void
+append_emptied_order(OrderBuffer *buffer, const RowMessage *message, const Event *event)
+{
+	if (event->order.data == NULL || (event->emptied_signal == 0 && event->signal->reverses != 0))
+		return;
+
+	KeptEvent empty =
+		empty_order(event->emptied_signal != 0 ? event->emptied_signal : event->signal->id,
+	                order_key_of(event->order, 0, buffer->board->id_seed));
+
+	empty.from_row = true;
+	empty.from_table = message->from_table;
+	kept_event_append(&buffer->changes.row_events, &empty);
+}
+
 /* Returns the version's own time, or DT_NOBEGIN if it is passed over. */
 static TimestampTz
 add_version(OrderBuffer *buffer, const RowMessage *message, const Event *events, int count)
@@ -195,6 +212,8 @@ add_version(OrderBuffer *buffer, const RowMessage *message, const Event *events,
 	for (int i = 0; i < count && !is_rejected; i++)
 		if (events[i].outcome == OUTCOME_COUNTED)
 			append_row_event(buffer, message, &events[i]);
+		else
+			append_emptied_order(buffer, message, &events[i]);
 	change.version.own_time = own_time;
 	change.version.events.length = (int) (changes->row_events.length - start);
 	array_reserve(HEAP, changes->rows, changes->row_capacity, changes->row_count + 1);

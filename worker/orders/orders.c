@@ -173,34 +173,57 @@ orders_are_rewinding(const Orders *orders)
 	return orders->rewinds_from != DT_NOEND;
 }
 
-static Text *
-copy_of(Text text)
+static OrderChanges *
+take_found(Orders *orders)
 {
-	return memcpy(palloc(sizeof(Text)), &text, sizeof(Text));
+	OrderChanges *found = palloc(sizeof(OrderChanges));
+
+	*found = orders->found;
+	orders->found = (OrderChanges){0};
+	return found;
 }
 
-/* Takes a list of OrderChanges. */
 static void
-apply_changes(Recount *recount, const List *all_changes)
+add_entries(Batch *batch, const ByteBuffer *entries)
 {
+	if (entries->length == 0)
+		return;
+
+	Text *text = palloc(sizeof(Text));
+
+	*text = buffer_text(entries);
+	batch->orders = lappend(batch->orders, text);
+}
+
+/* Takes a list of OrderChanges. The batch's entries may point into them. */
+static void
+apply_changes(Recount *recount, const List *all_changes, Batch *batch)
+{
+	ByteBuffer ties_of_rows = {CurrentMemoryContext};
 	MemoryContext caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(CurrentMemoryContext, "ranking orders", ALLOCSET_DEFAULT_SIZES));
+	List *ties = list_make1(&ties_of_rows);
 	List *rows = NIL;
-	List *ties = NIL;
 	ListCell *cell;
 
 	foreach (cell, all_changes)
 	{
-		const OrderChanges *changes = lfirst(cell);
+		OrderChanges *changes = lfirst(cell);
 
 		for (uint32 i = 0; i < changes->row_count; i++)
 			rows = lappend(rows, &changes->rows[i]);
-		ties = lappend(ties, copy_of(buffer_text(&changes->entries)));
+		ties = lappend(ties, &changes->entries);
 	}
 	if (rows != NIL)
-		ties = lappend(ties, copy_of(rows_apply(recount, rows)));
+		rows_apply(recount, rows, &ties_of_rows);
 	ties_apply(recount, ties);
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
+
+	MemoryContext scratch = MemoryContextSwitchTo(caller);
+
+	foreach (cell, ties)
+		add_entries(batch, lfirst(cell));
+	add_entries(batch, &recount->entries);
+	MemoryContextDelete(scratch);
 }
 
 void
@@ -223,13 +246,10 @@ orders_apply(Orders *orders, Counts *counts)
 	counter_set_limits(orders->counter, limits);
 	limits.minutes_from = DT_NOEND;
 	counter_set_limits(orders->hourly_counter, limits);
-	apply_changes(&recount, lappend(list_copy(counts->orders), &orders->found));
-	order_changes_free(&orders->found);
-	orders->found = (OrderChanges){0};
+	counts->orders = lappend(counts->orders, take_found(orders));
+	apply_changes(&recount, counts->orders, &counts->batch);
 	counter_take(orders->counter, counts);
 	counter_take(orders->hourly_counter, counts);
-	if (recount.entries.length > 0)
-		counts->batch.orders = list_make1(copy_of(buffer_text(&recount.entries)));
 }
 
 void

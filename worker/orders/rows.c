@@ -8,7 +8,7 @@
 typedef struct RowWork
 {
 	Recount *recount;
-	ByteBuffer ties;
+	ByteBuffer *ties;
 	ByteBuffer body; /* of the entry in hand */
 } RowWork;
 
@@ -165,7 +165,7 @@ add_tie(RowWork *work, const KeptEvent *event, TimestampTz kept_from, Direction 
 {
 	work->body.length = 0;
 	kept_event_append(&work->body, event);
-	entry_append(&work->ties,
+	entry_append(work->ties,
 	             &(OrderEntry){event->order, kept_event_kind(event), direction == TAKE_BACK,
 	                           kept_from, buffer_text(&work->body)});
 }
@@ -209,6 +209,32 @@ replace_state(RowWork *work, const OrderKey *key, const RowState *old, const Row
 		entry_append(&work->recount->entries, &new_alias);
 }
 
+/*
+ * Keeps known the orders of a version that does not count, or their refunds would count by
+ * themselves. It is enough that the latest version names the order, as it nearly always does.
+ */
+static void
+leave_empty_orders(RowWork *work, Text events, Text latest)
+{
+	KeptEvent event, named = {0};
+
+	if (text_equal(events, latest))
+		return;
+
+	Unpacker from = entries_open(latest);
+
+	if (kept_event_next(&from, &named))
+		pfree(named.lines);
+	for (from = entries_open(events); kept_event_next(&from, &event); pfree(event.lines))
+	{
+		KeptEvent empty = empty_order(event.signal, event.order);
+
+		if (event.has_order && event.reverses == 0 &&
+		    !(named.signal == event.signal && order_keys_equal(&named.order, &event.order)))
+			add_tie(work, &empty, work->recount->now, COUNT);
+	}
+}
+
 static void
 change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes, int count)
 {
@@ -224,6 +250,13 @@ change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes,
 
 	for (int i = 0; i < count; i++)
 		row_apply(&row, changes[i].change, recount->view.board->zone);
+	if (changes->change->action != ROW_REWIND)
+		leave_empty_orders(work, old.events, row_events(&row));
+	for (int i = 0; i < count; i++)
+		if (changes[i].change->action == ROW_SET &&
+		    (stored != NULL || !changes[i].change->only_if_known))
+			leave_empty_orders(work, changes[i].change->version.events, row_events(&row));
+
 	work->body.length = 0;
 	if (row.exists)
 		row_append(&work->body, &row);
@@ -241,10 +274,10 @@ change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes,
 	replace_state(work, &entry.key, &old, &new);
 }
 
-Text
-rows_apply(Recount *recount, List *changes)
+void
+rows_apply(Recount *recount, List *changes, ByteBuffer *ties)
 {
-	RowWork work = {recount, {CurrentMemoryContext}, {CurrentMemoryContext}};
+	RowWork work = {recount, ties, {CurrentMemoryContext}};
 	ItemTable stored;
 
 	changes = spread_tombstones(recount, changes);
@@ -265,5 +298,4 @@ rows_apply(Recount *recount, List *changes)
 	}
 	items_free(&stored);
 	pfree(sorted);
-	return buffer_text(&work.ties);
 }

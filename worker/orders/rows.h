@@ -6,9 +6,9 @@
 #include "worker/orders/row.h"
 
 /*
- * Takes a list of RowChange, in the order of reading. Returns what has changed among orders and
- * reversals, for ties_apply, in the current context.
+ * Takes a list of RowChange, in the order of reading. Adds what has changed among orders and
+ * reversals to a buffer for ties_apply.
  */
-extern Text rows_apply(Recount *recount, List *changes);
+extern void rows_apply(Recount *recount, List *changes, ByteBuffer *ties);
 
 #endif

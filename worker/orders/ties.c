@@ -90,8 +90,13 @@ add_members(Order *order, const List *stored, const List *changes)
 	foreach (cell, changes)
 	{
 		const OrderEntry *change = lfirst(cell);
+		Member *member = member_of(order, change);
 
-		member_of(order, change)->copies += change->is_removal ? -1 : 1;
+		/* A row may leave an empty order behind again and again, and one is enough. */
+		if (member->event.at == DT_NOBEGIN && !member->event.from_row)
+			member->copies = 1;
+		else
+			member->copies += change->is_removal ? -1 : 1;
 	}
 }
 
@@ -147,8 +152,8 @@ own_kept_from(const Recount *recount, const Member *member)
 }
 
 /*
- * The time from which all of the order's events are kept, or DT_NOBEGIN if it has no reversal. It is
- * the latest of theirs, so that a replay or a row's next version finds all that it must undo.
+ * The time from which all of the order's events are kept, or DT_NOBEGIN if it has no reversal. It
+ * is the latest of theirs, so that a replay or a row's next version finds all that it must undo.
  */
 static TimestampTz
 common_kept_from(const Recount *recount, const Order *order)
@@ -275,7 +280,7 @@ find_tied_orders(Recount *recount, const List *changes, ItemTable *tied)
 
 	order_keys_init(&all);
 	foreach (cell, changes)
-		for (Unpacker from = entries_open(*(Text *) lfirst(cell)); entries_next(&from, &change);)
+		for (Unpacker from = entries_open(buffer_text(lfirst(cell))); entries_next(&from, &change);)
 		{
 			order_keys_add(&all, &change.key);
 			if (change.kind == ENTRY_REVERSAL || change.is_removal)
@@ -295,26 +300,31 @@ find_tied_orders(Recount *recount, const List *changes, ItemTable *tied)
 	order_tree_find(&recount->view, ENTRY_ORDER, tied);
 }
 
-/* Stores the changes that are not tied. Returns the others in a list for each of the tied keys. */
-static List **
-deal_changes(Recount *recount, const List *changes, const ItemTable *tied)
+/* Moves the changes that are tied out of a buffer, and into a list for each of the tied keys. */
+static void
+take_tied_changes(ByteBuffer *changes, const ItemTable *tied, List **lists)
 {
-	List **lists = palloc0(tied->count * sizeof(List *));
+	Unpacker from = entries_open(buffer_text(changes));
 	OrderEntry change;
-	ListCell *cell;
 
-	foreach (cell, changes)
-		for (Unpacker from = entries_open(*(Text *) lfirst(cell)); entries_next(&from, &change);)
+	changes->length = 0;
+	for (const uint8 *start = from.next; entries_next(&from, &change); start = from.next)
+	{
+		uint32 number = order_keys_number(tied, &change.key);
+
+		if (number == NO_ENTRY)
 		{
-			uint32 number = order_keys_number(tied, &change.key);
-
-			if (number == NO_ENTRY)
-				entry_append(&recount->entries, &change);
-			else
-				lists[number] =
-					lappend(lists[number], memcpy(palloc(sizeof(change)), &change, sizeof(change)));
+			memmove(changes->data + changes->length, start, from.next - start);
+			changes->length += from.next - start;
+			continue;
 		}
-	return lists;
+
+		OrderEntry *copy = palloc(sizeof(OrderEntry) + change.body.length);
+
+		*copy = change;
+		copy->body.data = memcpy(copy + 1, change.body.data, change.body.length);
+		lists[number] = lappend(lists[number], copy);
+	}
 }
 
 void
@@ -324,8 +334,14 @@ ties_apply(Recount *recount, const List *changes)
 
 	order_keys_init(&tied);
 	find_tied_orders(recount, changes, &tied);
+	if (tied.count == 0)
+		return;
 
-	List **lists = deal_changes(recount, changes, &tied);
+	List **lists = palloc0(tied.count * sizeof(List *));
+
+	for (int i = 0; i < list_length(changes); i++)
+		take_tied_changes(list_nth(changes, i), &tied, lists);
+
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "ranking order", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);

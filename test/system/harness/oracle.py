@@ -204,6 +204,10 @@ class Oracle(ListOracle):
             counts = name in self.signals and (signal or self.signals[name].weight >= 0)
             read = self._read(event, name, timestamp, row)[0] if counts else None
             self.rows.add(row, number, timestamp, read, first(event, *TIME_KEYS) is not None)
+            if name in self.signals and (tie := tie_of(event, name, self.signals, row)):
+                reverses = self.signals[name].reverses
+                if not (signal and reverses):
+                    self.rows.orders.add((tie.order, reverses or name))
 
     def forget_blocked(self, since):
         """What a replay from that time changes."""
@@ -242,7 +246,7 @@ class Oracle(ListOracle):
         """The lines that count in five minutes, an hour or a day."""
         if self._lines is None:
             self._lines, zone = defaultdict(list), self.zone
-            for line in lines_of([*self.events, *self.rows.events()], self.signals, line_value):
+            for line in lines_of(self.events, self.rows, self.signals, line_value):
                 for each in windows.steps_of(line.at, zone):
                     self._lines[each].append(line)
         return self._lines.get(step, [])

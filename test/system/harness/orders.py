@@ -75,9 +75,10 @@ def refunds(reversal, lines, value_of):
                 yield line.event, lost, int(is_all)
 
 
-def lines_of(events, signals, line_value):
-    """Yields the lines that count, given every counted event."""
-    orders, reversals = defaultdict(list), []
+def lines_of(events, rows, signals, line_value):
+    """Yields the lines that count, given every counted event and the rows."""
+    events = [*events, *rows.events()]
+    orders, reversals = defaultdict(list, {key: [] for key in rows.orders}), []
     tied = [event for event in events if event.tie]
     for event in sorted(tied, key=lambda event: (event.at, event.tie.id.encode())):
         if signals[event.signal].reverses:
@@ -108,6 +109,7 @@ class Rows:
 
     def __init__(self):
         self.versions = defaultdict(list)
+        self.orders = set()  # the (order, signal) that any version has named, which stay known
 
     def add(self, row, number, time, event, has_time):
         self.versions[row].append(Version(number, time, event, has_time, False))
