@@ -62,7 +62,7 @@ ranking_call_with_transform(PG_FUNCTION_ARGS)
 
 	for (int i = 0; i < PG_NARGS(); i++)
 		arguments[i] =
-			(Argument){get_fn_expr_argtype(fcinfo->flinfo, i), PG_GETARG_DATUM(i), PG_ARGISNULL(i)};
+			(Argument){PG_GETARG_DATUM(i), get_fn_expr_argtype(fcinfo->flinfo, i), PG_ARGISNULL(i)};
 	arguments[position] =
 		PG_ARGISNULL(position) ? ARG_NULL(JSONBOID) : ARG(JSONBOID, transform_to_datum(transform));
 	source_call_body(get_func_name(fcinfo->flinfo->fn_oid), arguments, PG_NARGS());

@@ -59,8 +59,7 @@ extern bool datum_is_name(Datum datum);
 /* Overwrites with a question mark each byte that is not valid in the database's encoding. */
 extern void replace_invalid_bytes(char *string);
 
-/* How messages name a topic, as in: topic "a" on cluster "eu". The default cluster's name is empty.
- */
+/* How messages name a topic: topic "a", or with a cluster, topic "a" on cluster "eu". */
 extern char *topic_phrase(const char *topic, const char *cluster);
 
 /* Between raw bytes and bytea. */

@@ -118,8 +118,7 @@ token_file_configure(rd_kafka_conf_t *conf, const char *path, const char *extens
 	return NULL;
 }
 
-/* Otherwise a token would be asked for only when our thread polls, which it can't while it waits.
- */
+/* Otherwise the token would be read only when our thread polls, and not while it waits. */
 void
 token_file_start(rd_kafka_t *client)
 {

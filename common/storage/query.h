@@ -17,13 +17,13 @@
 
 typedef struct Argument
 {
-	Oid type;
 	Datum value;
+	Oid type;
 	bool isnull;
 } Argument;
 
-#define ARG(type, datum) ((Argument){(type), (datum), false})
-#define ARG_NULL(type) ((Argument){(type), 0, true})
+#define ARG(type, datum) ((Argument){(datum), (type), false})
+#define ARG_NULL(type) ((Argument){0, (type), true})
 #define ARG_BOOL(value) ARG(BOOLOID, BoolGetDatum(value))
 #define ARG_INT32(value) ARG(INT4OID, Int32GetDatum(value))
 #define ARG_INT64(value) ARG(INT8OID, Int64GetDatum(value))

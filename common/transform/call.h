@@ -9,8 +9,7 @@
 typedef struct TransformRun
 {
 	TransformFunction function;
-	bool quotes_values; /* whether reasons may show what is in a message, which a worker's must not
-	                     */
+	bool quotes_values; /* whether reasons may quote a message; a worker's must not */
 	Text entries;       /* those that are left */
 	ByteBuffer *results;
 

@@ -9,8 +9,7 @@ typedef enum Overrun
 	OVERRUN_LOCKED   /* it has waited that long for a lock, which is no fault of its message */
 } Overrun;
 
-/* These come in pairs, which don't nest. Stopping withdraws the cancel, and says if there was one.
- */
+/* These come in pairs, which don't nest. Stopping withdraws any cancel, and gives its cause. */
 extern void time_limit_start(void);
 extern Overrun time_limit_stop(void);
 extern bool time_limit_is_started(void);

@@ -39,8 +39,7 @@ add_to_group(List *groups, StoredSource *source)
 	return lappend(groups, list_make1(source));
 }
 
-/* A group that has failed lets the others finish, so that their events count before sync says so.
- */
+/* A failed group lets the others finish, so that their events count before sync fails. */
 static bool
 decides_sync(SyncReach reach, SyncReach so_far)
 {
