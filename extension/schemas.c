@@ -103,29 +103,49 @@ ranking_check_schema(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Returns false if the registry can't be reached, so that no more need be asked of it. */
-static bool
-fetch_and_store(const Board *board, SchemaSet *set, const SchemaId *id)
+/* One source's part in a retry. */
+typedef struct Retry
 {
+	const Board *board;
+	SchemaSet *set;
+	bool has_failed; /* the registry can't be reached, so no more is asked of it */
+	bool has_replaced;
+} Retry;
+
+/* A stored schema that messages don't fit is fetched again, in case the registry was wrong. */
+static void
+fetch_and_store(Retry *retry, const RejectedSchema *schema)
+{
+	SchemaSet *set = retry->set;
+	const SchemaId *id = &schema->id;
+	bool is_stored = schema_load(retry->board, set, id);
+
+	if (is_stored && !schema->has_misfits)
+		return;
+
 	const SchemaFetch *fetch = fetch_and_wait(set, id);
 	const char *fault = fetch->state == FETCH_DONE ? schema_set_add(set, id, &fetch->text)
 	                                               : schema_fetch_describe(set, id, fetch->failure);
 
-	if (fault == NULL)
-		schema_save(board, set, id, &fetch->text);
-	else
+	retry->has_failed = fetch->state == FETCH_FAILED;
+	if (fault != NULL)
 		ereport(WARNING, errmsg("%s", fault), errdetail("Its messages will be rejected again."));
-	return fetch->state != FETCH_FAILED;
+	else if (schema_save(retry->board, set, id, &fetch->text) && is_stored)
+	{
+		retry->has_replaced = true;
+		ereport(WARNING, errmsg("schema %s has changed in the registry", schema_id_text(id).string),
+		        errhint("If the stored one has counted any messages, call ranking.replay."));
+	}
 }
 
-static void
+static bool
 fetch_for_source(const Board *board, const StoredSource *source)
 {
-	SchemaSet *set = schema_set_create(source->format, source->schema, source->cluster);
+	Retry retry = {board, schema_set_create(source->format, source->schema, source->cluster)};
 	ListCell *cell;
 
-	if (set == NULL || set->own_text != NULL)
-		return;
+	if (retry.set == NULL || retry.set->own_text != NULL)
+		return false;
 
 	bool reads_key = decoder_reads_key(decoder_create(board, source->mapping));
 	MemoryContext each =
@@ -134,14 +154,14 @@ fetch_for_source(const Board *board, const StoredSource *source)
 	foreach (cell, schemas_of_rejected(board, source->id, reads_key, MOST_FETCHED_FOR_A_RETRY))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(each);
-		bool goes_on =
-			schema_load(board, set, lfirst(cell)) || fetch_and_store(board, set, lfirst(cell));
 
+		fetch_and_store(&retry, lfirst(cell));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(each);
-		if (!goes_on)
-			return;
+		if (retry.has_failed)
+			break;
 	}
+	return retry.has_replaced;
 }
 
 Datum
@@ -149,11 +169,12 @@ ranking_fetch_rejected_schemas(PG_FUNCTION_ARGS)
 {
 	const Board *board = board_argument(fcinfo);
 	QueryScope scope = query_begin();
+	bool has_replaced = false;
 	ListCell *cell;
 
 	foreach (cell, sources_load(board))
 		if (((StoredSource *) lfirst(cell))->topic != NULL)
-			fetch_for_source(board, lfirst(cell));
+			has_replaced |= fetch_for_source(board, lfirst(cell));
 	query_end(scope);
-	PG_RETURN_VOID();
+	PG_RETURN_BOOL(has_replaced);
 }

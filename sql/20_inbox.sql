@@ -73,7 +73,9 @@ DECLARE
 BEGIN
     -- This lock keeps out replay, which moves the same rows.
     PERFORM FROM ranking._board WHERE id = retried_board FOR SHARE;
-    PERFORM ranking._fetch_rejected_schemas(board);
+    IF ranking._fetch_rejected_schemas(board) THEN
+        PERFORM ranking._edit_board(board);
+    END IF;
     retried := ranking._requeue(retried_board, NULL, ARRAY(
         SELECT id FROM ranking._rejected r
         WHERE board_id = retried_board

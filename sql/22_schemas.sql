@@ -4,8 +4,9 @@ CREATE FUNCTION ranking._check_schema(format text, schema text) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_check_schema' LANGUAGE c;
 
 -- Fetches and stores the schemas that the board's rejected messages need, and warns of any that
--- can't be had. The worker could not wait for them without holding up record().
-CREATE FUNCTION ranking._fetch_rejected_schemas(board text) RETURNS void
+-- can't be had. The worker could not wait for them without holding up record(). Returns whether it
+-- has replaced a stored schema, which only a new worker will see.
+CREATE FUNCTION ranking._fetch_rejected_schemas(board text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'ranking_fetch_rejected_schemas' LANGUAGE c;
 
 CREATE FUNCTION ranking.as_json(board text, message bytea, headers jsonb DEFAULT '{}',
@@ -49,7 +50,7 @@ SELECT DISTINCT ON (b.name, s.registry, s.id)
        coalesce(s.format, 'skipped') AS format, ranking._readable(s.parts[2]) AS schema, s.added_at
 FROM ranking._schema s
 JOIN ranking._board b ON b.id = s.board_id
-ORDER BY b.name, s.registry, s.id, s.added_at;
+ORDER BY b.name, s.registry, s.id, s.added_at DESC;
 
 COMMENT ON VIEW ranking.schemas IS 'The schemas that each board has fetched or skips';
 COMMENT ON COLUMN ranking.schemas.board IS 'The board that keeps it';

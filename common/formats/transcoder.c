@@ -86,7 +86,7 @@ write_fault(JsonWriter *writer, Written *written, const char *reason)
 	written->fault.end = writer->length;
 }
 
-/* All readers see reasons, so this names the field and quotes no value. */
+/* All readers see reasons, so this quotes no value. schemas_of_rejected looks for its words. */
 static pg_noinline void
 write_misfit(JsonWriter *writer, Written *written, const Framed *framed, SchemaFormat format)
 {

@@ -15,7 +15,8 @@ schema_load(const Board *board, SchemaSet *set, const SchemaId *id)
 
 	Rows rows = query_active(
 		"SELECT format, parts FROM ranking._schema"
-		" WHERE board_id = $1 AND id = $2 AND registry = $3 AND format IS NOT NULL LIMIT 1",
+		" WHERE board_id = $1 AND id = $2 AND registry = $3 AND format IS NOT NULL"
+		" ORDER BY added_at DESC LIMIT 1",
 		ARG_INT32(board->id), ARG_STRING(schema_id_text(id).string), ARG_STRING(set->registry));
 	SchemaText stored = {FORMAT_PROTOBUF};
 	Datum *strings;
@@ -36,7 +37,7 @@ schema_load(const Board *board, SchemaSet *set, const SchemaId *id)
 	return true;
 }
 
-void
+bool
 schema_save(const Board *board, const SchemaSet *set, const SchemaId *id, const SchemaText *text)
 {
 	Datum *strings = palloc(2 * text->count * sizeof(Datum));
@@ -49,11 +50,15 @@ schema_save(const Board *board, const SchemaSet *set, const SchemaId *id, const 
 
 	ArrayType *parts = construct_array(strings, 2 * text->count, BYTEAOID, -1, false, TYPALIGN_INT);
 
-	query_fresh("INSERT INTO ranking._schema (board_id, id, registry, format, parts)"
-	            " VALUES ($1, $2, $3, $4, $5)",
-	            ARG_INT32(board->id), ARG_STRING(schema_id_text(id).string),
-	            ARG_STRING(set->registry), ARG_STRING(format_name(text->format)),
-	            ARG(BYTEAARRAYOID, PointerGetDatum(parts)));
+	Rows added = query_fresh(
+		"INSERT INTO ranking._schema (board_id, id, registry, format, parts)"
+		" SELECT $1, $2, $3, $4, $5 WHERE $5 IS DISTINCT FROM ("
+		"     SELECT parts FROM ranking._schema WHERE board_id = $1 AND id = $2 AND registry = $3"
+		"     ORDER BY added_at DESC LIMIT 1)",
+		ARG_INT32(board->id), ARG_STRING(schema_id_text(id).string), ARG_STRING(set->registry),
+		ARG_STRING(format_name(text->format)), ARG(BYTEAARRAYOID, PointerGetDatum(parts)));
+
+	return added.count > 0;
 }
 
 bool
@@ -69,7 +74,8 @@ List *
 schemas_of_rejected(const Board *board, int32 source_id, bool of_keys, int limit)
 {
 	Rows rows = query_fresh(
-		"SELECT start FROM ranking._rejected, LATERAL ("
+		"SELECT start, bool_or(reasons[1] LIKE 'the % is not valid % for schema %')"
+		" FROM ranking._rejected, LATERAL ("
 		"    SELECT substr(payload, 1, 5) UNION ALL SELECT substr(key, 1, 5) WHERE $3"
 		"    UNION ALL SELECT substr(headers[i + 1], 1, 17)"
 		"    FROM generate_series(1, cardinality(headers), 2) i"
@@ -78,15 +84,16 @@ schemas_of_rejected(const Board *board, int32 source_id, bool of_keys, int limit
 		" WHERE board_id = $1 AND source_id = $2 AND (start < '\\x0080' OR length(start) = 17)"
 		" GROUP BY start ORDER BY count(*) DESC LIMIT $4",
 		ARG_INT32(board->id), ARG_INT32(source_id), ARG_BOOL(of_keys), ARG_INT32(limit));
-	List *ids = NIL;
+	List *schemas = NIL;
 
 	for (int64 row = 0; row < rows.count; row++)
 	{
 		Wire wire = wire_of(bytes_from_datum(rows_datum(rows, row, 0)));
-		SchemaId *id = palloc(sizeof(SchemaId));
+		RejectedSchema *schema = palloc(sizeof(RejectedSchema));
 
-		if (schema_id_read_header(&wire, id))
-			ids = lappend(ids, id);
+		schema->has_misfits = rows_bool(rows, row, 1);
+		if (schema_id_read_header(&wire, &schema->id))
+			schemas = lappend(schemas, schema);
 	}
-	return ids;
+	return schemas;
 }

@@ -235,13 +235,20 @@ def test_what_a_bad_schema_rejects_can_be_retried(registry, make_board, db):
     with notices(db) as warnings:
         board.call("retry_rejected")
     board.sync()
-    assert "schema 4" in warnings[0] and board.status().counted == 6
+    assert len(warnings) == 2 and "schema 3 has changed in the registry" in warnings
+    assert board.status().counted == 8
 
     registry.add(4, VIEW)
-    board.call("forget_schemas")
     board.call("retry_rejected")
+    send(board, 2, with_id(3))
     assert_exact(board)
     assert board.view("rejected") == []
+
+    board.call("forget_schemas")
+    assert board.view("schemas") == []
+    registry.fault = (500, b"")
+    send(board, 2)
+    wait_for_trouble(board, "HTTP 500")
 
 
 def test_a_registry_that_is_set_later_reads_what_was_rejected(configure, make_board, db):
@@ -356,7 +363,7 @@ def serializers(url, version):
     from confluent_kafka.serialization import SerializationContext
 
     client, kind = SchemaRegistryClient({"url": url}), protobuf_event(version)
-    schema = {"title": f"Event{version}", "type": "object"}
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"Event{version}"}
 
     def plain(event):
         lines = [{k: float(v) if k == "price" else v for k, v in x.items()} for x in event["items"]]

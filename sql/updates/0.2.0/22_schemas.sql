@@ -1,6 +1,6 @@
 
--- The schemas that a board has fetched. One may be here twice: the time is part of the key so that
--- the worker never waits for a user's transaction that has fetched the same.
+-- The schemas that a board has fetched. Of several with one id the latest counts. The time is part
+-- of the key so that the worker never waits for a user's transaction that has fetched the same.
 CREATE TABLE ranking._schema (
     board_id integer NOT NULL,
     id text NOT NULL, -- a number or a GUID; empty if all that the registry lacks are skipped
