@@ -240,6 +240,10 @@ def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop):
     send_sessions(shop, range(5))
     assert lines_of(korea) == LIMIT + 15
     shop.wait_for_state("running")
+    shop.call("replay", shop.db.now().date())
+    shop.sync()
+    warnings.clear()
+    assert lines_of(korea) == lines_of(shop) and warnings == []
 
 
 def test_the_settings_that_name_attributes_are_checked(shop):

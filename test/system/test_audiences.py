@@ -177,7 +177,7 @@ def test_entries_are_freed_when_their_windows_have_passed(shop, clock):
     assert len(shop.redis.keys(f"{{ranking:{shop.name}:2026031414:*}}:stamp")) == 2
 
 
-def test_audiences_past_the_limit_are_read_from_postgres(shop):
+def test_audiences_past_the_limit_are_read_from_postgres(shop, clock):
     shop.alter(periods=["24h"], audiences=["country"])
     shop.send(view("mug", country=n) for n in range(LIVE_LIMIT))
     shop.sync()
@@ -186,5 +186,8 @@ def test_audiences_past_the_limit_are_read_from_postgres(shop):
     shop.sync()
     assert Audience(shop, "country=late").top("24h") == [(1, "pen", 0.1)]
     assert len(Audience(shop, "country=0").in_redis("24h")) == 2
-    shop.alter(audiences=[])
+
+    clock.advance(timedelta(hours=26))
+    shop.send([view("pen", country="late")])
+    assert_exact(Audience(shop, "country=late"))
     shop.wait_for_state("running")
