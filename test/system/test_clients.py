@@ -3,16 +3,14 @@
 import os
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from harness import ROOT, Database, assert_exact, free_port, unique_name, wait_until
 from harness.manual import examples, stock_shop
-from harness.servers import script
+from harness.servers import CACHE, script
 
-CACHE = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
 READERS = [
     "top('all')",
     "rank_of('all', '4107')",

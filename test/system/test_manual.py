@@ -6,6 +6,7 @@ RANKING_REWRITE_MANUAL=1 writes the output into the pages instead.
 import os
 import re
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -13,9 +14,11 @@ import pytest
 from harness import ROOT, Clock, Database, Server, Settings
 from harness.manual import examples, stock_shop
 from harness.schemas import has_module
+from harness.servers import CACHE, script
 
 PAGES = [p for p in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")) if examples(p.read_text())]
 PAGES.remove(ROOT / "docs/managed.md")  # It takes two servers, so it has a test of its own.
+PAGES.remove(TUTORIAL := ROOT / "docs/tutorial.md")  # So does this, for its messages and programs.
 TOPICS = ("product-events", "orders")
 TIME_OF_OUTPUT = "2026-03-14T10:30+09:00"
 PRODUCTS = """
@@ -85,17 +88,9 @@ def psql(server, sql):
     return re.sub(r" +$", "", result.stdout, flags=re.MULTILINE).rstrip() + "\n"
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_the_examples_run(page, server, empty, request):
+def run_examples(page, server):
     text = page.read_text()
-    found = examples(text)
-    if any(example.output is not None for example in found):
-        settings = Settings(empty)
-        request.addfinalizer(settings.reset)
-        Clock(settings).set(TIME_OF_OUTPUT)
-    set_the_scene(empty, "".join(example.sql for example in found))
-
-    outputs = [(example, psql(server, example.sql)) for example in found]
+    outputs = [(example, psql(server, example.sql)) for example in examples(text)]
     for example, output in reversed(outputs):
         if example.output is None:
             continue
@@ -104,6 +99,61 @@ def test_the_examples_run(page, server, empty, request):
             page.write_text(text := text[:start] + output + text[end:])
         else:
             assert output == example.output, example.sql
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, server, empty, request):
+    found = examples(page.read_text())
+    if any(example.output is not None for example in found):
+        settings = Settings(empty)
+        request.addfinalizer(settings.reset)
+        Clock(settings).set(TIME_OF_OUTPUT)
+    set_the_scene(empty, "".join(example.sql for example in found))
+
+    run_examples(page, server)
+
+
+def block(language, opening=""):
+    """The text of the tutorial's one block of code in that language that opens so."""
+    (text,) = re.findall(rf"^```{language}\n({opening}.*?)^```", TUTORIAL.read_text(), re.M | re.S)
+    return text
+
+
+@pytest.fixture
+def run_after_tutorial(server, empty, stack, tmp_path):
+    """Follows the tutorial. Gives a function that runs a command in the reader's shell."""
+
+    def run(command):
+        environment = os.environ | {"PGPORT": str(server.port)}
+        return subprocess.check_output(
+            command, shell=True, cwd=tmp_path, env=environment, text=True
+        )
+
+    empty.execute("CREATE EXTENSION ranking")
+    run(block("sh", "kcat"))
+    run_examples(TUTORIAL, server)
+    yield run
+    stack.kafka_client().delete_topic("shop-events")
+
+
+def test_the_tutorial_leads_to_a_storefront_in_python_and_redis(run_after_tutorial, tmp_path):
+    (tmp_path / "storefront.py").write_text(block("python"))
+    assert run_after_tutorial(f"{sys.executable} storefront.py") == block("text")
+
+    command, reply = block("console").removeprefix("$ ").split("\n", 1)
+    assert run_after_tutorial(command).split() == re.findall(r'"(.*)"', reply)
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_to_a_storefront_in_java_and_javascript(run_after_tutorial, tmp_path):
+    script("setup", "clients")
+    (tmp_path / "Storefront.java").write_text(block("java"))
+    (tmp_path / "postgresql.jar").symlink_to(next(CACHE.glob("jdbc/postgresql-*.jar")))
+    assert run_after_tutorial("java -cp postgresql.jar Storefront.java") == block("text")
+
+    (tmp_path / "storefront.mjs").write_text(block("javascript"))
+    run_after_tutorial("npm install --prefix . --no-audit --no-fund pg@8")
+    assert run_after_tutorial("node storefront.mjs") == block("text")
 
 
 def test_the_reference_names_every_public_object(db):

@@ -11,6 +11,7 @@ from .database import Database
 from .kafka import Kafka
 
 ROOT = Path(__file__).resolve().parents[3]
+CACHE = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
 
 
 def script(name, *arguments, **environment):
