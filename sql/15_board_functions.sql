@@ -149,8 +149,9 @@ BEGIN
         id_retention = b.id_retention, id_limit = b.id_limit,
         rejected_retention = b.rejected_retention, audiences = b.audiences,
         order_retention = b.order_retention,
-        order_floor = greatest(was.order_floor, CASE WHEN b.order_retention > was.order_retention THEN
-            ranking._now() - extract(epoch FROM was.order_retention) * interval '1 second' END)
+        order_floor = CASE WHEN b.order_retention <= was.order_retention THEN was.order_floor
+            ELSE greatest(was.order_floor,
+                (ranking._now() AT TIME ZONE 'UTC' - was.order_retention) AT TIME ZONE 'UTC') END
     WHERE id = b.id;
     PERFORM ranking._expire_rejected(b.id);
 

@@ -231,6 +231,9 @@ place(const Tree *tree, int32 node, OrderEntry *const *entries, uint32 count, ui
 static void
 place_all(const Tree *tree, int32 node, Entries *entries, uint64 max_bytes)
 {
+	if (entries->array == NULL)
+		return;
+
 	uint32 count = entries_cancel(entries->array, entries->count);
 	OrderEntry **pointers = palloc(count * sizeof(OrderEntry *));
 

@@ -29,7 +29,7 @@ CREATE TABLE ranking._board (
     rescorings bigint NOT NULL DEFAULT 0, -- how many of the revisions left counting as it was
     audiences text[] NOT NULL DEFAULT '{}',
     order_retention interval NOT NULL DEFAULT '90 days',
-    -- Orders from before this may be partly deleted, so a longer retention must not bring them back.
+    -- Earlier orders may be partly deleted, so a longer retention must not bring them back.
     order_floor timestamptz NOT NULL DEFAULT '-infinity'
 );
 
