@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <string_view>
 
 #include <google/protobuf/compiler/parser.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -66,7 +67,7 @@ const KnownType known_types[] = {
 };
 
 bool
-starts_with(const string &text, const char *prefix)
+starts_with(std::string_view text, const char *prefix)
 {
 	return text.rfind(prefix, 0) == 0;
 }
@@ -87,7 +88,8 @@ literal_of(const string &json)
 {
 	char *copy = allocate<char>(json.size() + LITERAL_PADDING);
 
-	return {static_cast<char *>(memcpy(copy, json.data(), json.size())), int(json.size())};
+	json.copy(copy, json.size());
+	return {copy, int(json.size())};
 }
 
 /* libprotobuf has checked that a name needs no escapes. */
@@ -459,7 +461,7 @@ struct Copier
 	/* A schema may define a well-known name itself, so the fields are checked too. */
 	static ProtoForm form_of(const Descriptor *type, const ProtoMessage *message)
 	{
-		string name(type->full_name());
+		std::string_view name = type->full_name();
 		string fields;
 
 		for (int i = 0; i < message->field_count; i++)

@@ -25,7 +25,7 @@ schema_load(const Board *board, SchemaSet *set, const SchemaId *id)
 	if (rows.count == 0)
 		return false;
 	while (stored.format > FORMAT_JSON &&
-	       strcmp(format_name(stored.format), rows_string(rows, 0, 0)))
+	       strcmp(format_name(stored.format), rows_string(rows, 0, 0)) != 0)
 		stored.format--;
 	deconstruct_array(DatumGetArrayTypeP(rows_datum(rows, 0, 1)), BYTEAOID, -1, false, TYPALIGN_INT,
 	                  &strings, NULL, &count);
