@@ -17,6 +17,7 @@ from kit import (
     Results,
     Samples,
     arguments,
+    cpu_seconds,
     memory_bytes,
     running,
 )
@@ -94,7 +95,7 @@ def load_cost(bench: Bench, rows: int, mapping: dict[str, str | None] | None) ->
     board = Board(bench.db, bench.kafka, bench.redis)
     board.sync(PATIENCE)
     bench.db.execute("CHECKPOINT")
-    meter = Meter()
+    meter = Meter(session=bench.db.value("SELECT pg_backend_pid()"))
     if mapping is None:
         bench.db.execute(RECORD_ALL, board.name)
     else:
@@ -102,6 +103,7 @@ def load_cost(bench: Bench, rows: int, mapping: dict[str, str | None] | None) ->
     board.sync(PATIENCE)
     cost: dict[str, Cell] = {
         "rows/s": rows / meter.seconds(),
+        "CPU µs a row": 1e6 * (meter.cpu()["session"] + cpu_seconds(board.worker_pid())) / rows,
         "inbox and log MB": bench.db.value(LOG_BYTES) / 1e6,
         "peak MiB": memory_bytes(board.worker_pid()) / 2**20,
     }

@@ -216,7 +216,7 @@ def assert_roles_keep_their_access(db):
         assert grants(db, f"old_{level}") == grants(db, f"new_{level}") != set()
     assert grants(db, "by_hand") == {("alter_board", "EXECUTE", True)}
     assert grants(db, "restricted") == grants(db, "new_read") - {("items", "SELECT", False)}
-    assert grants(db, None) == set()
+    assert grants(db, None) == {("_log_row", "EXECUTE", False)}
 
 
 def assert_usable_before_the_update(db, before, shop):
