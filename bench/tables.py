@@ -108,7 +108,7 @@ def load_cost(bench: Bench, rows: int, mapping: dict[str, str | None] | None) ->
         "peak MiB": memory_bytes(board.worker_pid()) / 2**20,
     }
     require_counted(board, rows)
-    board.drop()
+    board.call("drop_board")
     return cost
 
 
