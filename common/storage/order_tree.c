@@ -364,13 +364,15 @@ has_wanted_check(const Search *search, Unpacker checks)
 	return false;
 }
 
+/* With = ANY, a plan made while the table was empty would read the whole tree and filter it. */
 static void
 search_nodes(Search *search, Datum *nodes, int count)
 {
 	MemoryContext caller = begin_scratch();
 	ArrayType *array = construct_array(nodes, count, INT4OID, sizeof(int32), true, TYPALIGN_INT);
-	Rows rows = query_fresh("SELECT checks, entries FROM ranking._order_chunk"
-	                        " WHERE board_id = $1 AND kind = $2 AND node = ANY ($3)",
+	Rows rows = query_fresh("SELECT checks, entries FROM unnest($3) wanted, LATERAL ("
+	                        "    SELECT checks, entries FROM ranking._order_chunk"
+	                        "    WHERE board_id = $1 AND kind = $2 AND node = wanted OFFSET 0) chunks",
 	                        ARG_INT32(search->view->board->id), ARG_INT32(search->kind),
 	                        ARG(INT4ARRAYOID, PointerGetDatum(array)));
 

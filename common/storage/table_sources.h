@@ -50,6 +50,9 @@ extern bool table_shapes_equal(const TableShape *a, const TableShape *b);
 /* Returns NULL if it has no such leaf. */
 extern TableLeaf *table_shape_leaf(const TableShape *shape, Oid oid);
 
+/* A source that has no scans, not even finished ones, has no rows that the board remembers. */
+extern bool table_has_scans(int32 source_id);
+
 /*
  * Stores the readings that are new, and fills in every leaf's position. Returns whether there are
  * readings that have ended, whose rows must be taken back.

@@ -17,6 +17,7 @@
 #include "common/storage/attempt.h"
 #include "common/storage/log_floor.h"
 #include "common/storage/table_reader.h"
+#include "worker/tables/seen_keys.h"
 #include "worker/tables/table_feed.h"
 #include "worker/transform/transformer.h"
 
@@ -61,6 +62,7 @@ struct TableFeed
 	bool scans_are_stored; /* and so the leaves have their positions */
 	bool must_sweep;
 	int64 sweep_cursor;
+	SeenKeys *seen; /* NULL unless this worker began the source's first scan, and it goes on */
 
 	LogFloor floor;
 	int64 marked_id;
@@ -215,6 +217,8 @@ prepare_shape(TableFeed *feed, const List *changes)
 		reload_shape(feed);
 	if (feed->shape.problem == NULL && !feed->scans_are_stored)
 	{
+		if (feed->seen == NULL && !table_has_scans(feed->source->id))
+			feed->seen = seen_keys_create();
 		feed->must_sweep = table_scans_begin(feed->source->id, &feed->shape);
 		feed->sweep_cursor = 0;
 
@@ -341,6 +345,11 @@ finish_batch(TableFeed *feed)
 		batch->scanned->position = batch->next_position;
 		table_scan_save(feed->source->id, batch->scanned);
 	}
+	if (feed->seen != NULL && leaf_to_scan(feed) == NULL)
+	{
+		seen_keys_free(feed->seen);
+		feed->seen = NULL;
+	}
 	feed->partial_id = batch->partial_id;
 	feed->partial_byte = batch->partial_byte;
 	feed->has_more = batch->has_more;
@@ -358,6 +367,8 @@ table_feed_count(TableFeed *feed, Counter *counter, Counts *counts)
 
 	if (counts_some)
 	{
+		if (feed->seen != NULL)
+			seen_keys_add(feed->seen, &feed->batch->rows);
 		count_rows(feed->batch, counter);
 		counts->batch.outcomes.retried += feed->batch->rejections;
 		finish_batch(feed);

@@ -7,10 +7,13 @@
 #include "worker/tables/table_feed.h"
 #include "worker/tables/tables.h"
 
-/* A scan is committed in batches of this size at most, since the board's other events wait for it.
+/*
+ * A scan fills the counter several times for each commit, since large batches of rows are stored with
+ * less rewriting. The board's other events wait meanwhile, so the time is bounded too.
  */
+#define DRAIN_FILLINGS 4
 #define DRAIN_MS 300
-#define DRAIN_BYTES (32 * 1024 * 1024)
+#define TALLY_BYTES (32 * 1024 * 1024)
 
 struct Tables
 {
@@ -85,12 +88,16 @@ tables_drain(Tables *tables, Counts *counts)
 		return;
 
 	counter_set_limits(tables->counter, count_limits_now(tables->worker));
-	while (has_more && clock_ms() < deadline_ms &&
-	       !counter_load(tables->counter, DRAIN_BYTES).is_full)
+	for (int fillings = 0; has_more && fillings < DRAIN_FILLINGS && clock_ms() < deadline_ms;)
 	{
 		has_more = false;
 		foreach (cell, tables->feeds)
 			has_more |= table_feed_count(lfirst(cell), tables->counter, counts);
+		if (counter_load(tables->counter, TALLY_BYTES).is_full)
+		{
+			counter_take(tables->counter, counts);
+			fillings++;
+		}
 	}
 	counter_take(tables->counter, counts);
 	foreach (cell, tables->feeds)
