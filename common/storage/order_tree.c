@@ -27,6 +27,10 @@
 #define MAX_MERGED_BYTES (32 * 1024)
 #define CROWDED_CHUNKS 16
 
+/* A bulk load would soon crowd a merged node's children too, so it leaves merging to a later purge. */
+#define BULK_BYTES (2 * 1024 * 1024)
+#define BULK_CROWDED_CHUNKS 96
+
 /* Only one key with a flood of entries makes a node this large, and merging would not divide it. */
 #define MAX_NODE_BYTES (32 * 1024 * 1024)
 #define MAX_KEY_BYTES (16 * 1024 * 1024)
@@ -40,6 +44,7 @@ typedef struct Tree
 	const Board *board;
 	EntryKind kind;
 	TimestampTz horizon; /* merging drops the entries from before this */
+	bool is_bulk;
 } Tree;
 
 typedef struct Entries
@@ -193,7 +198,7 @@ merge_if_crowded(const Tree *tree, int32 node)
 
 	NodeSize size = node_size(tree, node);
 
-	if (size.chunks >= CROWDED_CHUNKS && size.bytes <= MAX_NODE_BYTES)
+	if (size.chunks >= (tree->is_bulk ? BULK_CROWDED_CHUNKS : CROWDED_CHUNKS) && size.bytes <= MAX_NODE_BYTES)
 		merge_node(tree, node, MAX_MERGED_BYTES);
 }
 
@@ -261,6 +266,17 @@ merge_node(const Tree *tree, int32 node, uint64 max_bytes)
 	end_scratch(caller);
 }
 
+bool
+order_tree_is_bulk(const List *packed)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, packed)
+		bytes += ((Text *) lfirst(cell))->length;
+	return bytes >= BULK_BYTES;
+}
+
 void
 order_tree_append(const Board *board, const List *packed)
 {
@@ -277,7 +293,7 @@ order_tree_append(const Board *board, const List *packed)
 		for (Unpacker from = entries_open(*(Text *) lfirst(cell)); entries_next(&from, &entry);)
 			add_entry(&entries[entry.kind], &entry);
 	for (EntryKind kind = 0; kind < ENTRY_KINDS; kind++)
-		place_all(&(Tree){board, kind, DT_NOBEGIN}, 0, &entries[kind], MAX_APPENDED_BYTES);
+		place_all(&(Tree){board, kind, DT_NOBEGIN, order_tree_is_bulk(packed)}, 0, &entries[kind], MAX_APPENDED_BYTES);
 	end_scratch(caller);
 }
 
@@ -500,9 +516,12 @@ bool
 order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before)
 {
 	Rows rows = query_fresh(
-		"SELECT min(oldest) < $3 OR 4 * sum(removals) > sum(octet_length(checks) / $4)"
-		"  FROM ranking._order_chunk WHERE board_id = $1 AND kind = $2",
-		ARG_INT32(board->id), ARG_INT32(kind), ARG_TIME(before), ARG_INT32(CHECK_BYTES));
+		"SELECT min(oldest) < $3 OR 4 * sum(removals) > sum(entries) OR bool_or(is_crowded)"
+		"  FROM (SELECT min(oldest), sum(removals), sum(octet_length(checks) / $4),"
+		"               count(*) >= $5 AND sum(octet_length(entries)) <= $6"
+		"        FROM ranking._order_chunk WHERE board_id = $1 AND kind = $2 GROUP BY node)"
+		"       nodes (oldest, removals, entries, is_crowded)",
+		ARG_INT32(board->id), ARG_INT32(kind), ARG_TIME(before), ARG_INT32(CHECK_BYTES), ARG_INT32(2 * CROWDED_CHUNKS), ARG_INT32(MAX_NODE_BYTES));
 
 	return rows_bool(rows, 0, 0);
 }
@@ -565,7 +584,7 @@ order_tree_purge(const OrderView *view, EntryKind kind, int64 *cursor)
 			merge_node(&tree, node, 0);
 			*cursor = Min(*cursor, node * FAN_OUT + 1);
 		}
-		else if (size.has_waste)
+		else if (size.has_waste || size.chunks >= CROWDED_CHUNKS)
 			merge_node(&tree, node, MAX_APPENDED_BYTES);
 	}
 	return nodes.count > 0;

@@ -21,6 +21,9 @@
 /* Takes a list of Text, each of which is packed entries. */
 extern void order_tree_append(const Board *board, const List *packed);
 
+/* Whether there are so many that appending them may leave nodes crowded, for a purge to merge. */
+extern bool order_tree_is_bulk(const List *packed);
+
 /* The entries that a reader sees. */
 typedef struct OrderView
 {
@@ -62,7 +65,9 @@ typedef void (*EntryVisitor)(void *context, const OrderEntry *entry);
 extern bool order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor,
                             EntryVisitor visit, void *context);
 
-/* Whether removals and their entries fill much of a tree, or it has any entry from before a time.
+/*
+ * Whether removals and their entries fill much of a tree, a bulk load has left it crowded, or it has
+ * any entry from before a time.
  */
 extern bool order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before);
 

@@ -257,6 +257,8 @@ orders_note_commit(Orders *orders, const Batch *batch, bool is_journaled)
 {
 	ListCell *cell;
 
+	if (order_tree_is_bulk(batch->orders))
+		orders->purged_at = 0;
 	if (!is_journaled)
 	{
 		forget_journaled(orders);
