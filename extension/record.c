@@ -5,7 +5,9 @@
 #include "commands/sequence.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "common/base/clock.h"
 #include "common/base/settings.h"
@@ -17,6 +19,22 @@
 
 PG_FUNCTION_INFO_V1(ranking_record);
 
+/* A transaction that records more events than this packs the rest. */
+#define UNPACKED_EVENTS 100
+#define PACK_BYTES (32 * 1024)
+
+/*
+ * Events that will share a row of the inbox, one on each line. Such a row is large enough to be
+ * compressed, so a load from a query leaves the inbox a tenth as large.
+ */
+typedef struct Pack
+{
+	int64 id; /* 0 if no pack is open */
+	TimestampTz default_time;
+	StringInfoData lines;
+	bool is_overtaken; /* a later row has been inserted, so this one must take no more */
+} Pack;
+
 /* The state that a transaction keeps for each board to which it records events. */
 typedef struct Recorder
 {
@@ -25,6 +43,8 @@ typedef struct Recorder
 	AgeLimits limits;
 	Oid inbox;
 	Oid sequence;
+	int64 events;
+	Pack pack;
 } Recorder;
 
 static List *recorders;
@@ -93,23 +113,98 @@ check_event(Recorder *recorder, Text json)
 	return default_time;
 }
 
+/* The worker's search of the inbox relies on the table being locked before the id is drawn. */
+static int64
+draw_id(const Recorder *recorder)
+{
+	LockRelationOid(recorder->inbox, RowExclusiveLock);
+	return nextval_internal(recorder->sequence, false);
+}
+
 static void
-insert_event(const Recorder *recorder, Text json, TimestampTz default_time)
+insert_row(const Recorder *recorder, int64 id, Text json, TimestampTz default_time)
 {
 	static const InsertColumn columns[] = {{"board_id", INT4OID},
 	                                       {"id", INT8OID},
 	                                       {"record_time", TIMESTAMPTZOID},
 	                                       {"payload", BYTEAOID}};
-
-	/* The worker's search of the inbox relies on the table being locked before the id is drawn. */
 	Inserter *inbox = inserter_open(recorder->inbox, columns, lengthof(columns));
-	Datum values[] = {Int32GetDatum(recorder->board->id),
-	                  Int64GetDatum(nextval_internal(recorder->sequence, false)),
+	Datum values[] = {Int32GetDatum(recorder->board->id), Int64GetDatum(id),
 	                  TimestampTzGetDatum(default_time), bytes_to_datum(json)};
 	bool nulls[] = {false, false, TIMESTAMP_IS_NOBEGIN(default_time), false};
 
 	inserter_add(inbox, values, nulls);
 	inserter_close(inbox);
+}
+
+static void
+close_pack(Recorder *recorder)
+{
+	Pack *pack = &recorder->pack;
+
+	if (pack->id != 0)
+		insert_row(recorder, pack->id, (Text){pack->lines.data, pack->lines.len - 1},
+		           pack->default_time);
+	pack->id = 0;
+}
+
+static void
+close_packs(XactEvent event, void *argument)
+{
+	ListCell *cell;
+
+	if (recorders == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach (cell, recorders)
+	{
+		Recorder *recorder = lfirst(cell);
+
+		/* This transaction may have dropped the extension since. */
+		if (recorder->pack.id != 0 && recorder->inbox == extension_table("_inbox"))
+			close_pack(recorder);
+	}
+	PopActiveSnapshot();
+}
+
+static void
+open_pack(Recorder *recorder, TimestampTz default_time)
+{
+	static bool registered;
+	Pack *pack = &recorder->pack;
+
+	if (!registered)
+		RegisterXactCallback(close_packs, NULL);
+	registered = true;
+	if (pack->lines.data == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+		initStringInfo(&pack->lines);
+		MemoryContextSwitchTo(caller);
+	}
+	resetStringInfo(&pack->lines);
+	*pack = (Pack){draw_id(recorder), default_time, pack->lines};
+}
+
+/* A subtransaction may be rolled back alone, so its events have rows of their own. */
+static void
+store_event(Recorder *recorder, Text json, TimestampTz default_time)
+{
+	Pack *pack = &recorder->pack;
+
+	if (++recorder->events <= UNPACKED_EVENTS || IsSubTransaction())
+	{
+		insert_row(recorder, draw_id(recorder), json, default_time);
+		pack->is_overtaken = true;
+		return;
+	}
+	if (pack->is_overtaken || pack->default_time != default_time || pack->lines.len >= PACK_BYTES)
+		close_pack(recorder);
+	if (pack->id == 0)
+		open_pack(recorder, default_time);
+	appendBinaryStringInfo(&pack->lines, json.data, json.length);
+	appendStringInfoChar(&pack->lines, '\n');
 }
 
 Datum
@@ -125,7 +220,7 @@ ranking_record(PG_FUNCTION_ARGS)
 	char *written = JsonbToCString(NULL, &event->root, (int) VARSIZE(event));
 	Text json = text_of(pg_server_to_any(written, (int) strlen(written), PG_UTF8));
 
-	insert_event(recorder, json, check_event(recorder, json));
+	store_event(recorder, json, check_event(recorder, json));
 	changes_note(recorder->board->id);
 	PG_RETURN_VOID();
 }

@@ -3,6 +3,7 @@
 
 #include "utils/array.h"
 
+#include "common/base/arrays.h"
 #include "common/storage/inbox_rows.h"
 #include "common/storage/query.h"
 
@@ -107,20 +108,43 @@ origin_at(Rows rows, int64 row)
 	return origin;
 }
 
+/* A row of record() has a message on each line. Returns the first, and leaves the rest. */
+static Text
+take_line(Text *lines)
+{
+	const char *end = memchr(lines->data, '\n', lines->length);
+	Text line = {lines->data, end != NULL ? (int) (end - lines->data) : lines->length};
+
+	*lines = end != NULL ? (Text){end + 1, lines->length - line.length - 1} : (Text){0};
+	return line;
+}
+
 static InboxMessages
 messages_in(Rows rows)
 {
-	InboxMessages taken = {.count = (int) rows.count,
-	                       .messages = palloc(rows.count * sizeof(Message)),
-	                       .origins = palloc(rows.count * sizeof(Origin)),
-	                       .ids = palloc(rows.count * sizeof(int64))};
+	InboxMessages taken = {0};
+	uint32 room[3] = {0};
 
 	for (int64 row = 0; row < rows.count; row++)
 	{
-		taken.messages[row] = message_at(rows, row);
-		taken.origins[row] = origin_at(rows, row);
-		taken.ids[row] = rows_int64(rows, row, ID);
+		Message message = message_at(rows, row);
+		Origin origin = origin_at(rows, row);
+		Text rest = origin.source_id == RECORD_SOURCE ? message.payload : (Text){0};
+
 		taken.rejections += rows_int32(rows, row, REJECTIONS);
+		do
+		{
+			uint32 count = ++taken.count;
+
+			if (rest.data != NULL)
+				message.payload = take_line(&rest);
+			array_reserve(CurrentMemoryContext, taken.messages, room[0], count);
+			array_reserve(CurrentMemoryContext, taken.origins, room[1], count);
+			array_reserve(CurrentMemoryContext, taken.ids, room[2], count);
+			taken.messages[count - 1] = message;
+			taken.origins[count - 1] = origin;
+			taken.ids[count - 1] = rows_int64(rows, row, ID);
+		} while (rest.data != NULL);
 	}
 	return taken;
 }

@@ -27,7 +27,8 @@
 #define MAX_MERGED_BYTES (32 * 1024)
 #define CROWDED_CHUNKS 16
 
-/* A bulk load would soon crowd a merged node's children too, so it leaves merging to a later purge. */
+/* A bulk load would soon crowd a merged node's children too, so it leaves merging to a later purge.
+ */
 #define BULK_BYTES (2 * 1024 * 1024)
 #define BULK_CROWDED_CHUNKS 96
 
@@ -198,7 +199,8 @@ merge_if_crowded(const Tree *tree, int32 node)
 
 	NodeSize size = node_size(tree, node);
 
-	if (size.chunks >= (tree->is_bulk ? BULK_CROWDED_CHUNKS : CROWDED_CHUNKS) && size.bytes <= MAX_NODE_BYTES)
+	if (size.chunks >= (tree->is_bulk ? BULK_CROWDED_CHUNKS : CROWDED_CHUNKS) &&
+	    size.bytes <= MAX_NODE_BYTES)
 		merge_node(tree, node, MAX_MERGED_BYTES);
 }
 
@@ -293,7 +295,8 @@ order_tree_append(const Board *board, const List *packed)
 		for (Unpacker from = entries_open(*(Text *) lfirst(cell)); entries_next(&from, &entry);)
 			add_entry(&entries[entry.kind], &entry);
 	for (EntryKind kind = 0; kind < ENTRY_KINDS; kind++)
-		place_all(&(Tree){board, kind, DT_NOBEGIN, order_tree_is_bulk(packed)}, 0, &entries[kind], MAX_APPENDED_BYTES);
+		place_all(&(Tree){board, kind, DT_NOBEGIN, order_tree_is_bulk(packed)}, 0, &entries[kind],
+		          MAX_APPENDED_BYTES);
 	end_scratch(caller);
 }
 
@@ -386,11 +389,12 @@ search_nodes(Search *search, Datum *nodes, int count)
 {
 	MemoryContext caller = begin_scratch();
 	ArrayType *array = construct_array(nodes, count, INT4OID, sizeof(int32), true, TYPALIGN_INT);
-	Rows rows = query_fresh("SELECT checks, entries FROM unnest($3) wanted, LATERAL ("
-	                        "    SELECT checks, entries FROM ranking._order_chunk"
-	                        "    WHERE board_id = $1 AND kind = $2 AND node = wanted OFFSET 0) chunks",
-	                        ARG_INT32(search->view->board->id), ARG_INT32(search->kind),
-	                        ARG(INT4ARRAYOID, PointerGetDatum(array)));
+	Rows rows =
+		query_fresh("SELECT checks, entries FROM unnest($3) wanted, LATERAL ("
+	                "    SELECT checks, entries FROM ranking._order_chunk"
+	                "    WHERE board_id = $1 AND kind = $2 AND node = wanted OFFSET 0) chunks",
+	                ARG_INT32(search->view->board->id), ARG_INT32(search->kind),
+	                ARG(INT4ARRAYOID, PointerGetDatum(array)));
 
 	for (int64 i = 0; i < rows.count; i++)
 	{
@@ -521,7 +525,8 @@ order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before)
 		"               count(*) >= $5 AND sum(octet_length(entries)) <= $6"
 		"        FROM ranking._order_chunk WHERE board_id = $1 AND kind = $2 GROUP BY node)"
 		"       nodes (oldest, removals, entries, is_crowded)",
-		ARG_INT32(board->id), ARG_INT32(kind), ARG_TIME(before), ARG_INT32(CHECK_BYTES), ARG_INT32(2 * CROWDED_CHUNKS), ARG_INT32(MAX_NODE_BYTES));
+		ARG_INT32(board->id), ARG_INT32(kind), ARG_TIME(before), ARG_INT32(CHECK_BYTES),
+		ARG_INT32(2 * CROWDED_CHUNKS), ARG_INT32(MAX_NODE_BYTES));
 
 	return rows_bool(rows, 0, 0);
 }

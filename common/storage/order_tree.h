@@ -66,8 +66,8 @@ extern bool order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor
                             EntryVisitor visit, void *context);
 
 /*
- * Whether removals and their entries fill much of a tree, a bulk load has left it crowded, or it has
- * any entry from before a time.
+ * Whether removals and their entries fill much of a tree, a bulk load has left it crowded, or it
+ * has any entry from before a time.
  */
 extern bool order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before);
 

@@ -129,7 +129,9 @@ readings_of(const TableShape *shape)
 bool
 table_has_scans(int32 source_id)
 {
-	return query_fresh("SELECT FROM ranking._table_scan WHERE source_id = $1 LIMIT 1", ARG_INT32(source_id)).count > 0;
+	return query_fresh("SELECT FROM ranking._table_scan WHERE source_id = $1 LIMIT 1",
+	                   ARG_INT32(source_id))
+	           .count > 0;
 }
 
 bool

@@ -4,7 +4,7 @@ CREATE TABLE ranking._inbox (
     board_id integer NOT NULL,
     id bigserial,
     record_time timestamptz,
-    payload bytea,
+    payload bytea, -- for record(), a message on each line
     source_id integer, -- null for record(), as are all that follow
     partition integer,
     "offset" bigint,

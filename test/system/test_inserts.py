@@ -1,5 +1,8 @@
 """record() and the worker's rejects go on working when an owner alters the tables they write."""
 
+import json
+from datetime import timedelta
+
 import psycopg
 import pytest
 
@@ -43,3 +46,36 @@ def test_a_column_of_another_type_is_named(board):
     board.db.execute("ALTER TABLE ranking._inbox ALTER record_time TYPE text")
     with pytest.raises(psycopg.errors.UndefinedColumn, match='"record_time" of type timestamp'):
         board.call("record", {"type": "view", "item": "mug"})
+
+
+def test_a_load_from_a_query_is_packed_and_keeps_its_order_and_savepoints(make_board, db):
+    board = make_board(partitions=0)
+    board.call("pause")
+
+    def record(item, count=1, **more):
+        event = json.dumps({"type": "order", "item": item} | more)
+        call = f"ranking.record('{board.name}', '{event}')"
+        return f"SELECT count({call}) FROM generate_series(1, {count});"
+
+    yesterday = (db.now() - timedelta(days=1)).isoformat()
+    db.execute(
+        f"""BEGIN; {record("many", 5000)} {record("dated", 50, at=yesterday)} {record("many", 7)}
+            {record("first", event_id=1, quantity=1)}
+            SAVEPOINT a; {record("undone", 500)} ROLLBACK TO a;
+            {record("first", event_id=1, quantity=2)} {record("second", event_id=2, quantity=3)}
+            RELEASE a; {record("second", event_id=2, quantity=4)} COMMIT"""
+    )
+    db.execute(f"BEGIN; {record('undone', 500)} ROLLBACK")
+    rows, size = db.row(
+        """SELECT count(*), sum(pg_column_size(payload)) FROM ranking._inbox
+           WHERE board_id = ranking._board_id(%s)""",
+        board.name,
+    )
+    assert rows < 120 and size < 10000
+
+    board.call("resume")
+    board.sync()
+    today = db.now().date()
+    counted = {(r.item, (today - r.day).days): r.quantity for r in board.view("daily_metrics")}
+    assert counted == {("many", 0): 5007, ("dated", 1): 50, ("first", 0): 1, ("second", 0): 3}
+    assert sorted(json.loads(r.payload)["quantity"] for r in board.view("rejected")) == [2, 4]

@@ -1,7 +1,7 @@
 /*
- * The number of rows is not known beforehand, so the filter grows by layers, each four times as large
- * as the one before. A key has five bits in one word of the layer that was the newest when it came.
- * Once the last layer is crowded, more keys are wrongly taken as seen, which only costs time.
+ * The number of rows is not known beforehand, so the filter grows by layers, each four times as
+ * large as the one before. A key has five bits in one word of the layer that was the newest when it
+ * came. Once the last layer is crowded, more keys are wrongly taken as seen, which only costs time.
  */
 #include "postgres.h"
 

@@ -8,8 +8,8 @@
 #include "worker/tables/tables.h"
 
 /*
- * A scan fills the counter several times for each commit, since large batches of rows are stored with
- * less rewriting. The board's other events wait meanwhile, so the time is bounded too.
+ * A scan fills the counter several times for each commit, since large batches of rows are stored
+ * with less rewriting. The board's other events wait meanwhile, so the time is bounded too.
  */
 #define DRAIN_FILLINGS 4
 #define DRAIN_MS 300
