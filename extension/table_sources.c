@@ -66,7 +66,7 @@ ranking_drop_table_source(PG_FUNCTION_ARGS)
 	text *written = cstring_to_text(OidOutputFunctionCall(output, PG_GETARG_DATUM(1)));
 	RangeVar *name = makeRangeVarFromNameList(textToQualifiedNameList(written));
 	Argument arguments[] = {
-		{TEXTOID, PG_GETARG_DATUM(0), PG_ARGISNULL(0)},
+		PG_ARGISNULL(0) ? ARG_NULL(TEXTOID) : ARG(TEXTOID, PG_GETARG_DATUM(0)),
 		ARG(OIDOID, ObjectIdGetDatum(RangeVarGetRelid(name, NoLock, true))),
 		ARG_STRING(quote_qualified_identifier(name->schemaname, name->relname))};
 	QueryScope scope = query_begin();

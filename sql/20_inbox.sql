@@ -48,10 +48,12 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET 
                              WHERE s.id = source_id AND s.relation IS NOT NULL) AS is_table_row
     ), logged AS (
         -- A table's row is read from the table again, since it may have changed.
-        INSERT INTO ranking._table_change (source_id, board_id, changed_at, leaf, rejections, keys)
-        SELECT source_id, board_id, coalesce(record_time, '-infinity'), 0, cardinality(reasons),
+        INSERT INTO ranking._table_change (source_id, board_id, id, writer, changed_at, leaf,
+                                           rejections, keys)
+        SELECT source_id, board_id, pg_current_wal_insert_lsn() - '0/0', pg_backend_pid(),
+               coalesce(record_time, '-infinity'), 0, cardinality(reasons),
                '\x01'::bytea || key || '\x0a'::bytea
-        FROM taken WHERE is_table_row ORDER BY id
+        FROM taken WHERE is_table_row
         RETURNING rejections
     ), queued AS (
         INSERT INTO ranking._inbox (board_id, record_time, payload, source_id, partition, "offset",

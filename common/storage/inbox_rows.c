@@ -208,3 +208,13 @@ inbox_oldest_id(int32 board_id, int64 from_id)
 
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
 }
+
+int64
+inbox_last_drawn_id(void)
+{
+	Oid sequence = extension_table("_inbox_id_seq");
+
+	return rows_int64(query_active("SELECT pg_sequence_last_value($1)",
+	                               ARG(REGCLASSOID, ObjectIdGetDatum(sequence))),
+	                  0, 0);
+}

@@ -26,4 +26,7 @@ extern int64 inbox_oldest_id(int32 board_id, int64 from_id); /* of those, or NO_
 extern InboxMessages inbox_peek(const Board *board, int32 source_id, int64 from_id);
 extern InboxMessages inbox_take_peeked(const Board *board, const int64 *ids, int count);
 
+/* The last id that was drawn for any board, committed or not. */
+extern int64 inbox_last_drawn_id(void);
+
 #endif

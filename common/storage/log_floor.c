@@ -7,20 +7,10 @@
 #include "common/storage/query.h"
 
 LogFloor
-log_floor(const char *table)
+log_floor(const char *table, int64 (*last_drawn_id)(void))
 {
-	return (LogFloor){.table = table, .context = CurrentMemoryContext, .id = 1};
-}
-
-int64
-log_last_drawn_id(const LogFloor *floor)
-{
-	char sequence[NAMEDATALEN];
-
-	snprintf(sequence, sizeof(sequence), "%s_id_seq", floor->table);
-	return rows_int64(query_active("SELECT pg_sequence_last_value($1)",
-	                               ARG(REGCLASSOID, ObjectIdGetDatum(extension_table(sequence)))),
-	                  0, 0);
+	return (LogFloor){
+		.table = table, .last_drawn_id = last_drawn_id, .context = CurrentMemoryContext, .id = 1};
 }
 
 static bool
@@ -63,7 +53,7 @@ settled_id(LogFloor *floor, int64 newest)
 int64
 log_find_oldest(LogFloor *floor, OldestRow oldest_row, int32 owner)
 {
-	int64 drawn = log_last_drawn_id(floor);
+	int64 drawn = floor->last_drawn_id();
 
 	if (drawn < floor->id)
 		return NO_ROW;

@@ -1,7 +1,7 @@
 /*
- * The inbox and the log of changed rows are tables that backends append to, with ids from a
- * sequence, and that the worker empties. Deleted rows stay in the index until a vacuum, so each
- * search starts from a floor.
+ * The inbox and the log of changed rows are tables that backends append to, with rising ids, and
+ * that the worker empties. Deleted rows stay in the index until a vacuum, so each search starts
+ * from a floor.
  *
  * The floor can't simply follow the rows, since a transaction may commit a low id late. It rises to
  * an id only once every transaction has ended that was writing to the table when that id was the
@@ -14,7 +14,8 @@
 
 typedef struct LogFloor
 {
-	const char *table; /* in schema ranking; its sequence has _id_seq after this name */
+	const char *table;            /* in schema ranking */
+	int64 (*last_drawn_id)(void); /* for anyone, committed or not */
 	MemoryContext context;
 	int64 id;         /* the reader has no row below it, and never will */
 	int64 settled_id; /* no more rows can appear up to this */
@@ -26,12 +27,9 @@ typedef struct LogFloor
 typedef int64 (*OldestRow)(int32 owner, int64 from_id);
 
 /* It keeps what it needs in the current context. */
-extern LogFloor log_floor(const char *table);
+extern LogFloor log_floor(const char *table, int64 (*last_drawn_id)(void));
 
 /* Returns the id of the oldest row, or NO_ROW, and raises the floor towards it. */
 extern int64 log_find_oldest(LogFloor *floor, OldestRow oldest_row, int32 owner);
-
-/* The last id that was drawn for anyone, committed or not. */
-extern int64 log_last_drawn_id(const LogFloor *floor);
 
 #endif

@@ -2,7 +2,8 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "commands/sequence.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/rel.h"
@@ -53,23 +54,27 @@ pack_keys(Text keys)
 bool
 table_change_try_append(const TableChange *change)
 {
-	static const InsertColumn columns[] = {{"source_id", INT4OID}, {"board_id", INT4OID},
-	                                       {"id", INT8OID},        {"changed_at", TIMESTAMPTZOID},
-	                                       {"leaf", OIDOID},       {"rejections", INT4OID},
+	static const InsertColumn columns[] = {{"source_id", INT4OID},
+	                                       {"board_id", INT4OID},
+	                                       {"id", INT8OID},
+	                                       {"writer", INT4OID},
+	                                       {"changed_at", TIMESTAMPTZOID},
+	                                       {"leaf", OIDOID},
+	                                       {"rejections", INT4OID},
 	                                       {"keys", BYTEAOID}};
 	static const bool nulls[lengthof(columns)] = {false};
 	Oid table = extension_table("_table_change");
-	Oid sequence = extension_table("_table_change_id_seq");
 
 	/* The worker's search of the log relies on the table being locked before the id is drawn. */
-	if (!try_lock_with_indexes(table) || !try_lock(sequence))
+	if (!try_lock_with_indexes(table))
 		return false;
 
 	Inserter *log = inserter_open(table, columns, lengthof(columns));
 	bytea *keys = pack_keys(change->keys);
 	Datum values[] = {Int32GetDatum(change->source_id),
 	                  Int32GetDatum(change->board_id),
-	                  Int64GetDatum(nextval_internal(sequence, false)),
+	                  Int64GetDatum((int64) GetXLogInsertRecPtr()),
+	                  Int32GetDatum(MyProcPid),
 	                  TimestampTzGetDatum(change->changed_at),
 	                  ObjectIdGetDatum(change->leaf),
 	                  Int32GetDatum(change->rejections),
@@ -92,7 +97,7 @@ unpack_keys(Text packed)
 List *
 table_changes_oldest(int32 source_id, int64 from_id, bool *has_more)
 {
-	Rows rows = query_active("SELECT id, changed_at, leaf, rejections, keys"
+	Rows rows = query_active("SELECT id, changed_at, leaf, rejections, keys, writer"
 	                         " FROM ranking._table_change WHERE source_id = $1 AND id >= $2"
 	                         " ORDER BY id LIMIT $3",
 	                         ARG_INT32(source_id), ARG_INT64(from_id), ARG_INT32(READ_ENTRIES));
@@ -103,7 +108,7 @@ table_changes_oldest(int32 source_id, int64 from_id, bool *has_more)
 		TableChange *change = palloc(sizeof(TableChange));
 
 		*change = (TableChange){.source_id = source_id,
-		                        .id = rows_int64(rows, row, 0),
+		                        .place = {rows_int64(rows, row, 0), rows_int32(rows, row, 5)},
 		                        .changed_at = rows_time(rows, row, 1),
 		                        .leaf = DatumGetObjectId(rows_datum(rows, row, 2)),
 		                        .rejections = rows_int32(rows, row, 3),
@@ -124,17 +129,30 @@ table_changes_oldest_id(int32 source_id, int64 from_id)
 	return rows.count > 0 ? rows_int64(rows, 0, 0) : NO_ROW;
 }
 
-void
-table_changes_delete(int32 source_id, const int64 *ids, int count)
+int64
+table_changes_last_id(void)
 {
-	Datum *elements = palloc(count * sizeof(Datum));
+	return (int64) GetXLogInsertRecPtr() - 1;
+}
+
+/* IS TRUE makes the list a hash table, where a join might be planned as a loop within a loop. */
+void
+table_changes_delete(int32 source_id, const ChangeId *ids, int count)
+{
+	ArrayBuildState *numbers = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	ArrayBuildState *writers = initArrayResult(INT4OID, CurrentMemoryContext, false);
 
 	for (int i = 0; i < count; i++)
-		elements[i] = Int64GetDatum(ids[i]);
-	query_fresh("DELETE FROM ranking._table_change WHERE source_id = $1 AND id = ANY ($2)",
-	            ARG_INT32(source_id),
-	            ARG(INT8ARRAYOID, PointerGetDatum(construct_array(elements, count, INT8OID, 8, true,
-	                                                              TYPALIGN_DOUBLE))));
+	{
+		accumArrayResult(numbers, Int64GetDatum(ids[i].id), false, INT8OID, CurrentMemoryContext);
+		accumArrayResult(writers, Int32GetDatum(ids[i].writer), false, INT4OID,
+		                 CurrentMemoryContext);
+	}
+	query_fresh("DELETE FROM ranking._table_change WHERE source_id = $1 AND id BETWEEN $2 AND $3"
+	            " AND ((id, writer) IN (SELECT * FROM unnest($4, $5))) IS TRUE",
+	            ARG_INT32(source_id), ARG_INT64(ids[0].id), ARG_INT64(ids[count - 1].id),
+	            ARG(INT8ARRAYOID, makeArrayResult(numbers, CurrentMemoryContext)),
+	            ARG(INT4ARRAYOID, makeArrayResult(writers, CurrentMemoryContext)));
 }
 
 void

@@ -10,13 +10,19 @@
 
 #include "common/base/text.h"
 
+typedef struct ChangeId
+{
+	int64 id;
+	int32 writer;
+} ChangeId;
+
 typedef struct TableChange
 {
 	int32 board_id;
 	int32 source_id;
 	Oid leaf;
 	int32 rejections;
-	int64 id;
+	ChangeId place; /* is set when it is read */
 	TimestampTz changed_at;
 	Text keys; /* without the version byte */
 } TableChange;
@@ -34,7 +40,10 @@ extern bool table_change_try_append(const TableChange *change);
 extern List *table_changes_oldest(int32 source_id, int64 from_id, bool *has_more);
 
 extern int64 table_changes_oldest_id(int32 source_id, int64 from_id); /* NO_ROW if there is none */
-extern void table_changes_delete(int32 source_id, const int64 *ids, int count);
+extern void table_changes_delete(int32 source_id, const ChangeId *ids, int count); /* in order */
+
+/* An id that no entry so far is above, and that every entry yet to be begun will be. */
+extern int64 table_changes_last_id(void);
 
 /* Deletes the entries of a board's sources that have been dropped. */
 extern void table_changes_delete_unwanted(int32 board_id);

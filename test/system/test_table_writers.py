@@ -65,7 +65,6 @@ def followed(shop):
         ("SELECT ranking.drop_table_source('{board}', '{table}')", "ROLLBACK"),
         ("SELECT ranking.drop_board('{board}')", "ROLLBACK"),
         ("REINDEX TABLE ranking._table_change", "COMMIT"),
-        ("ALTER SEQUENCE ranking._table_change_id_seq CACHE 1", "ROLLBACK"),
         (LOCK_EVERYTHING, "COMMIT"),
         (AS_AN_UPDATE_WOULD, "ROLLBACK"),
     ],
@@ -76,7 +75,7 @@ def followed(shop):
         "drop_source",
         "drop",
         "reindex",
-        "sequence",
+       
         "lock",
         "update",
     ],
@@ -292,3 +291,21 @@ def test_what_cannot_be_a_source_is_refused(make_shop):
     with pytest.raises(psycopg.errors.UndefinedObject):
         shop.board.call("drop_table_source", shop.table)
     assert shop.board.view("sources") == []
+
+
+def test_a_writer_still_gets_its_own_id_from_lastval(make_shop):
+    """PHP's lastInsertId asks in this way, after the insert has committed."""
+    shop = make_shop("(id serial PRIMARY KEY, product_id text)")
+    shop.run("ALTER SEQUENCE {}_id_seq RESTART 987654321")
+    shop.add()
+    shop.run("INSERT INTO {} (product_id) VALUES ('mug')")
+    assert shop.db.value("SELECT lastval()") == 987654321
+
+
+def test_a_source_that_a_restore_left_out_can_be_added_again(followed):
+    board = followed.board
+    followed.db.execute("DELETE FROM ranking._table_source")
+    followed.run("DELETE FROM {} WHERE id < 50")
+    assert "add_table_source" in board.wait_for_state("degraded").last_error
+    followed.add()
+    followed.assert_exact()

@@ -33,7 +33,7 @@ inbox_create(const Worker *worker, const List *sources, IdSet *ids)
 	*inbox = (Inbox){.board = board,
 	                 .sources = sources,
 	                 .counter = counter_create(board, sources, ids),
-	                 .floor = log_floor("_inbox")};
+	                 .floor = log_floor("_inbox", inbox_last_drawn_id)};
 	foreach (cell, sources)
 	{
 		int32 id = ((StoredSource *) lfirst(cell))->id;
@@ -56,8 +56,8 @@ inbox_newest(Inbox *inbox)
 {
 	inbox_schemas_refresh(inbox->sources);
 	for (int i = 0; i < inbox->lane_count; i++)
-		lane_refill(&inbox->lanes[i], &inbox->floor);
-	return find_oldest(inbox) != NO_ROW ? log_last_drawn_id(&inbox->floor) : 0;
+		lane_refill(&inbox->lanes[i], inbox->floor.settled_id);
+	return find_oldest(inbox) != NO_ROW ? inbox_last_drawn_id() : 0;
 }
 
 /* Counts the leading messages that are all of one source, and returns how many there are. */
@@ -108,7 +108,7 @@ drain_lane(Inbox *inbox, InboxLane *lane, Counts *counts)
 
 		count_taken(inbox, taken, rewritten, counts);
 	}
-	lane_refill(lane, &inbox->floor);
+	lane_refill(lane, inbox->floor.settled_id);
 }
 
 int64

@@ -8,20 +8,20 @@
 #define TAKE_MS 500
 
 void
-lane_refill(InboxLane *lane, const LogFloor *inbox)
+lane_refill(InboxLane *lane, int64 settled_id)
 {
 	if (lane->taken < lane->count)
 		return;
 	if (lane->job != NULL)
 		transform_job_release(lane->job);
 	lane->job = NULL;
-	if (log_last_drawn_id(inbox) < lane->floor_id)
+	if (inbox_last_drawn_id() < lane->floor_id)
 		return;
 
 	InboxMessages waiting = inbox_peek(lane->board, lane->source_id, lane->floor_id);
 
-	lane->floor_id = Max(lane->floor_id,
-	                     Min(waiting.count > 0 ? waiting.ids[0] : NO_ROW, inbox->settled_id + 1));
+	lane->floor_id =
+		Max(lane->floor_id, Min(waiting.count > 0 ? waiting.ids[0] : NO_ROW, settled_id + 1));
 	if (waiting.count == 0)
 		return;
 

@@ -6,7 +6,6 @@
 #define RANKING_INBOX_LANE_H
 
 #include "common/storage/inbox_rows.h"
-#include "common/storage/log_floor.h"
 #include "worker/count/counter.h"
 #include "worker/transform/transformer.h"
 
@@ -30,7 +29,7 @@ typedef struct InboxLane
  * Submits the oldest messages, unless some are with the transform already. No more rows can appear
  * up to settled_id. It needs a transaction, and ends the life of what lane_take has returned.
  */
-extern void lane_refill(InboxLane *lane, const LogFloor *inbox);
+extern void lane_refill(InboxLane *lane, int64 settled_id);
 
 /* Whether enough results have come for a commit. */
 extern bool lane_has_results(const InboxLane *lane);

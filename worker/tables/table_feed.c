@@ -39,11 +39,11 @@
 typedef struct RowBatch
 {
 	TableRows rows;
-	TransformJob *job;   /* NULL if the source has no transform, or there are no rows */
-	int64 *finished_ids; /* the entries of the log that it has all the rows of */
+	TransformJob *job;      /* NULL if the source has no transform, or there are no rows */
+	ChangeId *finished_ids; /* the entries of the log that it has all the rows of */
 	int finished_count;
 	int64 rejections;
-	int64 partial_id; /* an entry that it has read as far as partial_byte, or 0 */
+	ChangeId partial_id; /* an entry that it has read as far as partial_byte, if that is not 0 */
 	int partial_byte;
 	bool has_more;      /* entries are left that it could see */
 	TableLeaf *scanned; /* the leaf that it has scanned as far as next_position, or NULL */
@@ -68,7 +68,7 @@ struct TableFeed
 	int64 marked_id;
 	int64 oldest_id;
 	bool has_more;
-	int64 partial_id;
+	ChangeId partial_id;
 	int partial_byte;
 
 	MemoryContext batch_context;
@@ -103,7 +103,7 @@ table_feed_create(Worker *worker, const StoredSource *source)
 	                    .shape_context = shape_context_create(CurrentMemoryContext),
 	                    .shape = {.leaf_count = -1},
 	                    .shape_is_old = true,
-	                    .floor = log_floor("_table_change"),
+	                    .floor = log_floor("_table_change", table_changes_last_id),
 	                    .oldest_id = NO_ROW,
 	                    .batch_context = AllocSetContextCreate(CurrentMemoryContext, "ranking rows",
 	                                                           ALLOCSET_DEFAULT_SIZES)};
@@ -146,7 +146,9 @@ table_feed_mark(TableFeed *feed)
 	else
 		reload_shape(feed);
 	find_oldest(feed);
-	feed->marked_id = feed->oldest_id != NO_ROW ? log_last_drawn_id(&feed->floor) : 0;
+
+	/* Entries that were restored from another server may lie beyond this one's WAL. */
+	feed->marked_id = feed->oldest_id != NO_ROW ? Max(table_changes_last_id(), feed->oldest_id) : 0;
 }
 
 static TableLeaf *
@@ -161,24 +163,28 @@ leaf_to_scan(const TableFeed *feed)
 static void
 read_changes(TableReader *reader, const ReadRequest *request)
 {
+	const TableFeed *feed = request->feed;
 	RowBatch *batch = request->batch;
 	ListCell *cell;
 
-	batch->finished_ids = palloc(list_length(request->changes) * sizeof(int64));
+	batch->finished_ids = palloc(list_length(request->changes) * sizeof(ChangeId));
 	foreach (cell, request->changes)
 	{
 		const TableChange *change = lfirst(cell);
-		int from = change->id == request->feed->partial_id ? request->feed->partial_byte : 0;
+		int from = change->place.id == feed->partial_id.id &&
+		                   change->place.writer == feed->partial_id.writer
+		               ? feed->partial_byte
+		               : 0;
 		int reached = table_reader_look_up(reader, change, from);
 
 		if (reached < change->keys.length)
 		{
-			batch->partial_id = change->id;
+			batch->partial_id = change->place;
 			batch->partial_byte = reached;
 			batch->has_more = true;
 			return;
 		}
-		batch->finished_ids[batch->finished_count++] = change->id;
+		batch->finished_ids[batch->finished_count++] = change->place;
 		batch->rejections += change->rejections;
 	}
 }

@@ -23,16 +23,17 @@ CREATE TABLE ranking._table_scan (
     PRIMARY KEY (source_id, reading)
 ) WITH (fillfactor = 50);
 
--- The primary keys of rows that have changed, for the worker to look up. The time is part of the key
--- so that no state of the sequence can make a writer's insert fail.
+-- The primary keys of rows that have changed, for the worker to look up. An id is the WAL's insert
+-- position, which two writers can share. A sequence would change what lastval() tells the writer.
 CREATE TABLE ranking._table_change (
     source_id integer NOT NULL,
     board_id integer NOT NULL,
-    id bigserial,
+    id bigint NOT NULL,
+    writer integer NOT NULL, -- a process id
     changed_at timestamptz NOT NULL,
     leaf oid NOT NULL, -- the table or partition that has the rows, or 0 if that is not known
     rejections integer NOT NULL, -- as in ranking._inbox
     keys bytea NOT NULL, -- see common/storage/table_changes.h
-    PRIMARY KEY (source_id, id, changed_at)
+    PRIMARY KEY (source_id, id, writer)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
         autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false, toast.vacuum_truncate = false);
