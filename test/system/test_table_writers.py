@@ -75,7 +75,6 @@ def followed(shop):
         "drop_source",
         "drop",
         "reindex",
-       
         "lock",
         "update",
     ],
