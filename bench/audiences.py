@@ -1,6 +1,7 @@
 """Measures what audiences cost in ingest rate and memory, and how fast they are read."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from contenders import Topic, meter_with_servers
 from kit import (
@@ -9,6 +10,7 @@ from kit import (
     Board,
     Cell,
     Results,
+    Samples,
     arguments,
     cpu_seconds,
     memory_bytes,
@@ -86,20 +88,19 @@ def cells(topic: Topic, runs: list[Drained]) -> dict[str, Cell]:
     }
 
 
-def read(bench: Bench, results: Results, board: Board, items: int, seconds: int) -> None:
+def read(bench: Bench, results: Results, board: Board, items: int, turns: int) -> None:
+    """Takes the rankings in turn, so that a slow spell of the machine falls on all alike."""
     names = {BOARD: "", LIVE_AUDIENCE: ":country=US", OTHER_AUDIENCE: ":age=20-24,country=US"}
-    for row, audience in names.items():
+    rates: dict[str, dict[str, Samples]] = {row: {} for row in names}
+    for (title, script), (row, audience) in [*product(READS.items(), names.items())] * turns:
         name = board.name + audience
         bench.db.call("top", name)
         # pgbench would take a colon for the start of a variable, even within quotes.
         literal = "E'" + name.replace(":", r"\x3a") + "'"
-        rates: dict[str, Cell] = {
-            f"{title}, queries/s": bench.pgbench(
-                script.format(name=literal, items=items), seconds
-            ).per_second
-            for title, script in READS.items()
-        }
-        results.add(READING, row, rates)
+        queries = bench.pgbench(script.format(name=literal, items=items), 1)
+        rates[row].setdefault(f"{title}, queries/s", []).append(queries.per_second)
+    for row, samples in rates.items():
+        results.add(READING, row, {**samples})
 
 
 def main() -> None:
@@ -123,7 +124,7 @@ def main() -> None:
                 if row == LIVE and len(runs[row]) == options.repeats:
                     check_countries(bench, board)
                     board.wait_for_compaction(timeout=600)
-                    read(bench, results, board, items, 1 if options.quick else 3)
+                    read(bench, results, board, items, 1 if options.quick else 5)
     live, stored = runs[LIVE][-1], runs[STORED][-1]
     added = (live.worker_bytes - stored.worker_bytes) / (live.scores - stored.scores)
     results.add("Live audiences in the worker", "bytes a score", {"measured": added})
