@@ -3,6 +3,7 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "extension/read/arguments.h"
 #include "extension/read/readers.h"
@@ -117,4 +118,49 @@ ranking_percentile_of(PG_FUNCTION_ARGS)
 	if (rank == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_FLOAT8(100.0 * (double) (answer.size - rank + 1) / (double) answer.size);
+}
+
+/*
+ * Calls a reader with its item, a bigint, as text. The arguments are copied, since the executor
+ * fills in constants only once for all calls.
+ */
+static Datum
+read_with_text_item(PGFunction reader, FunctionCallInfo fcinfo)
+{
+	FunctionCallInfo call = palloc(SizeForFunctionCallInfo(PG_NARGS()));
+	char digits[MAXINT8LEN + 1];
+
+	memcpy(call, fcinfo, SizeForFunctionCallInfo(PG_NARGS()));
+	if (!PG_ARGISNULL(1))
+		call->args[1].value =
+			PointerGetDatum(cstring_to_text_with_len(digits, pg_lltoa(PG_GETARG_INT64(1), digits)));
+
+	Datum result = reader(call);
+
+	fcinfo->isnull = call->isnull;
+	return result;
+}
+
+PG_FUNCTION_INFO_V1(ranking_rank_of_bigint);
+
+Datum
+ranking_rank_of_bigint(PG_FUNCTION_ARGS)
+{
+	return read_with_text_item(ranking_rank_of, fcinfo);
+}
+
+PG_FUNCTION_INFO_V1(ranking_percentile_of_bigint);
+
+Datum
+ranking_percentile_of_bigint(PG_FUNCTION_ARGS)
+{
+	return read_with_text_item(ranking_percentile_of, fcinfo);
+}
+
+PG_FUNCTION_INFO_V1(ranking_around_bigint);
+
+Datum
+ranking_around_bigint(PG_FUNCTION_ARGS)
+{
+	return read_with_text_item(ranking_around, fcinfo);
 }

@@ -19,7 +19,10 @@ SELECT is_empty($$SELECT name, attname FROM relations JOIN pg_attribute ON attre
                   WHERE name !~ '^_' AND attnum > 0 AND col_description(oid, attnum) IS NULL$$,
                 'public columns have comments');
 
-SELECT is_empty('SELECT name FROM functions GROUP BY name HAVING count(*) > 1', 'nothing is overloaded');
+SELECT is_empty($$SELECT name FROM functions JOIN pg_proc USING (oid)
+                  WHERE proargnames[2] IS DISTINCT FROM 'item' OR proargtypes[1] <> 'bigint'::regtype
+                  GROUP BY name HAVING count(*) > 1$$,
+                'nothing is overloaded, except for an item that is a bigint');
 SELECT is_empty($$SELECT name FROM functions JOIN pg_language l ON l.oid = prolang
                   WHERE (prosecdef OR lanname <> 'c')
                     AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)$$,
@@ -59,7 +62,7 @@ SELECT set_eq($$SELECT r FROM pg_temp.rights('ranking_reader') r WHERE r !~ '^_'
     '{usage,top,rank_of,ranks_of,around,size,percentile_of,chart,movers,explain_score,baseline_top,
       baseline_rank_of,describe_item,parse,select live,select items,select hourly_top,select daily_top,
       select hourly_metrics,select daily_metrics,select boards,select periods,select signals,select sources,
-      select lists,select rankings,
+      select lists,select rankings,top_by,rank_history,segment_ranks,
       audience,select attributes,
       select table_sources,
       as_json,select schemas,
@@ -98,7 +101,11 @@ SELECT lives_ok(format('SELECT * FROM ranking.%I', name), 'read: ' || name)
 FROM relations WHERE name !~ '^_' AND name NOT IN ('rejected', 'blocked_users') AND relkind <> 'c';
 SELECT lives_ok(format('SELECT * FROM ranking.%s', call), 'read: ' || call) FROM unnest(ARRAY[
     $$top('b')$$, $$chart('b')$$, $$baseline_top('b')$$, $$baseline_rank_of('b', '1')$$,
-    $$explain_score('b', '1')$$, $$describe_item('b', '1')$$, $$parse('b', '{}')$$]) call;
+    $$explain_score('b', '1')$$, $$describe_item('b', '1')$$, $$top_by('b')$$,
+    $$rank_history('b', '{1}')$$, $$segment_ranks('b', '{1}')$$, $$rank_of('b', 1)$$,
+    $$percentile_of('b', 1)$$, $$around('b', 1)$$, $$explain_score('b', 1)$$,
+    $$baseline_rank_of('b', 1)$$, $$describe_item('b', 1)$$,
+    $$parse('b', '{}')$$]) call;
 SELECT lives_ok('SELECT reason FROM ranking.rejected');
 SELECT throws_ok('SELECT payload FROM ranking.rejected', '42501');
 
