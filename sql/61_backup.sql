@@ -62,6 +62,37 @@ BEGIN
 END
 $$;
 
+-- Returns a text that changes whenever that history may need writing, apart from regroupings.
+CREATE FUNCTION ranking._history_digest(b ranking._board, l ranking._list, period text,
+                                        open_from timestamptz)
+RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ranking._closed_digest(b, (ranking._period(period)).unit, open_from)
+           || CASE l.id WHEN 0 THEN '' ELSE ' ' || ranking._history_settings(l, period) END;
+END
+$$;
+
+-- Whether the hourly or daily history of a board or a list may lack something. This is cheap, as it
+-- does not look for the windows.
+CREATE FUNCTION ranking._may_need_backup(b ranking._board, l ranking._list, unit text)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    held text := ranking._history_period(l, unit);
+    open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
+BEGIN
+    IF held IS NULL
+       OR NOT EXISTS (SELECT FROM ranking._window WHERE board_id = b.id AND start < open_from
+                        AND period = (ranking._period(held)).unit)
+          AND NOT EXISTS (SELECT FROM ranking._backup
+                          WHERE (board_id, list_id, period) = (b.id, l.id, unit)) THEN
+        RETURN false;
+    END IF;
+    RETURN (SELECT complete_for IS DISTINCT FROM ranking._history_digest(b, l, held, open_from)
+            FROM ranking._backup_state WHERE (board_id, list_id, period) = (b.id, l.id, unit))
+           OR l.group_by IS NOT NULL AND ranking._regrouping_is_due(l, unit);
+END
+$$;
+
 -- Writes a period as it stood at the end of the hour or day that begins `at`. Returns whether
 -- history had, or now has, any rows for that window.
 CREATE FUNCTION ranking._write_window(b ranking._board, l ranking._list, unit text, period text,
@@ -93,9 +124,9 @@ $$;
 -- Writes the hours or days that are due for a board or one of its lists. The caller has locked the
 -- board's rows in _backup_state.
 --
--- The worker passes a deadline. The function then stops once that has passed, and skips windows
--- that were written recently, so that a trickle of late events can't keep the worker rewriting
--- large windows.
+-- ranking._write_history passes a deadline. The function then stops once that has passed, and skips
+-- windows that were written recently, so that a trickle of late events can't keep it rewriting large
+-- windows. That caller does not hold off changes to the board, so the function also stops at one.
 CREATE FUNCTION ranking._back_up(b ranking._board, l ranking._list, unit text, deadline timestamptz,
                                  regroups_at_once boolean DEFAULT false,
                                  OUT written integer, OUT unfinished boolean)
@@ -104,8 +135,7 @@ DECLARE
     rest_factor constant integer := 200;
     held text := ranking._history_period(l, unit);
     open_from timestamptz := (ranking._window_at(b.timezone, unit, ranking._now())).start;
-    digest text := ranking._closed_digest(b, (ranking._period(held)).unit, open_from)
-                   || CASE l.id WHEN 0 THEN '' ELSE ' ' || ranking._history_settings(l, held) END;
+    digest text := ranking._history_digest(b, l, held, open_from);
     entered timestamptz := clock_timestamp();
     stop_at timestamptz;
     due record;
@@ -115,7 +145,7 @@ BEGIN
     written := 0;
     unfinished := false;
     IF l.group_by IS NOT NULL THEN
-        PERFORM ranking._regroupings_to_follow(b, l, unit, regroups_at_once);
+        PERFORM ranking._follow_regroupings(b, l, unit, regroups_at_once);
     END IF;
     IF held IS NULL OR (SELECT s.complete_for = digest OR p.replaying
                         FROM ranking._backup_state s JOIN ranking._progress p USING (board_id)
@@ -138,7 +168,8 @@ BEGIN
         -- backlog would take quadratic time.
         stop_at := coalesce(stop_at,
                             greatest(coalesce(deadline, 'infinity'), began + (began - entered)));
-        unfinished := began > stop_at;
+        unfinished := began > stop_at
+                      OR (SELECT revision FROM ranking._board WHERE id = b.id) <> b.revision;
         EXIT WHEN unfinished;
 
         IF due.needs_writing THEN

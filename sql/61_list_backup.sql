@@ -28,12 +28,42 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM ranking._item_change WHERE board_id = board AND regroups
 $$;
 
--- Moves on the number of regroupings that a list's windows must have seen. That has all of them
--- written again, and a large catalogue changes all day. So unless it is asked for at once, it is
--- followed by a rest that is about a hundred times as long as the writing.
-CREATE FUNCTION ranking._regroupings_to_follow(b ranking._board, l ranking._list, unit text,
-                                               at_once boolean)
+-- Returns those of a list's seven latest windows that have missed a regrouping and have rested.
+CREATE FUNCTION ranking._recent_regrouped(l ranking._list, unit text) RETURNS SETOF timestamptz
+LANGUAGE sql ROWS 7 SET search_path = pg_catalog, pg_temp AS $$
+    SELECT start
+    FROM (SELECT * FROM ranking._backup WHERE (board_id, list_id, period) = (l.board_id, l.id, unit)
+          ORDER BY start DESC LIMIT 7) recent
+    WHERE revisions[4] BETWEEN 0 AND (SELECT ranking._regroupings(l.board_id)) - 1
+      AND rests_until <= clock_timestamp()
+$$;
+
+-- Whether ranking._follow_regroupings has anything to do.
+CREATE FUNCTION ranking._regrouping_is_due(l ranking._list, unit text) RETURNS boolean
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT regrouping_rests_until <= clock_timestamp() AND regroupings < ranking._regroupings(board_id)
+           OR EXISTS (SELECT FROM ranking._recent_regrouped(l, unit))
+    FROM ranking._backup_state WHERE (board_id, list_id, period) = (l.board_id, l.id, unit)
+$$;
+
+-- Makes windows due that were written before the last regrouping. The latest few, which people look
+-- at, are marked as having seen none.
+--
+-- For the others it moves on the number of regroupings that they must have seen. That has all of
+-- them written again, and a large catalogue changes all day. So unless it is asked for at once, it
+-- is followed by a rest that is about a hundred times as long as the writing.
+CREATE FUNCTION ranking._follow_regroupings(b ranking._board, l ranking._list, unit text,
+                                            at_once boolean)
 RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH marked AS (
+        UPDATE ranking._backup SET revisions[4] = -1
+        WHERE (board_id, list_id, period) = (b.id, l.id, unit)
+          AND start IN (SELECT ranking._recent_regrouped(l, unit))
+        RETURNING start
+    )
+    UPDATE ranking._backup_state SET complete_for = NULL
+    WHERE (board_id, list_id, period) = (b.id, l.id, unit) AND EXISTS (TABLE marked);
+
     UPDATE ranking._backup_state s
     SET regroupings = ranking._regroupings(b.id), complete_for = NULL,
         regrouping_rests_until = clock_timestamp() + least(
@@ -137,7 +167,8 @@ BEGIN
         SELECT least(oldest, min(due.needs_from)) INTO oldest
         FROM (SELECT unit, period
               FROM unnest('{hour,day}'::text[]) unit, ranking._history_period(l, unit) period
-              WHERE (ranking._period(period)).unit = stored_unit OFFSET 0) kept,
+              WHERE (ranking._period(period)).unit = stored_unit
+                AND ranking._may_need_backup(b, l, unit) OFFSET 0) kept,
              ranking._window_at(b.timezone, kept.unit, ranking._now()) open_window,
              ranking._list_backups_due(b, l, kept.unit, kept.period, open_window.start) due;
     END LOOP;

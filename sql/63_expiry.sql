@@ -71,9 +71,28 @@ BEGIN
 END
 $$;
 
--- Does one short step of upkeep, since the worker counts nothing meanwhile. Returns whether more is
--- due.
-CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
+-- Whether the worker should have ranking._write_history called.
+CREATE FUNCTION ranking._history_is_due(board_id integer) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
+DECLARE
+    b ranking._board := ranking._try_upkeep(board_id);
+    l ranking._list;
+BEGIN
+    IF b.id IS NULL OR ranking._cron_backs_up() THEN
+        RETURN false;
+    END IF;
+    FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id LOOP
+        IF ranking._may_need_backup(b, l, 'hour') OR ranking._may_need_backup(b, l, 'day') THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
+-- Writes history for a short time, or for one window if that takes longer. Returns whether more is
+-- due. It needs no worker lock.
+CREATE FUNCTION ranking._write_history(board_id integer) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + '200 ms';
@@ -82,24 +101,31 @@ DECLARE
     unit text;
     step record;
 BEGIN
+    IF b.id IS NULL OR b.paused OR ranking._cron_backs_up() THEN
+        RETURN false;
+    END IF;
+    FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id ORDER BY id LOOP
+        FOREACH unit IN ARRAY '{day,hour}'::text[] LOOP
+            step := ranking._back_up(b, l, unit, deadline);
+            IF step.unfinished OR step.written > 0 AND clock_timestamp() > deadline THEN
+                RETURN true;
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
+-- Does one short step of expiry, since the worker counts nothing meanwhile. Returns whether more is
+-- due.
+CREATE FUNCTION ranking._maintain(board_id integer) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
+BEGIN
     -- A paused board has no worker of its own to do this.
     PERFORM ranking._expire_rejected(id)
     FROM ranking._board JOIN ranking.boards shown ON shown.board = name
     WHERE id = board_id OR shown.paused;
 
-    IF b.id IS NULL THEN
-        RETURN false;
-    END IF;
-    IF NOT ranking._cron_backs_up() THEN
-        FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id ORDER BY id LOOP
-            FOREACH unit IN ARRAY '{day,hour}'::text[] LOOP
-                step := ranking._back_up(b, l, unit, deadline);
-                IF step.unfinished OR step.written > 0 AND clock_timestamp() > deadline THEN
-                    RETURN true;
-                END IF;
-            END LOOP;
-        END LOOP;
-    END IF;
-    RETURN ranking._expire(board_id, deadline);
+    RETURN ranking._expire(board_id, clock_timestamp() + '200 ms');
 END
 $$;

@@ -2,10 +2,15 @@
 #ifndef RANKING_STORAGE_HISTORY_H
 #define RANKING_STORAGE_HISTORY_H
 
-/*
- * Writes some of the history that is due and deletes some of what has expired, for a fraction of a
- * second. Returns whether more is due. This needs a query scope.
- */
-extern bool history_maintain(int32 board_id);
+/* The functions here need a query scope. */
+
+/* Tells quickly whether history_write_some may have anything to do. */
+extern bool history_is_due(int32 board_id);
+
+/* Writes at least one of the windows that are due. Returns whether more is due. */
+extern bool history_write_some(int32 board_id);
+
+/* Deletes some of what has expired, for a fraction of a second. Returns whether more is due. */
+extern bool history_expire_some(int32 board_id);
 
 #endif

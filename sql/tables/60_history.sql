@@ -59,7 +59,7 @@ CREATE TABLE ranking._backup_state (
     period text NOT NULL,
     complete_for text, -- ranking._closed_digest()
     list_id integer NOT NULL DEFAULT 0,
-    -- For a list with group_by: see ranking._regroupings_to_follow.
+    -- For a list with group_by: see ranking._follow_regroupings.
     regroupings bigint NOT NULL DEFAULT 0,
     regrouping_rests_until timestamptz NOT NULL DEFAULT '-infinity',
     PRIMARY KEY (board_id, list_id, period)

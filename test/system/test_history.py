@@ -159,7 +159,7 @@ def test_an_open_backup_does_not_hold_up_the_worker(make_shop, clock, db):
     with db.connect() as session, session.transaction():
         session.execute("SELECT ranking.backup(%s)", [board.name])
         clock.advance(HOUR)
-        assert db.value("SELECT ranking._maintain(ranking._board_id(%s))", board.name) is False
+        assert not db.value("SELECT ranking._write_history(ranking._board_id(%s))", board.name)
         board.send(shopping(clock.now()))
         board.sync()
         assert written_history(board) == {}
@@ -177,6 +177,63 @@ def test_a_locked_history_table_does_not_stop_the_counting(make_shop, clock, db)
     clock.advance(HOUR)
     wait_for_history(board, START)
     board.wait_for_state("running")
+
+
+@pytest.fixture
+def stall(db):
+    """Makes the writing of daily history last until the fixture's value is called."""
+    db.execute("""
+        CREATE TABLE public.stalled AS SELECT 1;
+        CREATE FUNCTION public.stall() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            WHILE EXISTS (TABLE public.stalled) LOOP PERFORM pg_sleep(0.02); END LOOP;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER stall BEFORE INSERT ON ranking.daily_top EXECUTE FUNCTION public.stall()""")
+    yield lambda: db.execute("DELETE FROM public.stalled")
+    db.execute("DELETE FROM public.stalled")
+    db.execute("DROP FUNCTION public.stall CASCADE; DROP TABLE public.stalled")
+
+
+def stalled_process(db):
+    query = "SELECT max(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = %s"
+    return wait_until(lambda: db.value(query, db.value("SELECT current_database()")), "the stall")
+
+
+def test_a_slow_window_holds_up_neither_counting_nor_changes(make_shop, clock, db, stall):
+    board = make_shop()
+    clock.advance(DAY)
+    stalled_process(db)
+    board.send(shopping(START, seed=2))
+    board.sync("20 s")
+    board.set_signal("view", 5)
+    board.sync("20 s")
+    stall()
+    clock.advance(HOUR)
+    wait_until(lambda: backup(board) == 0, "history")
+    assert written_history(board) == expected_history(board, START)
+
+
+def test_history_goes_on_after_its_process_is_terminated(make_shop, clock, db, stall):
+    board = make_shop()
+    clock.advance(DAY)
+    db.execute("SELECT pg_terminate_backend(%s)", stalled_process(db))
+    assert "its process was stopped" in board.wait_for_state("degraded").last_error
+    stall()
+    clock.advance(HOUR)
+    wait_for_history(board, START)
+    board.wait_for_state("running")
+
+
+@pytest.mark.slow
+def test_the_worker_writes_history_itself_if_no_slot_is_free(stack, make_server, kafka, redis):
+    limits = ("max_worker_processes = 2", "max_logical_replication_workers = 0")
+    with closing(install(make_server("postgres", *ranking_settings(stack), *limits))) as db:
+        board = Board(db, kafka, redis)
+        at = db.value("SELECT now() - interval '2 hours'")
+        board.call("record", {"type": "view", "item": "mug", "at": at.isoformat()})
+        wait_until(lambda: board.view("hourly_top"), "the hour's history", 90)
+        board.drop()
 
 
 @pytest.mark.parametrize("removal", ["DELETE FROM", "TRUNCATE"])
@@ -237,7 +294,7 @@ def test_pg_cron_writes_history(make_shop, clock, db, job):
 def test_the_worker_stands_in_for_a_failing_job(make_shop, clock, db, job, idle_job):
     board = make_shop()
     clock.advance(HOUR)
-    db.execute("SELECT ranking._maintain(ranking._board_id(%s))", board.name)
+    db.execute("SELECT ranking._write_history(ranking._board_id(%s))", board.name)
     assert written_history(board) == {}
     db.execute("UPDATE ranking._last_backup SET finished_at = finished_at - interval '3 minutes'")
     clock.advance(HOUR)

@@ -127,6 +127,23 @@ def test_history_follows_late_events_groups_and_deletions(shop, db):
     assert written_history(trending) == {}
 
 
+def test_recent_history_follows_a_regrouping_while_the_older_rests(shop, db):
+    brands = List(shop, weights={"order.quantity": 1}, periods=["2d"], group_by="brand")
+    assert_list_history(brands, SINCE)
+    db.execute(
+        """UPDATE ranking._backup_state SET regrouping_rests_until = now() + interval '1 day'
+           WHERE board_id = ranking._board_id(%s)""",
+        shop.name,
+    )
+    shop.set_item("cap", groups={"brand": "Acme"})
+
+    def groups():
+        db.execute("SELECT ranking._write_history(ranking._board_id(%s))", shop.name)
+        return {row[2] for rows in written_history(brands).values() for row in rows}
+
+    wait_until(lambda: groups() == {"Acme"}, "history by the new groups")
+
+
 def test_an_outage_longer_than_retention_costs_a_list_no_history(shop, clock, db):
     shop.alter(hourly_retention="3 days")
     trending = List(shop, weights={"order.quantity": 1}, periods=["3h"], rising=2)

@@ -1,4 +1,4 @@
-/* Writes history and deletes expired totals, a short step at a time. */
+/* Has history written when it is due, and then deletes expired totals, a short step at a time. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -7,6 +7,7 @@
 
 #include "common/storage/history.h"
 #include "worker/upkeep/history.h"
+#include "worker/upkeep/history_process.h"
 
 #define IDLE_MS 10000
 
@@ -15,9 +16,18 @@
  */
 #define AFTER_TURN_MS 1000
 
+/* This is longer than the launcher's nap, so a board that lacks a worker gets the slot first. */
+#define BETWEEN_PROCESSES_MS 500
+
+/* Once no process slot has been free for this long, the worker writes history itself. */
+#define PATIENCE_MS 10000
+
 struct HistoryWriter
 {
 	Worker *worker;
+	HistoryProcess *process; /* NULL while none is running */
+	int64 refused_since_ms;  /* since when none could be started, or 0 */
+	bool has_turned;         /* since it last looked whether history is due */
 	int64 next_step_ms;
 };
 
@@ -33,60 +43,100 @@ history_writer_create(Worker *worker)
 void
 history_writer_note_turn(HistoryWriter *writer)
 {
+	writer->has_turned = true;
 	writer->next_step_ms = clock_ms() + AFTER_TURN_MS;
 }
 
 bool
 history_writer_is_due(const HistoryWriter *writer)
 {
-	return clock_ms() >= writer->next_step_ms;
+	return writer->process != NULL ? history_process_has_ended(writer->process)
+	                               : clock_ms() >= writer->next_step_ms;
 }
 
 /*
- * An error here must not stop the counting, so it only becomes a trouble. Returns whether more is
- * due.
+ * Calls a function of common/storage/history.h in a transaction of its own. An error there must not
+ * stop the counting, so it is only returned.
  */
-static bool
-try_to_maintain(Worker *worker)
+static HistoryOutcome
+try_in_worker(Worker *worker, bool (*function)(int32 board_id))
 {
+	HistoryOutcome *outcome = palloc0(sizeof(HistoryOutcome));
+
+	transaction_begin(worker);
+
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	volatile bool more = false;
 
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
-		more = history_maintain(worker->board->id);
+		outcome->has_more = function(worker->board->id);
 		ReleaseCurrentSubTransaction();
-		trouble_clear(worker, TROUBLE_HISTORY);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(context);
-
-		ErrorData *error = CopyErrorData();
-
+		slot_fit_message(outcome->error, CopyErrorData()->message);
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
-		trouble_report(worker, TROUBLE_HISTORY, "could not write history: %s", error->message);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	return more;
+	transaction_commit_async(worker);
+	return *outcome;
+}
+
+/* Sees to it that the history which is due gets written. */
+static HistoryOutcome
+begin_writing(HistoryWriter *writer)
+{
+	writer->has_turned = false;
+
+	HistoryOutcome due = try_in_worker(writer->worker, history_is_due);
+
+	if (due.has_more)
+		writer->process = history_process_start(writer->worker->board->id);
+	if (!due.has_more || writer->process != NULL)
+	{
+		writer->refused_since_ms = 0;
+		return due;
+	}
+	if (writer->refused_since_ms == 0)
+		writer->refused_since_ms = clock_ms();
+	return clock_ms() - writer->refused_since_ms < PATIENCE_MS
+	           ? due
+	           : try_in_worker(writer->worker, history_write_some);
 }
 
 void
 history_writer_step(HistoryWriter *writer)
 {
+	HistoryProcess *ended = writer->process;
 	int64 started = clock_ms();
+	int64 least_rest = BETWEEN_PROCESSES_MS;
 
-	transaction_begin(writer->worker);
+	writer->process = NULL;
 
-	bool more = try_to_maintain(writer->worker);
+	HistoryOutcome outcome = ended != NULL ? history_process_collect(ended) : begin_writing(writer);
 
-	transaction_commit_async(writer->worker);
+	if (!outcome.has_more && outcome.error[0] == '\0')
+	{
+		outcome = try_in_worker(writer->worker, history_expire_some);
+		least_rest = 0;
+	}
 
-	/* While more is due, history gets at most half of the worker's time. */
-	writer->next_step_ms = clock_ms() + (more ? clock_ms() - started : IDLE_MS);
+	/* A process that has only just been started shows nothing about the last one's error. */
+	if (outcome.error[0] != '\0')
+		trouble_report(writer->worker, TROUBLE_HISTORY, "could not write history: %s",
+		               outcome.error);
+	else if (writer->process == NULL)
+		trouble_clear(writer->worker, TROUBLE_HISTORY);
+
+	/* While more is due, this gets at most half of the worker's time. */
+	if (outcome.has_more)
+		writer->next_step_ms = clock_ms() + Max(clock_ms() - started, least_rest);
+	else
+		writer->next_step_ms = clock_ms() + (writer->has_turned ? AFTER_TURN_MS : IDLE_MS);
 }

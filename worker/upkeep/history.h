@@ -1,4 +1,4 @@
-/* Writes history and deletes expired totals, a short step at a time. */
+/* Has history written when it is due, and then deletes expired totals, a short step at a time. */
 #ifndef RANKING_HISTORY_H
 #define RANKING_HISTORY_H
 
@@ -15,7 +15,7 @@ extern void history_writer_note_turn(HistoryWriter *writer);
 extern bool history_writer_is_due(const HistoryWriter *writer);
 
 /*
- * Does one step in a transaction of its own. The caller must first store all that has been counted,
+ * Does one step, outside any transaction. The caller must first store all that has been counted,
  * or a window could expire just before events are added to it.
  */
 extern void history_writer_step(HistoryWriter *writer);
