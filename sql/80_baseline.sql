@@ -97,13 +97,24 @@ $$;
 --
 -- A score is made of two sums. `own` is the sum in the period. `other` is the carry, or the sum in
 -- rising's earlier windows, or what a rate divides by, since a list has at most one of these.
--- The planner expects few items, and would sort them where hashing is faster.
+--
+-- The query is planned for each call's settings, so it works out no measure and no second sum that
+-- the list has no use for. The planner expects few items, and would sort them where hashing is
+-- faster.
 CREATE FUNCTION ranking._scores(b ranking._board, l ranking._list, named text, period text,
                                 at timestamptz, segment text)
 RETURNS TABLE (item text, score float8)
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off
+SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_column
+DECLARE
+    totals_only boolean := l.weights IS NULL AND l.per IS NULL;
+    two_sums boolean := num_nonnulls(l.rising, l.per, l.minimum) > 0;
+BEGIN
+    RETURN QUERY
     WITH terms AS (
-        SELECT * FROM ranking._terms(b, l, period, at)
+        SELECT *, part = 'current' AS is_current, factor = 1 AS is_whole
+        FROM ranking._terms(b, l, period, at)
     ), weights AS MATERIALIZED (
         SELECT *, NOT divides AND row_number() OVER (PARTITION BY signal_id, divides) = 1 AS has_lines
         FROM ranking._weights(l)
@@ -112,16 +123,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off 
                CASE WHEN l.group_by IS NULL THEN t.item
                     ELSE (SELECT i.groups ->> l.group_by FROM ranking._item_copy i
                           WHERE i.board = b.name AND i.item = t.item) END AS item,
-               w.weight * CASE w.measure WHEN 'total' THEN t.total WHEN 'lines' THEN t.lines
-                                         WHEN 'quantity' THEN t.quantity
-                                         WHEN 'amount' THEN t.amount ELSE t.people END AS points
+               w.weight * CASE WHEN totals_only OR w.measure = 'total' THEN t.total
+                               WHEN w.measure = 'lines' THEN t.lines
+                               WHEN w.measure = 'quantity' THEN t.quantity
+                               WHEN w.measure = 'amount' THEN t.amount ELSE t.people END AS points
         FROM ranking._totals t JOIN weights w USING (signal_id) WHERE t.audience = named
     ), parts (item, is_own, lines, points, shown) AS (
-        SELECT p.item, t.part = 'current' AND NOT p.divides, p.lines, t.factor * p.points,
-               NULL::boolean
+        SELECT p.item, two_sums AND t.is_current AND NOT p.divides,
+               CASE WHEN t.is_current THEN p.lines END,
+               CASE WHEN t.is_whole THEN p.points ELSE t.factor * p.points END, NULL::boolean
         FROM terms t JOIN points p USING (window_id) WHERE t.top IS NULL
         UNION ALL
-        SELECT leader.item, false, NULL, t.factor * leader.points, NULL
+        SELECT leader.item, false, NULL::float8, t.factor * leader.points, NULL::boolean
         FROM terms t, LATERAL (
             SELECT p.item, sum(p.points) AS points FROM points p
             WHERE p.window_id = t.window_id GROUP BY p.item
@@ -131,13 +144,14 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off 
         UNION ALL
         -- Hidden items and members come in as rows of the union. A join would probe their table
         -- once for each item, as the planner can't know how many items there are.
-        SELECT i.item, NULL, NULL, NULL, NOT i.hidden FROM ranking._item_copy i
+        SELECT i.item, NULL::boolean, NULL::float8, NULL::numeric, NOT i.hidden
+        FROM ranking._item_copy i
         WHERE i.board = CASE WHEN l.group_by IS NULL THEN b.name ELSE l.name END
           AND (i.hidden OR segment = ANY (i.segments))
     ), sums AS (
-        SELECT item, coalesce(sum(lines) FILTER (WHERE is_own), 0) AS lines,
+        SELECT item, coalesce(sum(lines), 0) AS lines,
                coalesce(sum(points) FILTER (WHERE is_own), 0) AS own,
-               coalesce(sum(points) FILTER (WHERE NOT is_own), 0) AS other
+               coalesce(sum(points) FILTER (WHERE NOT is_own), 0) AS other, sum(points) AS whole
         FROM parts GROUP BY item HAVING coalesce(bool_and(shown), segment IS NULL)
     ), scores AS (
         -- With 60 decimals, a quotient that is exactly halfway stays so.
@@ -147,11 +161,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off 
                 / sqrt(round(l.rising * (greatest(other, 0) + l.rising * l.prior), 60)) END
             WHEN l.per IS NOT NULL THEN CASE WHEN other + l.prior > 0 THEN
                 round(own, 60) / (other + l.prior) END
-            ELSE own + other END, 6) AS score
+            ELSE whole END, 6) AS score
         FROM sums WHERE l.minimum IS NULL OR own >= l.minimum OFFSET 0
     )
     SELECT item, score::float8 FROM scores
-    WHERE item IS NOT NULL AND (lines <> 0 AND score IS NOT NULL OR score <> 0)
+    WHERE item IS NOT NULL AND (lines <> 0 AND score IS NOT NULL OR score <> 0);
+END
 $$;
 
 CREATE FUNCTION ranking._check_segment(segment text) RETURNS void
