@@ -72,7 +72,7 @@ stored_items_visit_page(const char *name, const char *key, const char *after,
 	                       ARG_STRING(name), ARG_STRING(after))
 			: query_active("SELECT item, hidden, NULL, groups, 0 FROM ranking._item_copy"
 	                       " WHERE board = $1 AND item > $2 AND groups ? $3"
-	                       " ORDER BY item LIMIT 100000",
+	                       " ORDER BY item LIMIT 10000",
 	                       ARG_STRING(name), ARG_STRING(after), ARG_STRING(key));
 	char *last = rows.count > 0 ? rows_string(rows, rows.count - 1, 0) : NULL;
 

@@ -125,17 +125,23 @@ load_term_leaders(List *windows, const WindowScores *first, Window stored)
 		live_audiences_place_new(first->audiences, windows);
 }
 
-void
-load_leaders(List *windows)
+bool
+load_some_leaders(List *windows, int *next_term)
 {
-	ListCell *cell;
-	int term;
+	const int terms = CARRY_DEPTH + 1;
+	int64 until = clock_ms() + MIN_STEP_MS;
 
-	foreach (cell, windows)
+	for (; *next_term < list_length(windows) * terms; ++*next_term)
 	{
-		const WindowScores *scores = lfirst(cell);
+		const WindowScores *scores = list_nth(windows, *next_term / terms);
+		int term = *next_term % terms;
 
-		while ((term = window_scores_stale_term(scores)) >= 0)
-			load_term_leaders(windows, scores, scores->formula.terms[term].stored);
+		if (!scores->leaders[term].is_stale)
+			continue;
+		if (clock_ms() >= until)
+			return false;
+		load_term_leaders(windows, scores, scores->formula.terms[term].stored);
 	}
+	*next_term = 0;
+	return true;
 }

@@ -24,7 +24,11 @@ extern void loader_plan(Loader *loader, List *windows);
 /* Adds some of them, with the numbers that items gives. Returns true after the last. */
 extern bool loader_step(Loader *loader, List *windows, ItemTable *items);
 
-/* Brings the leaders of every window up to date, which reads whole stored windows. */
-extern void load_leaders(List *windows);
+/*
+ * Brings some leaders up to date. Each term reads a whole stored window, so a pass over all of them
+ * takes several calls, and next_term, at first 0, keeps the place. Returns true at the end of a
+ * pass.
+ */
+extern bool load_some_leaders(List *windows, int *next_term);
 
 #endif

@@ -1,6 +1,7 @@
 /* Chooses the windows to publish, and keeps their scores. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "common/base/settings.h"
@@ -100,17 +101,27 @@ scoreboard_leaders_are_stale(const Scoreboard *scoreboard)
 	ListCell *cell;
 
 	foreach (cell, scoreboard->windows)
-		if (window_scores_stale_term(lfirst(cell)) >= 0)
+		if (window_scores_have_stale_leaders(lfirst(cell)))
 			return true;
 	return false;
+}
+
+bool
+scoreboard_choose_some_leaders(Scoreboard *scoreboard, int *next_term)
+{
+	transaction_begin_reading(scoreboard->worker);
+
+	bool is_done = load_some_leaders(scoreboard->windows, next_term);
+
+	transaction_commit(scoreboard->worker);
+	return is_done;
 }
 
 void
 scoreboard_choose_leaders(Scoreboard *scoreboard)
 {
-	transaction_begin_reading(scoreboard->worker);
-	load_leaders(scoreboard->windows);
-	transaction_commit(scoreboard->worker);
+	for (int next_term = 0; !scoreboard_choose_some_leaders(scoreboard, &next_term);)
+		CHECK_FOR_INTERRUPTS();
 }
 
 static ListGroups *
@@ -127,7 +138,7 @@ first_unloaded_groups(const Scoreboard *scoreboard)
 bool
 scoreboard_is_loading(const Scoreboard *scoreboard)
 {
-	return scoreboard->loader.loads != NIL || first_unloaded_groups(scoreboard) != NULL;
+	return scoreboard->has_unloaded_windows || first_unloaded_groups(scoreboard) != NULL;
 }
 
 void
@@ -146,10 +157,12 @@ scoreboard_load_some(Scoreboard *scoreboard)
 	{
 		foreach (cell, scoreboard->audiences)
 			live_audiences_finish_loading(lfirst(cell), scoreboard->windows);
-		load_leaders(scoreboard->windows);
+		scoreboard->has_unloaded_windows =
+			!load_some_leaders(scoreboard->windows, &scoreboard->next_leaders_term);
+	}
+	if (!scoreboard->has_unloaded_windows)
 		foreach (cell, scoreboard->windows)
 			window_scores_finish_loading(lfirst(cell));
-	}
 	transaction_commit(scoreboard->worker);
 }
 
@@ -344,6 +357,7 @@ choose_windows(Scoreboard *scoreboard)
 	free_what_is_left(&turn);
 	MemoryContextSwitchTo(caller);
 	loader_plan(&scoreboard->loader, scoreboard->windows);
+	scoreboard->has_unloaded_windows = scoreboard->loader.loads != NIL;
 }
 
 static bool

@@ -28,6 +28,8 @@ typedef struct Scoreboard
 	TimestampTz last_turn;
 	TimestampTz next_turn;
 	Loader loader;
+	bool has_unloaded_windows;
+	int next_leaders_term; /* a load ends with a pass of load_some_leaders */
 } Scoreboard;
 
 extern Scoreboard *scoreboard_create(Worker *worker);
@@ -54,7 +56,10 @@ extern void scoreboard_report(const Scoreboard *scoreboard);
 
 /* For carry_top. Choosing leaders reads whole stored windows, so the caller paces it. */
 extern bool scoreboard_leaders_are_stale(const Scoreboard *scoreboard);
-extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in a transaction of its own */
+extern void scoreboard_choose_leaders(Scoreboard *scoreboard); /* in transactions of its own */
+
+/* One step of the same, as load_some_leaders describes. */
+extern bool scoreboard_choose_some_leaders(Scoreboard *scoreboard, int *next_term);
 
 /*
  * Freeing items changes the numbers of the others, so the caller flags those whose numbers it

@@ -150,13 +150,13 @@ window_scores_finish_loading(WindowScores *scores)
 	scores->rescored = column->tracks_changes = true;
 }
 
-int
-window_scores_stale_term(const WindowScores *scores)
+bool
+window_scores_have_stale_leaders(const WindowScores *scores)
 {
 	for (int i = 0; i < (int) lengthof(scores->leaders); i++)
 		if (scores->leaders[i].is_stale)
-			return i;
-	return -1;
+			return true;
+	return false;
 }
 
 static void

@@ -50,8 +50,7 @@ extern void window_scores_take_part(WindowScores *scores, Window stored, Scoring
 extern void window_scores_follow_list(WindowScores *scores, const RankingList *list);
 extern void window_scores_finish_loading(WindowScores *scores);
 
-/* Returns the index of a term whose leaders are outdated, or -1. */
-extern int window_scores_stale_term(const WindowScores *scores);
+extern bool window_scores_have_stale_leaders(const WindowScores *scores);
 extern void window_scores_replace_leaders(WindowScores *scores, int term, Text leaders);
 
 /* Tracks an item as changed, although its score is the same. */

@@ -22,6 +22,8 @@ struct Upkeep
 	int64 next_forget_users_ms;
 	int64 next_merge_ms;
 	int64 next_leaders_ms;
+	int64 leaders_spent_ms; /* on the present pass over the leaders */
+	int next_leaders_term;
 };
 
 Upkeep *
@@ -78,15 +80,24 @@ upkeep_next_job(const Upkeep *upkeep, UpkeepState state)
 	return UPKEEP_COMPACT;
 }
 
-/* Choosing is paced to take about a tenth of the worker's time. */
+/*
+ * A pass gets half of the worker's time while it lasts. The rest that follows brings that down to
+ * about a tenth.
+ */
 static void
 choose_leaders(Upkeep *upkeep)
 {
 	int64 started = clock_ms();
+	bool is_done = scoreboard_choose_some_leaders(upkeep->scoreboard, &upkeep->next_leaders_term);
+	int64 rest = clock_ms() - started + 1;
 
-	scoreboard_choose_leaders(upkeep->scoreboard);
-	upkeep->next_leaders_ms =
-		clock_ms() + Min(10 * (clock_ms() - started + 1), MAX_LEADERS_REST_MS);
+	upkeep->leaders_spent_ms += rest;
+	if (is_done)
+	{
+		rest = Min(10 * upkeep->leaders_spent_ms, MAX_LEADERS_REST_MS);
+		upkeep->leaders_spent_ms = 0;
+	}
+	upkeep->next_leaders_ms = clock_ms() + rest;
 }
 
 static void
