@@ -1,5 +1,5 @@
 
--- Drops totals that are past their retention, and runs the worker's periodic upkeep of history.
+-- Drops totals that are past their retention, and has the steps of the worker's periodic upkeep.
 
 -- Drops the board's expired hours or days, except those that unwritten history still needs. Returns
 -- whether the deadline cut it short.

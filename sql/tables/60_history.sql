@@ -47,7 +47,7 @@ CREATE TABLE ranking._backup (
     period text NOT NULL,
     start timestamptz NOT NULL,
     revisions bigint[] NOT NULL,
-    rests_until timestamptz NOT NULL, -- the worker does not rewrite it sooner
+    rests_until timestamptz NOT NULL, -- only backup rewrites it sooner
     list_id integer NOT NULL DEFAULT 0, -- 0 for the board's own history
     PRIMARY KEY (board_id, list_id, period, start)
 );
