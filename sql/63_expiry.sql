@@ -71,19 +71,20 @@ BEGIN
 END
 $$;
 
--- Whether the worker should have ranking._write_history called.
+-- Whether the worker should have ranking._write_history called. The locks are tried last, since
+-- that costs WAL.
 CREATE FUNCTION ranking._history_is_due(board_id integer) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
 DECLARE
-    b ranking._board := ranking._try_upkeep(board_id);
+    b ranking._board := (SELECT stored FROM ranking._board stored WHERE id = board_id);
     l ranking._list;
 BEGIN
-    IF b.id IS NULL OR ranking._cron_backs_up() THEN
+    IF ranking._cron_backs_up() THEN
         RETURN false;
     END IF;
     FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id LOOP
         IF ranking._may_need_backup(b, l, 'hour') OR ranking._may_need_backup(b, l, 'day') THEN
-            RETURN true;
+            RETURN (ranking._try_upkeep(b.id)).id IS NOT NULL;
         END IF;
     END LOOP;
     RETURN false;
