@@ -56,13 +56,17 @@ class Miscounted(AssertionError):
 class Ledger:
     """Counts the simulator's messages in bulk, for an oracle too slow to take them one by one."""
 
-    def __init__(self, oracle):
+    def __init__(self, oracle, audiences=()):
         self.oracle = oracle
         self.ids = set()
         # For the whole board and each audience: by the hour's start in seconds, item and signal.
-        self.lines = {audience: Counter() for audience in (None, *AUDIENCES)}
+        self.lines = {audience: Counter() for audience in (None, *audiences)}
         self.people = {audience: PeopleLedger(oracle.signals) for audience in self.lines}
         self.counted = self.duplicates = 0
+
+    @property
+    def keeps_people(self):
+        return any(signal.people for signal in self.oracle.signals.values())
 
     def add(self, messages):
         events = []
@@ -78,7 +82,8 @@ class Ledger:
         for audience in self.lines:
             own = list(filter(AUDIENCES.get(audience), events))
             self.add_lines(audience, own)
-            self.add_people(audience, own)
+            if self.keeps_people:
+                self.add_people(audience, own)
 
     def add_people(self, audience, events):
         changes = self.people[audience].add(events, ATTRIBUTES if audience else ())
@@ -112,9 +117,11 @@ class Ledger:
             stored = Counter({row[:3]: row[3] for row in rows})
             if stored != lines:
                 raise Miscounted((lines - stored).total(), (stored - lines).total())
-            self.people[audience].audit(board.db, name)
+            if self.keeps_people:
+                self.people[audience].audit(board.db, name)
         assert_exact(board)
-        assert_exact(Audience(board, LIVE_AUDIENCE))
+        if LIVE_AUDIENCE in self.lines:
+            assert_exact(Audience(board, LIVE_AUDIENCE))
 
     def audit_outcomes(self, board):
         status = board.status()
@@ -126,7 +133,7 @@ class Chaos:
     def __init__(self, stack, board, seed, items):
         self.stack, self.board = stack, board
         self.random = random.Random(seed)
-        self.ledger = Ledger(board.oracle)
+        self.ledger = Ledger(board.oracle, AUDIENCES)
         self.to_kafka = {"brokers": stack.kafka.address, "topic": board.topic}
         # Late and early events, so that closed, current and coming windows all change.
         self.traffic = {"items": items, "ids": 0.5, "start": int(time.time()) - 7200, "span": 8400}
