@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -14,6 +15,8 @@
 #include "utils/lsyscache.h"
 
 #include "common/scoring/audience.h"
+#include "common/storage/attributes.h"
+#include "common/storage/query.h"
 #include "extension/named_audiences.h"
 
 /* Returns the value in "column = value" or "column = ANY (value)", or NULL. */
@@ -24,7 +27,7 @@ compared_value(const RelOptInfo *table, AttrNumber column, Node *clause)
 
 	if (IsA(clause, OpExpr) && get_opcode(((OpExpr *) clause)->opno) == F_TEXTEQ)
 		sides = ((OpExpr *) clause)->args;
-	else if (IsA(clause, ScalarArrayOpExpr) &&
+	else if (IsA(clause, ScalarArrayOpExpr) && ((ScalarArrayOpExpr *) clause)->useOr &&
 	         get_opcode(((ScalarArrayOpExpr *) clause)->opno) == F_TEXTEQ)
 		sides = ((ScalarArrayOpExpr *) clause)->args;
 	if (sides == NIL)
@@ -60,39 +63,137 @@ named_audiences_in(PlannerInfo *root, const RelOptInfo *table, AttrNumber column
 	return names;
 }
 
-static bool
-is_our_column(PlannerInfo *root, Node *value)
-{
-	if (!IsA(value, Var))
-		return false;
-
-	const RangeTblEntry *entry = planner_rt_fetch(((Var *) value)->varno, root);
-
-	return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_RELATION &&
-	       get_rel_namespace(entry->relid) == get_namespace_oid("ranking", false);
-}
-
-Relids
-named_audiences_suppliers(PlannerInfo *root, RelOptInfo *table, AttrNumber column)
-{
-	Relids suppliers = NULL;
-	ListCell *clause;
-	ListCell *name;
-
-	foreach (clause, planning_join_clauses(root, table, column))
-		foreach (name, named_audiences_in(root, table, column, list_make1(lfirst(clause))))
-			if (suppliers == NULL && !is_our_column(root, lfirst(name)))
-				suppliers =
-					bms_difference(lfirst_node(RestrictInfo, clause)->clause_relids, table->relids);
-	return suppliers;
-}
-
 static List *
 add_name(List *names, Datum value)
 {
 	char *name = TextDatumGetCString(value);
 
 	return strchr(name, AUDIENCE_SEPARATOR) != NULL ? lappend(names, name) : names;
+}
+
+/* Adds the names with an audience that a text, or an array of texts, holds. */
+static List *
+add_names(List *names, Datum value, bool isnull, Oid type)
+{
+	if (isnull)
+		return names;
+	if (!OidIsValid(get_base_element_type(type)))
+		return add_name(names, value);
+
+	ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
+
+	while (array_iterate(elements, &value, &isnull))
+		if (!isnull)
+			names = add_name(names, value);
+	return names;
+}
+
+/* A value that may name an audience, and the relations through which it reaches a scan. */
+typedef struct NameRoute
+{
+	Node *value;
+	Relids suppliers;
+} NameRoute;
+
+static List *
+add_routes(List *routes, List *values, Relids suppliers)
+{
+	ListCell *cell;
+
+	foreach (cell, values)
+	{
+		NameRoute *route = palloc(sizeof(NameRoute));
+
+		*route = (NameRoute){lfirst(cell), suppliers};
+		routes = lappend(routes, route);
+	}
+	return routes;
+}
+
+/* Returns NIL if a condition on the table alone already lists every name that it can have. */
+static List *
+naming_join_clauses(PlannerInfo *root, RelOptInfo *table, AttrNumber column)
+{
+	ListCell *cell;
+
+	foreach (cell, table->baserestrictinfo)
+		if (!is_orclause(lfirst_node(RestrictInfo, cell)->clause) &&
+		    named_audiences_in(root, table, column, list_make1(lfirst(cell))) != NIL)
+			return NIL;
+	return planning_join_clauses(root, table, column);
+}
+
+/* Returns the extension's relation of which the value is a column, or NULL. */
+static const RangeTblEntry *
+our_relation(PlannerInfo *root, Node *value)
+{
+	const RangeTblEntry *entry =
+		IsA(value, Var) ? planner_rt_fetch(((Var *) value)->varno, root) : NULL;
+
+	return entry != NULL && entry->rtekind == RTE_RELATION &&
+	               get_rel_namespace(entry->relid) == get_namespace_oid("ranking", false)
+	           ? entry
+	           : NULL;
+}
+
+static bool
+may_name_audience(Node *value)
+{
+	const Const *known = IsA(value, Const) ? (Const *) value : NULL;
+
+	return known == NULL ||
+	       add_names(NIL, known->constvalue, known->constisnull, known->consttype) != NIL;
+}
+
+/*
+ * The extension's tables hold no audiences, and its foreign tables only pass on those that they are
+ * given. The search is breadth first, so that two of the latter never wait for each other's rows.
+ */
+static Relids
+nearest_suppliers(PlannerInfo *root, RelOptInfo *table, AttrNumber column)
+{
+	Relids seen = bms_copy(table->relids);
+	List *routes = NIL;
+	ListCell *cell;
+
+	foreach (cell, naming_join_clauses(root, table, column))
+		routes =
+			add_routes(routes, named_audiences_in(root, table, column, list_make1(lfirst(cell))),
+		               bms_difference(lfirst_node(RestrictInfo, cell)->clause_relids, seen));
+	for (int i = 0; i < list_length(routes); i++)
+	{
+		const NameRoute *route = list_nth(routes, i);
+		const RangeTblEntry *ours = our_relation(root, route->value);
+		const Var *var = (Var *) route->value;
+
+		if (ours == NULL && may_name_audience(route->value))
+			return route->suppliers;
+		if (ours == NULL || ours->relkind != RELKIND_FOREIGN_TABLE ||
+		    bms_is_member(var->varno, seen))
+			continue;
+
+		RelOptInfo *other = find_base_rel(root, var->varno);
+		List *clauses = list_concat_copy(other->baserestrictinfo,
+		                                 naming_join_clauses(root, other, var->varattno));
+
+		seen = bms_add_member(seen, var->varno);
+		routes = add_routes(routes, named_audiences_in(root, other, var->varattno, clauses),
+		                    route->suppliers);
+	}
+	return NULL;
+}
+
+Relids
+named_audiences_suppliers(PlannerInfo *root, RelOptInfo *table, AttrNumber column)
+{
+	Relids suppliers = nearest_suppliers(root, table, column);
+
+	if (suppliers == NULL || attributes_exist())
+		return suppliers;
+
+	/* The plan is made again when a board changes, since that may add the first attribute. */
+	root->glob->relationOids = lappend_oid(root->glob->relationOids, extension_table("_board"));
+	return NULL;
 }
 
 static int
@@ -126,19 +227,7 @@ named_audiences_evaluate(List *expressions, ExprContext *context)
 		bool isnull;
 		Datum value = ExecEvalExpr(expression, context, &isnull);
 
-		if (isnull)
-			continue;
-		if (!OidIsValid(get_base_element_type(exprType((Node *) expression->expr))))
-		{
-			names = add_name(names, value);
-			continue;
-		}
-
-		ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(value), 0, NULL);
-
-		while (array_iterate(elements, &value, &isnull))
-			if (!isnull)
-				names = add_name(names, value);
+		names = add_names(names, value, isnull, exprType((Node *) expression->expr));
 	}
 	return without_repeats(names);
 }

@@ -17,7 +17,8 @@ extern List *named_audiences_in(PlannerInfo *root, const RelOptInfo *table, Attr
 
 /*
  * Returns the relations whose rows give names in a join, or NULL. A scan that does not have them as
- * parameters would miss their audiences. The extension's own tables hold no such names.
+ * parameters would miss their audiences. That forces a nested loop, so the result is NULL whenever
+ * the join can't name any.
  */
 extern Relids named_audiences_suppliers(PlannerInfo *root, RelOptInfo *table, AttrNumber column);
 

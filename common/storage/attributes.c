@@ -1,6 +1,8 @@
 /* Reads ranking._attribute, and the days whose audiences are incomplete. */
 #include "postgres.h"
 
+#include "utils/snapmgr.h"
+
 #include "common/storage/attributes.h"
 #include "common/storage/query.h"
 
@@ -29,6 +31,21 @@ attributes_load(Board *board)
 		board->attributes[i] = (Attribute){rows_int32(rows, i, 0), rows_string(rows, i, 1)};
 	if (board->attribute_count > 0)
 		load_overflow_days(board);
+}
+
+bool
+attributes_exist(void)
+{
+	QueryScope scope = query_begin();
+
+	PushActiveSnapshot(GetCatalogSnapshot(extension_table("_attribute")));
+
+	Rows rows =
+		query_run("SELECT FROM ranking._attribute WHERE name IS NOT NULL LIMIT 1", true, NULL, 0);
+
+	PopActiveSnapshot();
+	query_end(scope);
+	return rows.count > 0;
 }
 
 List *

@@ -9,6 +9,9 @@
 /* Fills in the attributes and the overflow days, in the current context. It needs a query scope. */
 extern void attributes_load(Board *board);
 
+/* Whether any board has one, as of the latest commit. It needs no query scope. */
+extern bool attributes_exist(void);
+
 typedef struct BoardName
 {
 	int32 id;
