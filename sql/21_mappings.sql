@@ -67,6 +67,8 @@ FROM ranking._source s
 JOIN ranking._board b ON b.id = s.board_id
 LEFT JOIN ranking._source_tally t ON t.source_id = s.id
 LEFT JOIN ranking._source_users u ON u.source_id = s.id
+    AND (EXISTS (SELECT FROM ranking._signal WHERE board_id = b.id AND people)
+         OR EXISTS (SELECT FROM ranking._blocked WHERE board_id = b.id))
 WHERE NOT s.dropped;
 
 COMMENT ON VIEW ranking.sources IS 'Each board''s topics, and how well their mappings fit';

@@ -35,10 +35,16 @@ report_exhausted(Worker *worker, bool at_own_limit, int64 total)
 			(long long) (total / MEGABYTE));
 }
 
+int64
+memory_used(void)
+{
+	return (int64) MemoryContextMemAllocated(TopMemoryContext, true) + heap_bytes();
+}
+
 void
 memory_check(Worker *worker, MemoryBudget *budget)
 {
-	int64 used = (int64) MemoryContextMemAllocated(TopMemoryContext, true) + heap_bytes();
+	int64 used = memory_used();
 	int64 own_limit = ranking_memory_limit > 0 ? ranking_memory_limit * MEGABYTE : PG_INT64_MAX;
 	int64 total = settings_total_memory();
 	int64 share = total > 0 ? share_of_total(worker, total) : PG_INT64_MAX;

@@ -13,6 +13,9 @@ typedef struct MemoryBudget
 	int64 used_with_room; /* what it used when it was last within its limit */
 } MemoryBudget;
 
+/* What the worker uses now. */
+extern int64 memory_used(void);
+
 /*
  * Measures the worker's memory and updates the budget and the board's status. Call it about ten
  * times a second, outside any transaction, since it may restart the worker to free memory.

@@ -28,13 +28,23 @@ held_counts_latest(const Board *board, TimestampTz before)
 	return rows_time(rows, 0, 0);
 }
 
+int64
+held_counts_bytes(const Board *board, Window day)
+{
+	Rows rows = query_fresh("SELECT sum(octet_length(batch)) FROM ranking._held_counts"
+	                        " WHERE board_id = $1 AND start >= $2 AND start < $3",
+	                        ARG_INT32(board->id), ARG_TIME(day.start), ARG_TIME(day.end));
+
+	return rows_int64(rows, 0, 0);
+}
+
 List *
-held_counts_list(const Board *board, Window day)
+held_counts_list(const Board *board, Window day, int most)
 {
 	Rows rows = query_fresh(
 		"SELECT period, start, id FROM ranking._held_counts"
-		" WHERE board_id = $1 AND start >= $2 AND start < $3 ORDER BY start, id LIMIT 100",
-		ARG_INT32(board->id), ARG_TIME(day.start), ARG_TIME(day.end));
+		" WHERE board_id = $1 AND start >= $2 AND start < $3 ORDER BY start, id LIMIT $4",
+		ARG_INT32(board->id), ARG_TIME(day.start), ARG_TIME(day.end), ARG_INT32(most));
 	List *list = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
@@ -49,13 +59,9 @@ held_counts_list(const Board *board, Window day)
 	return list;
 }
 
-WindowCounts *
-held_counts_take(const Board *board, const HeldCounts *held)
+static WindowCounts *
+unpack_row(Rows rows, const HeldCounts *held)
 {
-	Rows rows = query_fresh("DELETE FROM ranking._held_counts"
-	                        " WHERE board_id = $1 AND start = $2 AND id = $3 RETURNING batch",
-	                        ARG_INT32(board->id), ARG_TIME(held->start), ARG_INT64(held->id));
-
 	if (rows.count == 0)
 		elog(ERROR, "held counts " INT64_FORMAT " were deleted by another process", held->id);
 
@@ -66,4 +72,24 @@ held_counts_take(const Board *board, const HeldCounts *held)
 	if (list_length(batch->windows) != 1)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("stored counts are damaged"));
 	return linitial(batch->windows);
+}
+
+WindowCounts *
+held_counts_read(const Board *board, const HeldCounts *held)
+{
+	Rows rows = query_fresh("SELECT batch FROM ranking._held_counts"
+	                        " WHERE board_id = $1 AND start = $2 AND id = $3",
+	                        ARG_INT32(board->id), ARG_TIME(held->start), ARG_INT64(held->id));
+
+	return unpack_row(rows, held);
+}
+
+WindowCounts *
+held_counts_take(const Board *board, const HeldCounts *held)
+{
+	Rows rows = query_fresh("DELETE FROM ranking._held_counts"
+	                        " WHERE board_id = $1 AND start = $2 AND id = $3 RETURNING batch",
+	                        ARG_INT32(board->id), ARG_TIME(held->start), ARG_INT64(held->id));
+
+	return unpack_row(rows, held);
 }

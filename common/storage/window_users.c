@@ -61,6 +61,17 @@ window_users_save(const Board *board, const WindowCounts *counts, TimestampTz co
 		ARG_TIME(Max(day.end, (counted_at / USECS_PER_MINUTE + 1) * USECS_PER_MINUTE)));
 }
 
+int64
+window_users_bytes(const Board *board, Window day)
+{
+	Rows rows = query_fresh(
+		"SELECT sum(octet_length(records)) FROM ranking._window_users"
+		" WHERE board_id = $1 AND lasting IN (false, true) AND start >= $2 AND start < $3",
+		ARG_INT32(board->id), ARG_TIME(day.start), ARG_TIME(day.end));
+
+	return rows_int64(rows, 0, 0);
+}
+
 static void
 visit_row(Datum row, int64 *budget, UserVisitor visit, void *context)
 {

@@ -9,6 +9,8 @@
 extern void window_users_save(const Board *board, const WindowCounts *counts,
                               TimestampTz counted_at);
 
+extern int64 window_users_bytes(const Board *board, Window day);
+
 /* How far a window's users have been read. Zero it to begin. */
 typedef struct UserCursor
 {

@@ -228,6 +228,36 @@ def test_counts_wait_for_a_large_day_s_users_and_survive_a_restart(shop):
     assert shop.in_redis("7d")[0][1] == 1505
 
 
+def test_late_events_count_in_a_day_whose_users_do_not_fit_in_memory(shop, stack, settings):
+    users, then = 200_000, shop.db.now() - DAY
+
+    def send(kind, numbers):
+        shop.produce(
+            "\n".join(
+                json.dumps(event(kind, n, n % 10, then - n % 2 * HOUR, country="KR"))
+                for n in numbers[first : first + 1000]
+            )
+            for first in range(0, len(numbers), 1000)
+        )
+
+    shop.add_attribute("country")
+    send("like", range(users))
+    shop.sync()
+    shop.wait_for_compaction()
+    shop.restart_worker()
+    shop.sync()
+    idle = wait_until(lambda: shop.status().memory_bytes, "the first measure")
+    settings.set("ranking.memory_limit", idle // MB + 8)
+    logged = stack.postgres.watch_log()
+    for first in range(0, 20_000, 2000):
+        send("like", range(users - 10_000 + first, users - 8000 + first))
+        send("unlike", [first, first, first + 1])
+    expected = {"like": users + 10_000 - 10, "unlike": 20}
+    assert people(shop) == people(shop, "hourly_metrics") == expected
+    assert people(Audience(shop, "country=KR")) == expected
+    assert "memory limit" not in logged()
+
+
 def test_a_shuffled_backfill_is_exact(shop):
     dice, now = random.Random(1), shop.db.now()
     kinds = ["view", "view", "like", "unlike"]
@@ -337,3 +367,13 @@ def test_sources_shows_guests_and_warns_of_an_outsize_user(shop):
     assert source.top_user_share == pytest.approx(0.5, abs=0.02)
     assert "one user has" in source.warning
     assert "guest " not in source.warning
+
+
+def test_sources_forgets_the_shares_when_the_board_stops_reading_users(board):
+    board.block("bot")
+    board.send([event("view", "guest")] * 200)
+    board.sync()
+    assert board.view("sources")[0].warning
+    board.db.execute("DELETE FROM ranking.blocked_users WHERE board = %s", board.name)
+    (source,) = board.view("sources")
+    assert (source.top_user_share, source.warning) == (None, None)

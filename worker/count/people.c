@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/settings.h"
 #include "common/scoring/chunk.h"
-#include "common/storage/held_counts.h"
+#include "worker/count/day_pass.h"
 #include "worker/count/people.h"
 #include "worker/count/repeats.h"
 #include "worker/count/user_cache.h"
@@ -20,6 +20,8 @@
 
 /* Releasing and storing any counts takes about as long as reading this many bytes of them. */
 #define RELEASE_COST 16384
+
+#define COUNTS_LISTED_AT_ONCE 100
 
 #define TRIM_MS 1000
 
@@ -36,6 +38,7 @@ struct People
 	bool has_demand;
 	bool is_in_day; /* the sweep has yet to finish sweep_day */
 	Window sweep_day;
+	DayPass *pass;            /* NULL unless the sweep is in a day whose users do not all fit */
 	TimestampTz sweep_before; /* it has finished the days from here on */
 };
 
@@ -54,14 +57,14 @@ people_create(Worker *worker, CombinationLimit *combinations)
 
 /* Returns false unless the users of all the counts' windows are in memory, or fit the budget. */
 static bool
-prepare_check(People *people, Period unit, TimestampTz start, int64 *budget, RepeatCheck *check)
+prepare_check(People *people, Period unit, TimestampTz start, UserLoad *load, RepeatCheck *check)
 {
 	const Board *board = people->worker->board;
 
 	*check = (RepeatCheck){board};
 	check->window_count = batch_windows(board, &(WindowCounts){unit, start}, check->windows);
 	for (int i = 0; i < check->window_count; i++)
-		if ((check->users[i] = user_cache_get(people->cache, board, check->windows[i], budget)) ==
+		if ((check->users[i] = user_cache_get(people->cache, board, check->windows[i], load)) ==
 		    NULL)
 			return false;
 
@@ -108,9 +111,17 @@ compare_newest_first(const ListCell *first, const ListCell *second)
 	return (a->start < b->start) - (a->start > b->start);
 }
 
+/* During a pass, its day's sets lack the users of any other counts. */
+static bool
+is_in_pass(const People *people, TimestampTz at)
+{
+	return people->pass != NULL && at >= people->sweep_day.start && at < people->sweep_day.end;
+}
+
 static void
 correct_or_hold(People *people, Batch *batch, int64 budget)
 {
+	UserLoad load = {budget};
 	List *corrections = NIL;
 	ListCell *cell;
 
@@ -122,7 +133,8 @@ correct_or_hold(People *people, Batch *batch, int64 budget)
 
 		if (counts->sightings.length == 0)
 			continue;
-		if (prepare_check(people, counts->unit, counts->start, &budget, &check))
+		if (!is_in_pass(people, counts->start) &&
+		    prepare_check(people, counts->unit, counts->start, &load, &check))
 			corrections = list_concat(corrections, correct(&check, counts));
 		else
 			hold(people, counts);
@@ -130,30 +142,62 @@ correct_or_hold(People *people, Batch *batch, int64 budget)
 	batch->windows = list_concat(batch->windows, corrections);
 }
 
+/* Returns false if the budget has run out first. */
+static bool
+release(People *people, Batch *batch, const HeldCounts *held, UserLoad *load)
+{
+	RepeatCheck check;
+
+	if (load->budget <= 0 || !prepare_check(people, held->unit, held->start, load, &check))
+		return false;
+
+	WindowCounts *counts = held_counts_take(people->worker->board, held);
+
+	load->budget -=
+		RELEASE_COST + counts->sightings.length + counts->chunk.length + counts->breakdown.length;
+	batch->windows = list_concat(lappend(batch->windows, counts), correct(&check, counts));
+	return true;
+}
+
 /* Returns whether the day has no held counts left. */
 static bool
-release_day(People *people, Batch *batch, int64 *budget)
+release_day(People *people, Batch *batch, UserLoad *load)
 {
 	const Board *board = people->worker->board;
 	List *list;
 	ListCell *cell;
 
-	while ((list = held_counts_list(board, people->sweep_day)) != NIL)
+	while ((list = held_counts_list(board, people->sweep_day, COUNTS_LISTED_AT_ONCE)) != NIL)
 		foreach (cell, list)
-		{
-			const HeldCounts *held = lfirst(cell);
-			RepeatCheck check;
-
-			if (*budget <= 0 || !prepare_check(people, held->unit, held->start, budget, &check))
+			if (!release(people, batch, lfirst(cell), load))
 				return false;
-
-			WindowCounts *counts = held_counts_take(board, held);
-
-			*budget -= RELEASE_COST + counts->sightings.length + counts->chunk.length +
-			           counts->breakdown.length;
-			batch->windows = list_concat(lappend(batch->windows, counts), correct(&check, counts));
-		}
 	return true;
+}
+
+/* Unless the day is finished, the sweep will come back to it. */
+static void
+leave_day(People *people, bool is_finished)
+{
+	people->is_in_day = false;
+	if (is_finished)
+		people->sweep_before = people->sweep_day.start;
+	if (people->pass == NULL)
+		return;
+	user_cache_forget(people->cache, people->sweep_day);
+	day_pass_free(people->pass);
+	people->pass = NULL;
+}
+
+static void
+continue_pass(People *people, Batch *batch, int64 budget)
+{
+	DayPass *pass = people->pass;
+	UserLoad load = {budget, .resumes = true, .wanted = &pass->wanted};
+
+	for (; pass->released < pass->count; pass->released++)
+		if (!release(people, batch, &pass->counts[pass->released], &load))
+			return;
+	leave_day(people, pass->is_last);
 }
 
 /* Moves to the next earlier day with held counts. Returns false if that ends the sweep. */
@@ -165,7 +209,10 @@ begin_day(People *people)
 
 	people->is_in_day = latest != DT_NOBEGIN;
 	if (people->is_in_day)
+	{
 		people->sweep_day = window_at(board->zone, PERIOD_DAY, latest);
+		people->pass = day_pass_begin(people->worker, people->sweep_day);
+	}
 	else
 	{
 		people->sweep_before = DT_NOEND;
@@ -186,16 +233,37 @@ sweep_budget(const People *people, PeoplePace pace)
 	return ranking_memory_limit > 0 ? Min(bytes, ranking_memory_limit * MEGABYTE / 16) : bytes;
 }
 
-static void
+/* Stops at a day that needs passes, and returns true. */
+static bool
+release_whole_days(People *people, Batch *batch, int64 budget)
+{
+	UserLoad load = {budget, .resumes = true};
+
+	while ((people->is_in_day || begin_day(people)) && people->pass == NULL &&
+	       release_day(people, batch, &load))
+		leave_day(people, true);
+	if (people->pass != NULL)
+		user_cache_forget(people->cache, people->sweep_day);
+	return people->pass != NULL;
+}
+
+/*
+ * Returns whether the batch must go past the journal. A step ends when a pass begins or ends, so
+ * that all the day's users have been stored before they are loaded again.
+ */
+static bool
 sweep(People *people, Batch *batch, int64 budget)
 {
+	int unswept = list_length(batch->windows);
+	bool began_pass = false;
+
+	if (people->pass != NULL)
+		continue_pass(people, batch, budget);
+	else
+		began_pass = release_whole_days(people, batch, budget);
 	people->sweep_steps++;
-	while ((people->is_in_day || begin_day(people)) && release_day(people, batch, &budget))
-	{
-		people->is_in_day = false;
-		people->sweep_before = people->sweep_day.start;
-	}
 	people->swept_ms = clock_ms();
+	return began_pass || list_length(batch->windows) > unswept;
 }
 
 bool
@@ -203,11 +271,10 @@ people_count(People *people, Batch *batch, PeoplePace pace)
 {
 	correct_or_hold(people, batch, pace == PEOPLE_STOPPED ? 0 : LOAD_BYTES);
 
-	int unswept = list_length(batch->windows);
+	bool must_apply = people->holds_counts && pace != PEOPLE_STOPPED &&
+	                  sweep(people, batch, sweep_budget(people, pace));
 
-	if (people->holds_counts && pace != PEOPLE_STOPPED)
-		sweep(people, batch, sweep_budget(people, pace));
-	return list_length(batch->windows) > unswept || user_cache_is_full(people->cache);
+	return must_apply || user_cache_is_full(people->cache);
 }
 
 bool
@@ -227,7 +294,7 @@ void
 people_demand(People *people)
 {
 	people->has_demand = people->holds_counts;
-	people->is_in_day = false;
+	leave_day(people, false);
 	people->sweep_before = DT_NOEND;
 }
 
@@ -242,6 +309,10 @@ people_trim(People *people, bool memory_is_short)
 {
 	if (clock_ms() < people->next_trim_ms && !user_cache_is_full(people->cache))
 		return;
+
+	/* The day no longer fits, so it is freed now and then swept in passes. */
+	if (memory_is_short && people->pass == NULL)
+		leave_day(people, false);
 	user_cache_trim(people->cache, people->is_in_day ? people->sweep_day.start : DT_NOEND,
 	                memory_is_short);
 	people->next_trim_ms = clock_ms() + TRIM_MS;

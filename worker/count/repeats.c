@@ -296,3 +296,20 @@ repeats_correct(const RepeatCheck *check, WindowCounts *counts)
 	counts->lasting_users = buffer_text(&records[true]);
 	return corrections;
 }
+
+void
+repeats_note_wanted(Text sightings, UserSet *wanted)
+{
+	Unpacker from = sightings_open(sightings);
+	Sighting sighting;
+
+	while (sighting_next(&from, &sighting))
+	{
+		UserKey key = user_key(sighting.user, sighting.item);
+
+		user_set_add(wanted, user_key_for_any_signal(key), 1);
+		if (sighting.combination.length > 0)
+			user_set_add(wanted,
+			             user_key_for_any_signal(user_key_within(key, sighting.combination)), 1);
+	}
+}

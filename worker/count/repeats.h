@@ -26,4 +26,7 @@ typedef struct RepeatCheck
  */
 extern List *repeats_correct(const RepeatCheck *check, WindowCounts *counts);
 
+/* Adds the user_key_for_any_signal of every key that checking these sightings will look at. */
+extern void repeats_note_wanted(Text sightings, UserSet *wanted);
+
 #endif

@@ -87,23 +87,36 @@ enter_window(CachedDay *day, Window window)
 	return added;
 }
 
-static void
-add_records(Text records, void *users)
+typedef struct Loading
 {
-	user_set_add_records(users, records);
+	UserSet *users;
+	const UserSet *wanted;
+} Loading;
+
+static void
+add_records(Text records, void *context)
+{
+	const Loading *loading = context;
+
+	if (loading->wanted != NULL)
+		user_set_add_wanted_records(loading->users, records, loading->wanted);
+	else
+		user_set_add_records(loading->users, records);
 }
 
 UserSet *
-user_cache_get(UserCache *cache, const Board *board, Window window, int64 *budget)
+user_cache_get(UserCache *cache, const Board *board, Window window, UserLoad *load)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cache->context);
 	CachedWindow *cached = enter_window(enter_day(cache, board, window.start), window);
+	bool is_new = cached->used_ms == 0;
 
 	MemoryContextSwitchTo(caller);
 	cached->used_ms = clock_ms();
-	if (!cached->is_loaded)
+	if (!cached->is_loaded && (is_new || load->resumes || window.end > clock_now()))
 		cached->is_loaded =
-			window_users_read(board, window, &cached->cursor, budget, add_records, &cached->users);
+			window_users_read(board, window, &cached->cursor, &load->budget, add_records,
+		                      &(Loading){&cached->users, load->wanted});
 	return cached->is_loaded ? &cached->users : NULL;
 }
 
@@ -137,6 +150,16 @@ trim_day(CachedDay *day, TimestampTz now, int64 used_since_ms)
 		pfree(cached);
 		day->windows = foreach_delete_current(day->windows, cell);
 	}
+}
+
+void
+user_cache_forget(UserCache *cache, Window day)
+{
+	ListCell *cell;
+
+	foreach (cell, cache->days)
+		if (((CachedDay *) lfirst(cell))->day.start == day.start)
+			trim_day(lfirst(cell), DT_NOEND, PG_INT64_MAX);
 }
 
 void

@@ -15,11 +15,24 @@ typedef struct UserCache UserCache;
 
 extern UserCache *user_cache_create(void);
 
+/* How much may be loaded. */
+typedef struct UserLoad
+{
+	int64 budget; /* the bytes that may still be read */
+	bool resumes; /* it also goes on with closed windows that an earlier load left unfinished */
+
+	/* NULL for all users. Otherwise forget the day before the first such load and after the last. */
+	const UserSet *wanted;
+} UserLoad;
+
 /*
- * Returns the window's users. If they are not in memory, it loads as many as the budget of bytes
- * allows, and returns NULL unless that was all. It needs the worker lock.
+ * Returns the window's users. If they are not in memory, it loads as many as it may, and returns
+ * NULL unless that was all. It needs the worker lock.
  */
-extern UserSet *user_cache_get(UserCache *cache, const Board *board, Window window, int64 *budget);
+extern UserSet *user_cache_get(UserCache *cache, const Board *board, Window window, UserLoad *load);
+
+/* Frees a closed day's users. None may be loaded again until the journal has been applied. */
+extern void user_cache_forget(UserCache *cache, Window day);
 
 /* Whether it has more closed days than user_cache_trim would leave. */
 extern bool user_cache_is_full(const UserCache *cache);

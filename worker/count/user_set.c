@@ -159,6 +159,14 @@ record_key(const UserRecord *record)
 	return (UserKey){le64toh(record->hash), le16toh(record->lines_and_shard) % USER_SHARDS};
 }
 
+static inline void
+add_record(UserSet *set, const UserRecord *record)
+{
+	UserKey key = record_key(record);
+
+	user_set_add(set, key, (int16) (le16toh(record->lines_and_shard) - key.shard) / USER_SHARDS);
+}
+
 void
 user_set_add_records(UserSet *set, Text records)
 {
@@ -167,11 +175,18 @@ user_set_add_records(UserSet *set, Text records)
 	Assert(records.length % sizeof(UserRecord) == 0);
 	for (const UserRecord *record = (const UserRecord *) records.data; record < end; record++)
 	{
-		UserKey key = record_key(record);
-
 		if (end - record > USER_LOOKAHEAD)
 			user_set_prefetch(set, record_key(record + USER_LOOKAHEAD));
-		user_set_add(set, key,
-		             (int16) (le16toh(record->lines_and_shard) - key.shard) / USER_SHARDS);
+		add_record(set, record);
 	}
+}
+
+void
+user_set_add_wanted_records(UserSet *set, Text records, const UserSet *wanted)
+{
+	const UserRecord *end = (const UserRecord *) (records.data + records.length);
+
+	for (const UserRecord *record = (const UserRecord *) records.data; record < end; record++)
+		if (user_set_lines(wanted, user_key_for_any_signal(record_key(record))) != 0)
+			add_record(set, record);
 }

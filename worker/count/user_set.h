@@ -51,6 +51,13 @@ user_key_for_signal(UserKey key, int signal)
 	return (UserKey){key.hash ^ signal, key.shard};
 }
 
+/* Stands for all the keys of one user and item. */
+static inline UserKey
+user_key_for_any_signal(UserKey key)
+{
+	return (UserKey){key.hash | PG_INT16_MAX, key.shard};
+}
+
 static inline UserGroup *
 user_shard_home(const UserShard *shard, uint64 hash)
 {
@@ -76,5 +83,8 @@ extern void user_set_free(UserSet *set);
 /* A set is stored as the additions that made it, in records of USER_RECORD_BYTES. */
 extern void user_records_append(ByteBuffer *records, UserKey key, int32 lines);
 extern void user_set_add_records(UserSet *set, Text records);
+
+/* Adds only the records whose user_key_for_any_signal is in the wanted set. */
+extern void user_set_add_wanted_records(UserSet *set, Text records, const UserSet *wanted);
 
 #endif
