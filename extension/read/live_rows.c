@@ -73,7 +73,7 @@ add_named_targets(List *targets, const char *name, const char *period, Timestamp
 }
 
 static List *
-all_live_targets(const char *period, TimestampTz now)
+all_live_targets(const List *boards, const char *period, TimestampTz now)
 {
 	Period wanted = period != NULL ? period_named(period) : PERIOD_DAY;
 	List *targets = NIL;
@@ -81,7 +81,7 @@ all_live_targets(const char *period, TimestampTz now)
 	ListCell *cell;
 	ListCell *live;
 
-	foreach (cell, boards_all())
+	foreach (cell, boards)
 		lists = list_concat(lists, ((const Board *) lfirst(cell))->lists);
 	foreach (cell, lists)
 	{
@@ -92,6 +92,17 @@ all_live_targets(const char *period, TimestampTz now)
 				targets = lappend(targets, make_target(list, list->name, lfirst_int(live), now));
 	}
 	return targets;
+}
+
+static bool
+has_list(const List *boards, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, boards)
+		if (list_with_name(lfirst(cell), name) != NULL)
+			return true;
+	return false;
 }
 
 List *
@@ -108,10 +119,13 @@ live_targets(ExprState *board, List *audiences, ExprState *period, ExprContext *
 	if (list_name != NULL)
 		return add_named_targets(NIL, list_name, named_period, now);
 
-	List *targets = all_live_targets(named_period, now);
+	List *boards = boards_all();
+	List *targets = all_live_targets(boards, named_period, now);
 
+	/* Like any other name that is no board's, one with a colon just has no rows. */
 	foreach (cell, named_audiences_evaluate(audiences, context))
-		targets = add_named_targets(targets, lfirst(cell), named_period, now);
+		if (has_list(boards, name_before_audience(lfirst(cell))))
+			targets = add_named_targets(targets, lfirst(cell), named_period, now);
 	return targets;
 }
 

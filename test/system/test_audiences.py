@@ -87,7 +87,7 @@ def test_live_has_an_audiences_rows_wherever_a_query_names_it(shop):
     for rest, expected in [
         ("WHERE starts_with(board, %(all)s)", ["all"]),
         ("WHERE board = %(us)s", ["us"]),
-        ("WHERE board IN (%(all)s, %(kr)s, %(kr)s)", ["all", "kr"]),
+        ("WHERE board IN (%(all)s, %(kr)s, %(kr)s, 'none:age=20')", ["all", "kr"]),
         (f"JOIN {given} ON board = n WHERE true", ["all", "kr", "us"]),
         (f"JOIN {given} ON board = n AND item = i WHERE true", ["all", "kr", "us"]),
     ]:
