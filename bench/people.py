@@ -1,12 +1,15 @@
 """Measures what counting people costs: the rate, each user's memory, and a shuffled backfill."""
 
 import argparse
-from contextlib import ExitStack
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from threading import Event
 
 from contenders import CONTENDERS, NO_CARRY, NO_IDS, Contender, Run, Topic, time_backlog
 from ingest import MILLION, WARM_UP_EVENTS, WORKLOADS, cells
-from kit import HOUR, Bench, Results, arguments, memory_bytes, running, say
+from kit import HOUR, Bench, Board, Results, arguments, memory_bytes, running, say, wait_until
 
 RATES, MEMORY, BACKFILL = "People", "Remembered users", "A shuffled backfill of people"
 EACH_USER = "a user and item in each open window"
@@ -60,6 +63,28 @@ def measure_memory(bench: Bench, results: Results, events: int) -> None:
     results.add(MEMORY, "an event, on disk", {"bytes": stored / events, "among": events})
 
 
+@contextmanager
+def private_memory(bench: Bench, board: Board) -> Iterator[list[int]]:
+    """Samples it, because the kernel's peak includes the shared buffers that were touched."""
+    samples: list[int] = []
+    done = Event()
+
+    def sample() -> None:
+        with closing(bench.stack.database()) as db:
+            query = "SELECT pid FROM ranking.status WHERE board = %s"
+            pid = wait_until(lambda: db.value(query, board.name), "the worker")
+        while not done.wait(0.02):
+            samples.append(memory_bytes(pid, "RssAnon"))
+
+    with ThreadPoolExecutor() as pool:
+        sampler = pool.submit(sample)
+        try:
+            yield samples
+        finally:
+            done.set()
+        sampler.result()
+
+
 def measure_backfill(bench: Bench, results: Results, days: int, events_a_day: int) -> None:
     span, events = days * 24 * HOUR, days * events_a_day
     name = bench.topic(events, start=bench.hour - span, span=span, shuffled=True, ids=0)
@@ -67,8 +92,12 @@ def measure_backfill(bench: Bench, results: Results, days: int, events_a_day: in
     bench.cache(name)
     with bench.board(preset="people") as board:
         topic = Topic(name, events)
-        run = time_backlog(bench, board, topic, {})
-        row = cells(topic, [run]) | {"MiB after": board.status().memory_bytes / 2**20}
+        board.call("pause")
+        wait_until(lambda: board.status().pid is None, "the idle worker to end")
+        with private_memory(bench, board) as samples:
+            run = time_backlog(bench, board, topic, {})
+        row = cells(topic, [run]) | {"private peak MiB": max(samples) / 2**20}
+        row["MiB after"] = board.status().memory_bytes / 2**20
     results.add(BACKFILL, f"{days} days", row)
 
 
