@@ -7,6 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import List
+from harness.servers import CACHE, script
 from harness.web import PROGRAM, serving
 
 AWKWARD = [
@@ -165,6 +166,20 @@ def test_metrics_count_each_outcome_and_escape_their_labels(web, board):
         ("ranking_state", "paused"): 0,
     }
     assert {key: samples.get(key) for key in expected} == expected
+
+
+@pytest.mark.slow
+def test_promtool_accepts_the_metrics(web, board):
+    script("setup", "promtool")
+    board.produce(
+        [{"type": kind, "item": "mug"} for kind in ("view", 'a"} 1\nb\\n', "조회")] + [b"{"]
+    )
+    board.sync()
+    metrics = web.get("/metrics").text
+    assert metrics.count(f'ranking_ignored_by_type{{board="{board.name}"') == 2
+    command = [CACHE / "promtool/usr/bin/promtool", "check", "metrics"]
+    result = subprocess.run(command, input=metrics, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
 
 
 def test_no_counter_falls_when_events_are_read_again(web, board):
