@@ -51,9 +51,19 @@ def superset(tmp_path):
             server.terminate()
 
 
+@pytest.fixture
+def window(chromium):
+    """The browser, wide enough to show a chart beside its controls."""
+    size = chromium.get_window_size()
+    chromium.set_window_size(1400, 900)
+    yield chromium
+    chromium.get("about:blank")
+    chromium.set_window_size(**size)
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_superset_charts_the_history_of_a_list(superset, role, stack, make_board, db, chromium):
+def test_superset_charts_the_history_of_a_list(superset, role, stack, make_board, db, window):
     board = make_board(partitions=0)
     name = f"{board.name}_sold"
     db.call("create_list", name, board.name, {"order.quantity": 1}, periods=["7d"])
@@ -104,14 +114,12 @@ def test_superset_charts_the_history_of_a_list(superset, role, stack, make_board
     )["id"]
 
     def find(selector):
-        return wait_until(lambda: chromium.find_elements(By.CSS_SELECTOR, selector), selector, 180)[
-            0
-        ]
+        found = wait_until(lambda: window.find_elements(By.CSS_SELECTOR, selector), selector, 180)
+        return found[0]
 
-    chromium.get(f"{superset.url}/login/")
+    window.get(f"{superset.url}/login/")
     find("#username").send_keys("admin")
     find("#password").send_keys(f"{PASSWORD}\n")
-    wait_until(lambda: "/login" not in chromium.current_url, "the login", 180)
-    chromium.get(f"{superset.url}/explore/?slice_id={chart}")
+    wait_until(lambda: "/login" not in window.current_url, "the login", 180)
+    window.get(f"{superset.url}/explore/?slice_id={chart}")
     find(".echarts_timeseries_line canvas")
-    chromium.get("about:blank")
