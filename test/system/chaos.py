@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
+from changing_shop import ChangingShop
 from harness import (
     Audience,
     Board,
@@ -28,7 +29,6 @@ from harness import (
 )
 from harness.faults import FAULTS, offsets_not_committed
 from harness.people import PeopleLedger
-from test_order_property import ChangingShop
 
 ROUND_SECONDS = 1.5
 BACKLOG_EVENTS = 400_000

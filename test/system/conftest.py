@@ -42,6 +42,19 @@ def db(stack):
 
 
 @pytest.fixture
+def make_database(stack, db):
+    with ExitStack() as cleanup:
+
+        def make(template="template0"):
+            name = unique_name("db")
+            db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            cleanup.callback(db.execute, f"DROP DATABASE {name} (FORCE)")
+            return cleanup.enter_context(closing(stack.database(dbname=name)))
+
+        yield make
+
+
+@pytest.fixture
 def redis(stack):
     with stack.redis_client() as client:
         yield client

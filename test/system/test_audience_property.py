@@ -7,7 +7,7 @@ import pytest
 from harness import Audience, List, assert_every_reader, assert_exact
 from harness.exact import assert_rank_history, assert_top_by
 from harness.history import assert_list_history
-from test_property import SEGMENTS, ShopWithLists
+from random_shops import SEGMENTS, ShopWithLists
 
 VALUES = {
     "country": ["KR", "KR", "US", "a,b=c|{한}", "", None],

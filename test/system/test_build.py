@@ -8,12 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT
+from harness.dumps import output_of
 
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
-
-
-def output_of(*command):
-    return subprocess.check_output(command, text=True).strip()
 
 
 @pytest.fixture(params=["no libraries", "no pkg-config"])

@@ -1,47 +1,18 @@
 """Dumps, restores and clones: they keep everything, wait for resume, and count nothing twice."""
 
 import os
-import subprocess
-from contextlib import ExitStack, closing
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, Audience, Board, List, assert_exact, unique_name, wait_until
+from harness.dumps import client, name_of, pg_config, restore
 from harness.history import expected_history, written_history
 
 CATALOGUE = (Path(__file__).parent / "catalogue.sql").read_text()
 EARLIER_VERSIONS = sorted(path.stem.split("--")[1] for path in ROOT.glob("sql/updates/*--*.sql"))
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def pg_config(option):
-    return output_of(os.environ.get("PG_CONFIG", "pg_config"), option).strip()
-
-
-def client(program, *arguments):
-    return output_of(f"{pg_config('--bindir')}/{program}", *arguments)
-
-
-def name_of(database):
-    return database.options["dbname"]
-
-
-@pytest.fixture
-def make_database(stack, db):
-    with ExitStack() as cleanup:
-
-        def make(template="template0"):
-            name = unique_name("db")
-            db.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-            cleanup.callback(db.execute, f"DROP DATABASE {name} (FORCE)")
-            return cleanup.enter_context(closing(stack.database(dbname=name)))
-
-        yield make
 
 
 @pytest.fixture
@@ -50,11 +21,6 @@ def analyst(db):
     db.execute(f"CREATE ROLE {role} LOGIN")
     yield role
     db.execute(f"DROP ROLE {role}")
-
-
-def restore(original, copy, directory):
-    client("pg_dump", "-f", directory / "dump", name_of(original))
-    client("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-f", directory / "dump", name_of(copy))
 
 
 def restore_items_first(original, copy, directory):

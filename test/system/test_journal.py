@@ -7,9 +7,9 @@ from datetime import timedelta
 import pytest
 
 from harness import Board, assert_exact, wait_until
+from harness.dumps import restore
 from harness.faults import crash
 from kafka_support import by_partition, views
-from test_copies import make_database, restore  # noqa: F401
 
 serial = itertools.count()
 
@@ -89,7 +89,7 @@ def test_a_paused_board_shows_all_that_it_has_committed(board):
     assert_all_counted_once(board)
 
 
-def test_a_dump_takes_the_journal_along(board, make_database, tmp_path):  # noqa: F811
+def test_a_dump_takes_the_journal_along(board, make_database, tmp_path):
     original, copy = make_database(), make_database()
     original.execute("CREATE EXTENSION ranking")
     source = Board(original, board.kafka, board.redis)

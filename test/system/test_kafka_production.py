@@ -1,6 +1,5 @@
 """Kafka as it is run in production: several brokers, TLS, SASL, and the properties file."""
 
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,6 +18,7 @@ from psycopg import errors
 
 from harness import Kafka, Server, assert_exact, free_port, unique_name, wait_until
 from harness.bad_settings import SECRET, write_properties
+from harness.certificates import certificate
 from kafka_support import spread, views, wait_for_trouble
 
 LOGIN = "org.apache.kafka.common.security"
@@ -78,19 +78,6 @@ def test_record_counts_while_the_file_is_missing(board, settings, shared_dir):
     wait_for_trouble(board, "No such file")
     board.call("record", {"type": "view", "item": "mug"})
     wait_until(lambda: board.status().counted == 1, "the event")
-
-
-def certificate(directory, name):
-    """Self-signed, for 127.0.0.1. Returns its file, and one that has its key as well."""
-    public, key = directory / f"{name}.crt", directory / f"{name}.key"
-    subprocess.run(
-        ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1"]
-        + ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", public],
-        check=True,
-        capture_output=True,
-    )
-    key.write_text(key.read_text() + public.read_text())
-    return public, key
 
 
 @pytest.mark.slow

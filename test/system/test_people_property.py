@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from harness import assert_every_reader, assert_exact, windows
-from test_property import SEGMENTS, ShopWithLists
+from random_shops import SEGMENTS, ShopWithLists
 
 USERS = [None, None, "ann", "bob", "Bob", "보람", 7, "7", "bot", "bot", "bot"]
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from harness import ROOT, Board, assert_every_reader, free_port, wait_until
+from harness import ROOT, Board, assert_every_reader, certificates, free_port, wait_until
 from harness.clusters import install
 from harness.outages import assert_degraded, assert_readers_follow, assert_recovers, count_more
 from harness.topologies import Cluster, Sentinels, assert_reads_from, client, use_redis
@@ -180,12 +180,7 @@ def test_a_refusal_names_its_cause(
 
 
 def make_certificate(directory, host):
-    certificate, key = directory / f"{host}.crt", directory / f"{host}.key"
-    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes"]
-    names = ["-subj", f"/CN=test {host}", "-addext", f"subjectAltName=DNS:{host}"]
-    files = ["-out", certificate, "-keyout", key]
-    subprocess.run([*request, *names, *files], check=True, capture_output=True)
-    return certificate, key
+    return certificates.certificate(directory, host, f"DNS:{host}")
 
 
 @pytest.mark.parametrize("host", ["localhost", "shop.example"])

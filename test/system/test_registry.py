@@ -18,6 +18,7 @@ from psycopg import errors
 
 from harness import assert_exact, free_port, unique_name, wait_until
 from harness.bad_settings import SECRET, write_properties
+from harness.certificates import certificate
 from harness.schemas import (
     MockRegistry,
     avro,
@@ -32,7 +33,6 @@ from harness.schemas import (
 )
 from harness.servers import script
 from kafka_support import notices, views, wait_for_trouble
-from test_kafka_production import certificate
 
 VIEW = record("View", type="string", item="string", user="string")
 PROTO3 = 'syntax = "proto3"; '

@@ -7,8 +7,8 @@ import pytest
 from browsing import find, texts, views, visit, wait_for
 from harness import free_port, wait_until
 from harness.bad_settings import SECRET, write_properties
+from harness.certificates import certificate
 from harness.topologies import Sentinels, client, use_redis
-from test_kafka_production import certificate
 
 
 def test_reasons_that_differ_in_a_time_are_one_and_no_type_is_cut_silently(browser, web, board):
