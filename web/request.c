@@ -6,7 +6,8 @@
 
 #include "web/request.h"
 
-#define MAX_VALUE_BYTES 256
+/* This is room for the longest name of an audience. */
+#define MAX_VALUE_BYTES 16384
 #define MAX_GATHERED 64
 
 typedef struct Reading

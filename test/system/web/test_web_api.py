@@ -85,9 +85,9 @@ def test_a_bad_parameter_gets_a_400_that_says_why(web, make_board):
         "top?at=teatime": "teatime",
         "top?at=1999-01-01": "retention",
         "top?segment=%FF": "segment must be UTF-8",
-        "top?period=" + quote("가" * 85): "가",
+        "top?period=" + quote("가" * 400): "가",
         "items/a%00b": "item must be UTF-8 text with no NUL",
-        "items/" + "x" * 257: "item is longer than 256 bytes",
+        "items/" + "x" * 16385: "item is longer than 16384 bytes",
         "items": "item is required",
     }.items():
         response = web.get(f"/api/boards/{name}/{path}")
