@@ -77,12 +77,14 @@ def test_a_join_of_many_relations_has_the_audiences_that_it_names(shop, session)
     given = "unnest(ARRAY[%(kr)s, %(us)s]) given"
     for rest in [
         f"{given} JOIN daily_metrics a ON a.board = given JOIN hourly_metrics m ON m.board = given",
-        f"""{given} JOIN daily_metrics a ON a.board = given JOIN hourly_metrics b USING (board, item)
-            JOIN daily_metrics m USING (board, item)""",
+        f"""{given} JOIN daily_metrics a ON a.board = given
+            JOIN hourly_metrics b USING (board, item) JOIN daily_metrics m USING (board, item)""",
         f"""{given} JOIN live l ON l.board = given AND l.period = 'day'
             LEFT JOIN daily_metrics m ON m.board = l.board AND m.item = l.item""",
-        "live JOIN daily_metrics m USING (board) WHERE period = 'day' AND board IN (%(kr)s, %(us)s)",
-        "live JOIN daily_metrics m USING (board) WHERE period = 'day' AND m.board IN (%(kr)s, %(us)s)",
+        """live JOIN daily_metrics m USING (board)
+           WHERE period = 'day' AND board IN (%(kr)s, %(us)s)""",
+        """live JOIN daily_metrics m USING (board)
+           WHERE period = 'day' AND m.board IN (%(kr)s, %(us)s)""",
     ]:
         rows = session.execute(f"SELECT m.board, m.lines FROM {rest}", names)
         assert sorted(rows) == [(names["kr"], 2), (names["us"], 1)], rest

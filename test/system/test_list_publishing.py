@@ -5,6 +5,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+
 from harness import List, assert_exact, wait_until
 from harness.board import stamp_of
 
@@ -14,7 +15,7 @@ def views(items):
 
 
 def test_quotients_round_exactly_at_halves_and_at_any_size(make_board):
-    """Only exact arithmetic can round these: most end in a half or have more digits than a double."""
+    """Only exact arithmetic rounds these: most end in a half or have more digits than a double."""
     board = make_board()
     board.add_topic()
     rng = random.Random(1)

@@ -40,8 +40,7 @@ stage_event(Staging *staging, Tally *tally, Model *model)
 	int hour = (int) random_between(0, random_bits(1) ? HOURS - 1 : FIRST_HOURLY + 1);
 	bool has_id = random_bits(1);
 	int64 value = (id % 3 == 0 ? id % 19 - 9 : 1) * MILLION;
-	Line line = {
-		{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, value, value, 7, id % 5 == 0};
+	Line line = {{&"abcdefghijklmnopqrstuvwxyz"[id % ITEMS], 1}, value, value, 7, id % 5 == 0};
 	Event event = {.id = {has_id ? (const char *) &id : NULL, sizeof(id)},
 	               .signal = &signals[id / ITEMS % 2],
 	               .at =

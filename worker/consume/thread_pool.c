@@ -105,7 +105,7 @@ pool_pack(ThreadPool *pool)
 	return packed;
 }
 
-/* A batch must leave room under the board's memory limit for committing it, and for all the rest. */
+/* A batch must leave room under the board's memory limit for its commit and for all the rest. */
 static Size
 counter_bytes(const ThreadPool *pool)
 {

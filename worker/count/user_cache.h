@@ -21,7 +21,8 @@ typedef struct UserLoad
 	int64 budget; /* the bytes that may still be read */
 	bool resumes; /* it also goes on with closed windows that an earlier load left unfinished */
 
-	/* NULL for all users. Otherwise forget the day before the first such load and after the last. */
+	/* NULL for all users. Otherwise forget the day before the first such load and after the last.
+	 */
 	const UserSet *wanted;
 } UserLoad;
 
