@@ -21,14 +21,11 @@ static List *fed_boards;    /* their workers have rows to fetch */
 static void
 commit_edits(void)
 {
-	ListCell *cell;
-
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	QueryScope scope = query_begin();
 
-	foreach (cell, edited_boards)
-		board_commit_edit(lfirst_int(cell));
+	boards_commit_edits(edited_boards);
 	query_end(scope);
 	PopActiveSnapshot();
 }

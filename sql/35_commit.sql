@@ -96,15 +96,13 @@ BEGIN
 END
 $$;
 
--- extension/changes.c calls this for each board that a transaction has changed, just before the
--- commit. Each statement sees all that the worker has committed, whatever the isolation level.
+-- Each statement here sees all that the worker has committed, whatever the isolation level.
 -- Counting waits meanwhile, so no step may wait for Kafka or for another user's transaction.
 CREATE FUNCTION ranking._commit_edit(board integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     step ranking._pending_step;
 BEGIN
-    PERFORM ranking._create_triggers(board);
     PERFORM ranking._lock_worker(board);
     IF NOT EXISTS (SELECT FROM ranking._board WHERE id = board) THEN
         PERFORM ranking._delete_board_data(board);
@@ -121,6 +119,16 @@ BEGIN
         PERFORM ranking._take_step(board, step.action, step.arguments);
     END LOOP;
     DELETE FROM ranking._pending_step WHERE board_id = board;
-    PERFORM ranking._drop_triggers(board);
+END
+$$;
+
+-- extension/changes.c calls this just before a commit, with the boards that the transaction has
+-- changed. Dropping a trigger locks its table against everyone, so that comes last.
+CREATE FUNCTION ranking._commit_edits(boards integer[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    PERFORM ranking._create_triggers(boards);
+    PERFORM ranking._commit_edit(board) FROM unnest(boards) board;
+    PERFORM ranking._drop_triggers(board) FROM unnest(boards) board;
 END
 $$;

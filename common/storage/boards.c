@@ -3,6 +3,7 @@
 
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -146,9 +147,16 @@ boards_unpaused(void)
 }
 
 void
-board_commit_edit(int32 id)
+boards_commit_edits(const List *ids)
 {
-	query_fresh("SELECT ranking._commit_edit($1)", ARG_INT32(id));
+	ArrayBuildState *array = initArrayResult(INT4OID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach (cell, ids)
+		accumArrayResult(array, Int32GetDatum(lfirst_int(cell)), false, INT4OID,
+		                 CurrentMemoryContext);
+	query_fresh("SELECT ranking._commit_edits($1)",
+	            ARG(INT4ARRAYOID, makeArrayResult(array, CurrentMemoryContext)));
 }
 
 static void

@@ -41,7 +41,7 @@ extern TimestampTz board_minutes_since(const Board *board);
 /* Returns the ids of the boards that are not paused, as a list of integers. */
 extern List *boards_unpaused(void);
 
-/* Just before a commit, takes the steps that a change to the board has put off. */
-extern void board_commit_edit(int32 id);
+/* Just before a commit, takes the steps that changes to these boards have put off. */
+extern void boards_commit_edits(const List *ids);
 
 #endif

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
+from json import dumps
 
 import psycopg
 import pytest
@@ -155,6 +156,44 @@ def test_adding_and_dropping_wait_for_a_writer_without_stopping_the_others(shop)
     assert shop.db.rows("SELECT FROM ranking._table_change") == []
     shop.db.execute("SELECT ranking.create_board('next', 'UTC'), ranking.drop_board('next')")
     assert shop.triggers() == []
+
+
+@pytest.mark.parametrize("boards", [1, 2])
+def test_waiting_for_one_table_does_not_hold_another(make_shop, boards):
+    """A checkout writes to both tables, while a migration adds them in one transaction."""
+    first, second = make_shop(), make_shop()
+    if boards == 1:
+        second.board = first.board
+    adding = "; ".join(
+        f"SELECT ranking.add_table_source('{shop.board.name}', '{shop.table}', '{dumps(MAPPING)}')"
+        for shop in (first, second)
+    )
+    waits = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND query = %s"
+    with first.db.connect() as admin, first.db.connect() as checkout, ThreadPoolExecutor() as pool:
+        checkout.execute(f"BEGIN; INSERT INTO {second.table} VALUES (1, 'mug', 2, 1)")
+        added = pool.submit(admin.execute, adding)
+        try:
+            wait_until(lambda: first.db.value(waits, adding), "a second attempt")
+            checkout.execute("SET lock_timeout = '5s'")
+            checkout.execute(f"INSERT INTO {first.table} VALUES (1, 'rug', 2, 1)")
+        finally:
+            checkout.execute("COMMIT")
+        added.result()
+    assert first.counted() | second.counted() == first.grouped() | second.grouped()
+
+
+def test_autovacuum_gives_way_to_a_new_source(shop, settings):
+    shop.run(
+        "ALTER TABLE {} SET (autovacuum_vacuum_cost_limit = 1, autovacuum_vacuum_cost_delay = 100)"
+    )
+    shop.insert(50000)
+    shop.db.execute("SELECT pg_stat_force_next_flush()")
+    settings.set("autovacuum_naptime", "1s")
+    vacuums = "SELECT count(*) FROM pg_stat_progress_vacuum WHERE relid = %s::regclass"
+    wait_until(lambda: shop.db.value(vacuums, shop.table), "autovacuum")
+    shop.db.execute("SET lock_timeout = '5s'")
+    shop.add(backfill=False)
+    assert len(shop.triggers()) == 1
 
 
 def test_a_locked_table_holds_up_nothing_else(followed):
