@@ -16,5 +16,5 @@ PG_FUNCTION_INFO_V1(ranking_try_lock_items);
 Datum
 ranking_try_lock_items(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(table_try_lock(extension_table("items")));
+	PG_RETURN_BOOL(table_try_lock(extension_table("items"), AccessShareLock));
 }

@@ -28,7 +28,7 @@ NullableDatum *
 item_names_load(const RankingList *list, const Text *items, int64 count)
 {
 	NullableDatum *names = palloc_extended(count * sizeof(NullableDatum), MCXT_ALLOC_HUGE);
-	bool readable = table_try_lock(extension_table("items"));
+	bool readable = table_try_lock(extension_table("items"), AccessShareLock);
 	Rows rows = readable ? read_names(list, items, count) : (Rows){0};
 
 	for (int64 i = 0; i < count; i++)

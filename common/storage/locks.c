@@ -37,11 +37,11 @@ lock_worker(int32 board_id)
 }
 
 bool
-table_try_lock(Oid table)
+table_try_lock(Oid table, LOCKMODE mode)
 {
 	ListCell *cell;
 
-	if (!ConditionalLockRelationOid(table, AccessShareLock))
+	if (!ConditionalLockRelationOid(table, mode))
 		return false;
 
 	Relation relation = table_open(table, NoLock);
@@ -49,7 +49,8 @@ table_try_lock(Oid table)
 
 	table_close(relation, NoLock);
 	foreach (cell, indexes)
-		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
+		if (!ConditionalLockRelationOid(lfirst_oid(cell), mode))
 			return false;
+	list_free(indexes);
 	return true;
 }

@@ -2,6 +2,8 @@
 #ifndef RANKING_LOCKS_H
 #define RANKING_LOCKS_H
 
+#include "storage/lockdefs.h"
+
 /* Keeps the extension from being dropped. Returns whether it is installed. */
 extern bool lock_extension(void);
 
@@ -11,7 +13,7 @@ extern bool lock_extension(void);
  */
 extern void lock_worker(int32 board_id);
 
-/* Locks a table and its indexes for reading, or returns false if that would mean waiting. */
-extern bool table_try_lock(Oid table);
+/* Locks a table and its indexes, or returns false if that would mean waiting. */
+extern bool table_try_lock(Oid table, LOCKMODE mode);
 
 #endif

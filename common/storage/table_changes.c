@@ -1,44 +1,17 @@
 /* Appends to ranking._table_change without SQL, and reads and deletes its rows. */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/array.h"
-#include "utils/rel.h"
 
 #include "common/storage/insert.h"
+#include "common/storage/locks.h"
 #include "common/storage/query.h"
 #include "common/storage/table_changes.h"
 
 #define FORMAT_VERSION 1
 #define READ_ENTRIES 2000
-
-static bool
-try_lock(Oid relation)
-{
-	return OidIsValid(relation) && ConditionalLockRelationOid(relation, RowExclusiveLock);
-}
-
-static bool
-try_lock_with_indexes(Oid table_id)
-{
-	ListCell *cell;
-
-	if (!try_lock(table_id))
-		return false;
-
-	Relation table = table_open(table_id, NoLock);
-	List *indexes = RelationGetIndexList(table);
-
-	table_close(table, NoLock);
-	foreach (cell, indexes)
-		if (!try_lock(lfirst_oid(cell)))
-			return false;
-	list_free(indexes);
-	return true;
-}
 
 static bytea *
 pack_keys(Text keys)
@@ -66,7 +39,7 @@ table_change_try_append(const TableChange *change)
 	Oid table = extension_table("_table_change");
 
 	/* The worker's search of the log relies on the table being locked before the id is drawn. */
-	if (!try_lock_with_indexes(table))
+	if (!OidIsValid(table) || !table_try_lock(table, RowExclusiveLock))
 		return false;
 
 	Inserter *log = inserter_open(table, columns, lengthof(columns));

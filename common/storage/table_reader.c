@@ -123,7 +123,7 @@ open_leaf(TableReader *reader, const TableLeaf *leaf)
 
 	if (*place != NULL)
 		return *place;
-	if (!table_try_lock(leaf->oid))
+	if (!table_try_lock(leaf->oid, AccessShareLock))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 		        errmsg("another transaction has locked it"));
 

@@ -190,21 +190,29 @@ column_of(HeapTuple row, Relation table, const char *name)
 	return isnull ? (Datum) 0 : value;
 }
 
-/* Returns the table of a source that is not dropped, or else InvalidOid. */
-static Oid
-followed_table(Relation sources, int32 source_id, int32 board_id)
+/*
+ * Returns the tables that a source follows, in any version of its row that is or may become
+ * current. An ordinary snapshot could give a serializable writer a conflict, and SnapshotSelf could
+ * miss both versions of a row whose update commits during the scan.
+ */
+static List *
+followed_tables(Relation sources, int32 source_id, int32 board_id)
 {
-	SysScanDesc scan = systable_beginscan(sources, InvalidOid, false, SnapshotSelf, 0, NULL);
-	Oid table = InvalidOid;
+	SnapshotData dirty;
+	List *tables = NIL;
 	HeapTuple row;
+
+	InitDirtySnapshot(dirty);
+
+	SysScanDesc scan = systable_beginscan(sources, InvalidOid, false, &dirty, 0, NULL);
 
 	while ((row = systable_getnext(scan)) != NULL)
 		if (DatumGetInt32(column_of(row, sources, "source_id")) == source_id &&
 		    DatumGetInt32(column_of(row, sources, "board_id")) == board_id &&
 		    column_of(row, sources, "dropped_at") == 0)
-			table = DatumGetObjectId(column_of(row, sources, "relation"));
+			tables = lappend_oid(tables, DatumGetObjectId(column_of(row, sources, "relation")));
 	systable_endscan(scan);
-	return table;
+	return tables;
 }
 
 TableFollowing
@@ -212,15 +220,17 @@ table_source_follows(int32 source_id, int32 board_id, Relation table)
 {
 	Oid sources_id = extension_table("_table_source");
 
-	if (!ConditionalLockRelationOid(sources_id, AccessShareLock))
+	if (!OidIsValid(sources_id) || !ConditionalLockRelationOid(sources_id, AccessShareLock))
 		return TABLE_PERHAPS_FOLLOWED;
 
 	Relation sources = table_open(sources_id, NoLock);
-	Oid followed = followed_table(sources, source_id, board_id);
+	List *followed = followed_tables(sources, source_id, board_id);
+	ListCell *cell;
 
 	table_close(sources, AccessShareLock);
-	return followed == RelationGetRelid(table) ||
-	               list_member_oid(get_partition_ancestors(RelationGetRelid(table)), followed)
-	           ? TABLE_FOLLOWED
-	           : TABLE_NOT_FOLLOWED;
+	foreach (cell,
+	         lcons_oid(RelationGetRelid(table), get_partition_ancestors(RelationGetRelid(table))))
+		if (list_member_oid(followed, lfirst_oid(cell)))
+			return TABLE_FOLLOWED;
+	return TABLE_NOT_FOLLOWED;
 }

@@ -70,7 +70,7 @@ typedef enum TableFollowing
 
 /*
  * Whether a source is of this table, or of one that it is a partition of, and is not dropped. It
- * needs no query scope, and sees what is committed whatever the isolation level.
+ * needs no query scope, and sees the latest changes whatever the isolation level.
  */
 extern TableFollowing table_source_follows(int32 source_id, int32 board_id, Relation table);
 

@@ -196,6 +196,26 @@ def test_autovacuum_gives_way_to_a_new_source(shop, settings):
     assert len(shop.triggers()) == 1
 
 
+def test_a_writer_outlives_a_renaming_of_the_schema(followed):
+    with followed.db.connect() as writer:
+        writer.execute("BEGIN; ALTER SCHEMA ranking RENAME TO other")
+        assert writer.execute(f"DELETE FROM {followed.table}").rowcount == 500
+        writer.execute("ROLLBACK")
+
+
+def test_a_trigger_on_another_table_feeds_no_source(shop, owner):
+    shop.insert(10)
+    shop.add(backfill=False)
+    shop.db.call("grant_access", owner)
+    trigger = "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = %s::regclass"
+    copied = shop.db.value(trigger, shop.table).replace(shop.table, "own")
+    shop.run(
+        f"""SET ROLE {owner}; CREATE TABLE own (id bigint PRIMARY KEY); {copied};
+            INSERT INTO own VALUES (1), (2); RESET ROLE"""
+    )
+    shop.assert_exact("false")
+
+
 def test_a_locked_table_holds_up_nothing_else(followed):
     board = followed.board
     board.call("pause")
