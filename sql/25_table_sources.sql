@@ -261,6 +261,10 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                   CASE WHEN dropped_at IS NULL THEN problem ELSE 'is no longer a source' END)
     FROM ranking._table_state
     WHERE board_id = board AND coalesce(dropped_at + interval '1 hour' >= since, problem IS NOT NULL)
+    UNION ALL
+    SELECT format('table %s was not restored', relation) FROM ranking._source
+    WHERE board_id = board AND relation IS NOT NULL
+      AND id NOT IN (SELECT source_id FROM ranking._table_source)
 $$;
 
 CREATE FUNCTION ranking._reread_tables(board integer, since timestamptz) RETURNS void
@@ -270,15 +274,16 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WHERE board_id = board
 $$;
 
--- An attribute reads the column of its name, and shows the values to every reader. So its caller
--- must be able to read that column. SECURITY DEFINER hides the caller, but not the session's role.
+-- An attribute reads the column of its name, which a transform may pass on, and shows the values to
+-- every reader. So its caller must be able to read that column. SECURITY DEFINER hides the caller,
+-- but not the session's role.
 CREATE FUNCTION ranking._check_attribute_columns(board integer, attribute text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     caller name := coalesce(nullif(current_setting('role'), 'none'), session_user);
     hidden regclass := (
         SELECT t.relation FROM ranking._table_source t
-        JOIN ranking._source s ON s.id = t.source_id AND NOT s.dropped AND s.transform IS NULL
+        JOIN ranking._source s ON s.id = t.source_id AND NOT s.dropped
         JOIN pg_attribute a ON attrelid = t.relation AND attname = attribute
         WHERE t.board_id = board AND NOT has_column_privilege(caller, attrelid, attnum, 'SELECT')
         LIMIT 1);

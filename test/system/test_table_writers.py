@@ -325,6 +325,15 @@ def test_the_caller_needs_rights_on_the_table(shop, owner):
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         shop.board.call("add_attribute", "email")
 
+    shop.run("RESET ROLE; CREATE FUNCTION {}_same(line jsonb) RETURNS jsonb RETURN line")
+    shop.board.call("alter_table_source", shop.table, transform=f"{shop.table}_same")
+    shop.db.execute(f"SET ROLE {owner}")
+    try:
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            shop.board.call("add_attribute", "email")
+    finally:
+        shop.run("RESET ROLE; DROP FUNCTION {}_same")
+
 
 def test_what_cannot_be_a_source_is_refused(make_shop):
     shop = make_shop(f"({COLUMNS})")
@@ -365,5 +374,7 @@ def test_a_source_that_a_restore_left_out_can_be_added_again(followed):
     followed.db.execute("DELETE FROM ranking._table_source")
     followed.run("DELETE FROM {} WHERE id < 50")
     assert "add_table_source" in board.wait_for_state("degraded").last_error
+    with pytest.raises(psycopg.Error, match="was not restored"):
+        board.call("replay", followed.days_ago(1))
     followed.add()
     followed.assert_exact()
