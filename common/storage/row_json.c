@@ -103,6 +103,12 @@ append_string(StringInfo out, Text string)
 	appendStringInfoCharMacro(out, '"');
 }
 
+static Text
+without_padding(Text padded)
+{
+	return (Text){padded.data, bpchartruelen(unconstify(char *, padded.data), padded.length)};
+}
+
 static void
 append_integer(StringInfo out, int64 value)
 {
@@ -208,6 +214,9 @@ append_value(StringInfo out, Datum value, ValueType *type)
 		case TEXTOID:
 		case VARCHAROID:
 			append_string(out, bytes_from_datum(value));
+			break;
+		case BPCHAROID:
+			append_string(out, without_padding(bytes_from_datum(value)));
 			break;
 		case JSONOID:
 		case JSONBOID:

@@ -2,9 +2,11 @@
 
 import random
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from decimal import Decimal
 
 import psycopg
 import pytest
@@ -332,6 +334,25 @@ def test_two_boards_and_a_table_of_refunds(make_shop):
     refunds.assert_exact()
     refunds.run("TRUNCATE {}")
     assert refunded() == 0
+
+
+def test_columns_of_an_older_schema(make_shop):
+    shop = make_shop(
+        """(id char(8) PRIMARY KEY, product_id char(12), price real, quantity smallint,
+            status char(10) DEFAULT 'paid', ordered_on date DEFAULT (now() AT TIME ZONE 'UTC'))"""
+    )
+    shop.run("INSERT INTO {} VALUES ('a', 'mug', 19.9, 2), ('b', 'rug', 5, 1)")
+    shop.add(
+        {
+            "signal": "order",
+            "at": "$.ordered_on",
+            "at_format": "YYYY-MM-DD",
+            "where": {"$.status": "paid"},
+        }
+    )
+    shop.board.sync()
+    shop.run("DELETE FROM {} WHERE id = 'b'")
+    assert shop.counted() == {(shop.days_ago(0), "mug", 1, 2, Decimal("39.8"))}
 
 
 def test_a_subscription_is_followed_from_its_initial_copy(shop, make_server, settings):
