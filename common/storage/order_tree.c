@@ -190,7 +190,7 @@ node_size(const Tree *tree, int32 node)
 
 static void merge_node(const Tree *tree, int32 node, uint64 max_bytes);
 
-/* To ask costs as much as to append, so below the root it is asked only now and then. */
+/* Measuring a node costs as much as appending to it, so only the root is measured every time. */
 static void
 merge_if_crowded(const Tree *tree, int32 node)
 {

@@ -336,6 +336,78 @@ def test_two_boards_and_a_table_of_refunds(make_shop):
     assert refunded() == 0
 
 
+@pytest.mark.parametrize("backfilled", [False, True])
+def test_the_refund_of_a_cancelled_order_takes_nothing(make_shop, backfilled):
+    orders, refunds = make_shop(), make_shop()
+    rows = f"""INSERT INTO {orders.table} VALUES (1, 'mug', 5, 10), (2, 'cancelled', 5, 10);
+               INSERT INTO {refunds.table} VALUES (1, 'mug', 5, 3), (2, 'cancelled', 5, 3)"""
+    if backfilled:
+        orders.run(rows)
+    mapping = MAPPING | {"order": "$.id"}
+    orders.add(mapping | {"where": {"$.product_id": {"not": "cancelled"}}})
+    orders.board.call("add_table_source", refunds.table, mapping | {"signal": "cancel"})
+    if not backfilled:
+        orders.run(rows)
+    orders.board.sync()
+    assert [row.item for row in orders.board.call("top")] == ["mug"]
+
+
+def test_an_order_that_is_deleted_during_a_replay_stays_known(make_shop):
+    orders, refunds = make_shop(), make_shop()
+    board = orders.board
+    for shop, signal in ((orders, "order"), (refunds, "cancel")):
+        shop.run("INSERT INTO {} VALUES (1, 'mug', 5, 3), (2, 'rug', 5, 3)")
+        board.call("add_table_source", shop.table, MAPPING | {"signal": signal, "order": "$.id"})
+    board.sync()
+    board.call("pause")
+    board.call("replay", orders.days_ago(1))
+    orders.run("DELETE FROM {} WHERE id = 2")
+    board.call("resume")
+    board.sync()
+    assert {(row.signal, row.item, row.quantity) for row in board.view("daily_metrics")} == {
+        ("order", "mug", 3),
+        ("cancel", "mug", 3),
+    }
+
+
+@pytest.mark.slow
+def test_orders_and_refunds_are_exact_whenever_the_worker_ends(make_shop):
+    orders, refunds = make_shop(), make_shop()
+    board = orders.board
+    orders.insert(20000, at="now() - g % 3 * interval '1 day'")
+    orders.add(MAPPING | {"order": "$.id"})
+    board.call("add_table_source", refunds.table, MAPPING | {"signal": "cancel", "order": "$.id"})
+    dice = random.Random(1)
+    for step, change in enumerate(
+        (
+            "UPDATE {0} SET quantity = 4 WHERE id % 3 = 0",
+            "INSERT INTO {1} SELECT g, g % 37, 1, 3 FROM generate_series(1, 20000, 2) g",
+            "VACUUM FULL {0}",
+            "SELECT ranking.replay('{2}', current_date - 1)",
+            "DELETE FROM {0} WHERE id % 5 = 0",
+            "CREATE TEMP TABLE kept ON COMMIT DROP AS SELECT * FROM {1} WHERE id > 5000;"
+            "TRUNCATE {1}; INSERT INTO {1} TABLE kept",
+        )
+    ):
+        orders.db.execute(change.format(orders.table, refunds.table, board.name))
+        time.sleep(dice.random() / 4)
+        board.restart_worker()
+        if step == 1:
+            board.sync()  # Every order has been seen before any is deleted.
+    orders.assert_exact()
+    refunded = orders.db.rows(
+        f"""SELECT (o.ordered_at AT TIME ZONE 'UTC')::date, o.product_id,
+                   sum(least(o.quantity, r.quantity)) AS quantity,
+                   sum(o.price * least(o.quantity, r.quantity)) AS amount
+            FROM {orders.table} o JOIN {refunds.table} r USING (id) GROUP BY 1, 2"""
+    )
+    assert {tuple(row) for row in refunded} == {
+        (row.day, row.item, row.quantity, row.amount)
+        for row in board.view("daily_metrics")
+        if row.signal == "cancel"
+    }
+
+
 def test_columns_of_an_older_schema(make_shop):
     shop = make_shop(
         """(id char(8) PRIMARY KEY, product_id char(12), price real, quantity smallint,

@@ -260,6 +260,17 @@ def assert_goes_on_counting(db, shop, till):
     assert (shop.status().counted, shop.status().duplicates) == (146, was.duplicates + 145)
     assert (till.status().counted, till.status().duplicates) == (37, 27)
     assert shop.call("retry_rejected") == [(1,)]
+
+    # Nothing is paired, so a cancellation counts on its own day.
+    sale = {"order_id": 1, "item": "lamp", "quantity": 2}
+    shop.call("record", sale | {"type": "order", "price": 5, "at": "2031-03-13T10:00Z"})
+    shop.call("record", sale | {"type": "cancel", "price": 4})
+    shop.sync()
+    lamp = [row for row in shop.view("daily_metrics") if row.item == "lamp"]
+    assert {(row.signal, row.day.day, row.lines) for row in lamp} == {
+        ("order", 13, 1),
+        ("cancel", 14, 1),
+    }
     for board in (shop, till):
         board.call("drop_board")
 

@@ -9,10 +9,10 @@
 #define MAX_BUFFER_BYTES (12 * 1024 * 1024)
 #define MAX_KEPT_ID_BYTES 48
 
-/* A shorter user is in many ids by chance, and tells nobody anything there. */
+/* A user's id that is shorter than this appears in many event ids by chance. */
 #define MIN_TELLING_USER_BYTES 4
 
-/* An id may be made of its user's among other things, and that part must not be stored. */
+/* An event's id may contain its user's id, which must not be stored. */
 static Text
 kept_id(Text id, Text user)
 {
@@ -124,6 +124,7 @@ change_of(const OrderBuffer *buffer, const RowMessage *message, const Event *eve
 	                    .is_read_again = origin->is_retry || origin->counts_from != DT_NOBEGIN,
 	                    .is_new = origin->is_new_row,
 	                    .only_if_known = message->only_if_known,
+	                    .is_emptied = event->emptied_signal != 0 && event->order.data != NULL,
 	                    .record_time =
 	                        origin->record_time != DT_NOBEGIN ? origin->record_time : buffer->now,
 	                    .version = {.has_number = event->has_version, .number = event->version}};
@@ -173,7 +174,9 @@ append_row_event(OrderBuffer *buffer, const RowMessage *message, const Event *ev
 	kept_event_append(&buffer->changes.row_events, &kept);
 }
 
-/* An ignored version counts nothing, but its order is known. That of a blocked user has a signal.
+/*
+ * An ignored version counts nothing, but its order is known. The decoder sets emptied_signal in the
+ * events that it ignores. Those that are ignored later, as for a blocked user, still have a signal.
  */
 static void
 append_emptied_order(OrderBuffer *buffer, const RowMessage *message, const Event *event)

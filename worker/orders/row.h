@@ -55,6 +55,7 @@ typedef struct RowChange
 	bool is_read_again; /* by a replay or a retry, so that later versions may be known already */
 	bool is_new;        /* the row is known not to be stored */
 	bool only_if_known;
+	bool is_emptied; /* the mapping ignores it, and it names an order */
 	TimestampTz record_time;
 	RowVersion version;
 } RowChange;

@@ -9,7 +9,8 @@ typedef struct RowWork
 {
 	Recount *recount;
 	ByteBuffer *ties;
-	ByteBuffer body; /* of the entry in hand */
+	ByteBuffer body;    /* of the entry in hand */
+	ByteBuffer emptied; /* the events of the row in hand, if keep_orders_named has made them */
 } RowWork;
 
 typedef struct SortedChange
@@ -235,6 +236,36 @@ leave_empty_orders(RowWork *work, Text events, Text latest)
 	}
 }
 
+/*
+ * A replay has taken the version of a table's row, which may be deleted before it is read again. So
+ * until then the row has a version that counts nothing, and still names the same orders.
+ */
+static void
+keep_orders_named(RowWork *work, Row *row, Text events)
+{
+	KeptEvent event;
+
+	work->emptied.length = 0;
+	for (Unpacker from = entries_open(events); kept_event_next(&from, &event); pfree(event.lines))
+	{
+		KeptEvent empty = empty_order(event.signal, event.order);
+
+		empty.from_row = empty.from_table = true;
+		if (event.has_order && event.reverses == 0)
+			kept_event_append(&work->emptied, &empty);
+	}
+	if (work->emptied.length > 0)
+		row->versions[row->version_count++] =
+			(RowVersion){.own_time = DT_NOBEGIN, .events = buffer_text(&work->emptied)};
+}
+
+/* A scan does not remember a cancelled order's row, but its refunds must still take nothing. */
+static bool
+makes_orders_known(const RowChange *change, bool is_stored)
+{
+	return change->action == ROW_SET && (is_stored || !change->only_if_known || change->is_emptied);
+}
+
 static void
 change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes, int count)
 {
@@ -252,9 +283,10 @@ change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes,
 		row_apply(&row, changes[i].change, recount->view.board->zone);
 	if (changes->change->action != ROW_REWIND)
 		leave_empty_orders(work, old.events, row_events(&row));
+	else if (row.from_table && row.version_count == 0)
+		keep_orders_named(work, &row, old.events);
 	for (int i = 0; i < count; i++)
-		if (changes[i].change->action == ROW_SET &&
-		    (stored != NULL || !changes[i].change->only_if_known))
+		if (makes_orders_known(changes[i].change, stored != NULL))
 			leave_empty_orders(work, changes[i].change->version.events, row_events(&row));
 
 	work->body.length = 0;
@@ -277,7 +309,7 @@ change_row(RowWork *work, const OrderEntry *stored, const SortedChange *changes,
 void
 rows_apply(Recount *recount, List *changes, ByteBuffer *ties)
 {
-	RowWork work = {recount, ties, {CurrentMemoryContext}};
+	RowWork work = {recount, ties, {CurrentMemoryContext}, {CurrentMemoryContext}};
 	ItemTable stored;
 
 	changes = spread_tombstones(recount, changes);

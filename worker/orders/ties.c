@@ -142,7 +142,7 @@ is_too_large(const Order *order)
 	return events > MAX_ORDER_EVENTS || lines > MAX_ORDER_LINES;
 }
 
-/* Another event of the order may have lent it its time, and have gone since. */
+/* An event may be kept for good only because of a table's row in its order, which may have gone. */
 static TimestampTz
 own_kept_from(const Recount *recount, const Member *member)
 {

@@ -87,6 +87,9 @@ tables_drain(Tables *tables, Counts *counts)
 	if (tables->feeds == NIL)
 		return;
 
+	/* A sweep sees only committed rows, so it goes first, or it could end without seeing some. */
+	foreach (cell, tables->feeds)
+		table_feed_sweep(lfirst(cell), tables->orders);
 	counter_set_limits(tables->counter, count_limits_now(tables->worker));
 	for (int fillings = 0; has_more && fillings < DRAIN_FILLINGS && clock_ms() < deadline_ms;)
 	{
@@ -100,8 +103,6 @@ tables_drain(Tables *tables, Counts *counts)
 		}
 	}
 	counter_take(tables->counter, counts);
-	foreach (cell, tables->feeds)
-		table_feed_sweep(lfirst(cell), tables->orders);
 	tables->drains++;
 }
 
