@@ -12,16 +12,23 @@
 #include "worker/memory.h"
 
 static int64
-share_of_total(const Worker *worker, int64 total)
+own_limit(void)
 {
-	int64 others[MAX_BOARDS];
-	int count = slots_memory_of_others(worker->slot, others);
+	return ranking_memory_limit > 0 ? ranking_memory_limit * MEGABYTE : PG_INT64_MAX;
+}
 
-	return fair_share(total, others, count);
+static int64
+share_of_total(const Worker *worker)
+{
+	int64 total = settings_total_memory();
+	int64 others[MAX_BOARDS];
+
+	return total > 0 ? fair_share(total, others, slots_memory_of_others(worker->slot, others))
+	                 : PG_INT64_MAX;
 }
 
 static void
-report_exhausted(Worker *worker, bool at_own_limit, int64 total)
+report_exhausted(Worker *worker, bool at_own_limit)
 {
 	if (at_own_limit)
 		trouble_report(
@@ -32,7 +39,7 @@ report_exhausted(Worker *worker, bool at_own_limit, int64 total)
 		trouble_report(
 			worker, TROUBLE_MEMORY,
 			"the board has stopped consuming because it is among the largest, and all boards together have a memory limit of %lld MB: raise ranking.total_memory_limit if the machine has room",
-			(long long) (total / MEGABYTE));
+			(long long) (settings_total_memory() / MEGABYTE));
 }
 
 int64
@@ -41,16 +48,20 @@ memory_used(void)
 	return (int64) MemoryContextMemAllocated(TopMemoryContext, true) + heap_bytes();
 }
 
+bool
+memory_is_short(const Worker *worker)
+{
+	return memory_used() > Min(own_limit(), share_of_total(worker));
+}
+
 void
 memory_check(Worker *worker, MemoryBudget *budget)
 {
 	int64 used = memory_used();
-	int64 own_limit = ranking_memory_limit > 0 ? ranking_memory_limit * MEGABYTE : PG_INT64_MAX;
-	int64 total = settings_total_memory();
-	int64 share = total > 0 ? share_of_total(worker, total) : PG_INT64_MAX;
+	int64 share = share_of_total(worker);
 
 	slot_set_memory(worker->slot, used);
-	budget->allowed = worker->memory_allowed = Min(own_limit, share);
+	budget->allowed = worker->memory_allowed = Min(own_limit(), share);
 	budget->exhausted = used > budget->allowed;
 	if (!budget->exhausted)
 	{
@@ -58,7 +69,7 @@ memory_check(Worker *worker, MemoryBudget *budget)
 		trouble_clear(worker, TROUBLE_MEMORY);
 		return;
 	}
-	report_exhausted(worker, own_limit <= share, total);
+	report_exhausted(worker, own_limit() <= share);
 
 	/*
 	 * A board that has stopped keeps its memory while smaller ones grow, so together they could go

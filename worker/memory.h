@@ -16,6 +16,9 @@ typedef struct MemoryBudget
 /* What the worker uses now. */
 extern int64 memory_used(void);
 
+/* Whether memory_check would now find the budget exhausted. */
+extern bool memory_is_short(const Worker *worker);
+
 /*
  * Measures the worker's memory and updates the budget and the board's status. Call it about ten
  * times a second, outside any transaction, since it may restart the worker to free memory.

@@ -176,8 +176,6 @@ report(Pipeline *pipeline)
 			(Work){true, people_progress(pipeline->people) + work[WORK_KAFKA].progress +
 		                     work[WORK_INBOX].progress + work[WORK_TABLES].progress};
 
-	if (!committer_has_journal(pipeline->committer))
-		people_trim(pipeline->people, pipeline->memory.exhausted);
 	memory_check(pipeline->worker, &pipeline->memory);
 	combination_limit_report(pipeline->combinations);
 	scoreboard_report(pipeline->scoreboard);
@@ -277,6 +275,22 @@ apply_journal(Pipeline *pipeline)
 {
 	if (committer_has_journal(pipeline->committer))
 		commit(pipeline, (CommitOptions){.must_apply = true});
+}
+
+/* The users of closed windows can be loaded again, so they are freed before the board would stop.
+ */
+static void
+trim_users(Pipeline *pipeline)
+{
+	bool is_short = memory_is_short(pipeline->worker);
+
+	if (is_short)
+	{
+		apply_journal(pipeline);
+		MemoryContextReset(pipeline->pass);
+	}
+	if (!committer_has_journal(pipeline->committer))
+		people_trim(pipeline->people, is_short);
 }
 
 static bool
@@ -554,7 +568,10 @@ pipeline_run(Worker *worker)
 		MemoryContextReset(pipeline.pass);
 		heed_signals(&pipeline);
 		if (clock_ms() >= pipeline.next_report_ms)
+		{
+			trim_users(&pipeline);
 			report(&pipeline);
+		}
 
 		bool busy = load_step(&pipeline);
 

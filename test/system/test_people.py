@@ -228,7 +228,10 @@ def test_counts_wait_for_a_large_day_s_users_and_survive_a_restart(shop):
     assert shop.in_redis("7d")[0][1] == 1505
 
 
-def test_late_events_count_in_a_day_whose_users_do_not_fit_in_memory(shop, stack, settings):
+@pytest.mark.parametrize("is_limited_at_first", [False, True])
+def test_events_count_in_a_closed_day_whose_users_do_not_fit_in_memory(
+    shop, stack, settings, is_limited_at_first
+):
     users, then = 200_000, shop.db.now() - DAY
 
     def send(kind, numbers):
@@ -241,14 +244,14 @@ def test_late_events_count_in_a_day_whose_users_do_not_fit_in_memory(shop, stack
         )
 
     shop.add_attribute("country")
+    shop.sync()
+    limit = wait_until(lambda: shop.status().memory_bytes, "the first measure") // MB + 10
+    logged = stack.postgres.watch_log()
+    if is_limited_at_first:
+        settings.set("ranking.memory_limit", limit)
     send("like", range(users))
     shop.sync()
-    shop.wait_for_compaction()
-    shop.restart_worker()
-    shop.sync()
-    idle = wait_until(lambda: shop.status().memory_bytes, "the first measure")
-    settings.set("ranking.memory_limit", idle // MB + 8)
-    logged = stack.postgres.watch_log()
+    settings.set("ranking.memory_limit", limit)
     for first in range(0, 20_000, 2000):
         send("like", range(users - 10_000 + first, users - 8000 + first))
         send("unlike", [first, first, first + 1])

@@ -16,9 +16,8 @@
 /* A sighting may have two keys, each in the wanted set and in those of three windows. */
 #define MEMORY_FOR_A_SIGHTING_BYTE 16
 
-/* The counts are read in one commit, which these keep short. */
+/* The counts are read in one commit, which this and MAX_PASS_COUNTS keep short. */
 #define MAX_PASS_BYTES (16 * MEGABYTE)
-#define MAX_PASS_COUNTS 4096
 
 static bool
 fits(const Board *board, Window day, int64 room)
@@ -28,15 +27,17 @@ fits(const Board *board, Window day, int64 room)
 }
 
 DayPass *
-day_pass_begin(const Worker *worker, Window day)
+day_pass_begin(const Worker *worker, Window day, int most)
 {
 	const Board *board = worker->board;
 	int64 room = worker->memory_allowed - memory_used();
 
-	if (day.end > clock_now() || fits(board, day, room))
+	if (day.end > clock_now() || (most == 0 && fits(board, day, room)))
 		return NULL;
+	if (most == 0)
+		most = MAX_PASS_COUNTS;
 
-	List *list = held_counts_list(board, day, MAX_PASS_COUNTS);
+	List *list = held_counts_list(board, day, most);
 	DayPass *pass = MemoryContextAllocZero(
 		TopMemoryContext, sizeof(DayPass) + list_length(list) * sizeof(HeldCounts));
 
@@ -51,7 +52,7 @@ day_pass_begin(const Worker *worker, Window day)
 		repeats_note_wanted(counts->sightings, &pass->wanted);
 		left -= counts->sightings.length + counts->chunk.length + counts->breakdown.length;
 	}
-	pass->is_last = pass->count == list_length(list) && pass->count < MAX_PASS_COUNTS;
+	pass->is_last = pass->count == list_length(list) && pass->count < most;
 	return pass;
 }
 

@@ -9,6 +9,8 @@
 #include "worker/count/user_set.h"
 #include "worker/worker.h"
 
+#define MAX_PASS_COUNTS 4096
+
 typedef struct DayPass
 {
 	UserSet wanted; /* as from repeats_note_wanted */
@@ -18,8 +20,12 @@ typedef struct DayPass
 	HeldCounts counts[FLEXIBLE_ARRAY_MEMBER];
 } DayPass;
 
-/* Returns NULL if the day is open, or if all its users fit in memory. It needs the worker lock. */
-extern DayPass *day_pass_begin(const Worker *worker, Window day);
+/*
+ * Returns NULL if the day is open, or if all its users fit in memory. Once memory has run short all
+ * the same, give the most counts that the pass may take, and until then 0. It needs the worker
+ * lock.
+ */
+extern DayPass *day_pass_begin(const Worker *worker, Window day, int most);
 extern void day_pass_free(DayPass *pass);
 
 #endif

@@ -39,6 +39,7 @@ struct People
 	bool is_in_day; /* the sweep has yet to finish sweep_day */
 	Window sweep_day;
 	DayPass *pass;            /* NULL unless the sweep is in a day whose users do not all fit */
+	int most_in_pass;         /* see day_pass_begin */
 	TimestampTz sweep_before; /* it has finished the days from here on */
 };
 
@@ -180,7 +181,10 @@ leave_day(People *people, bool is_finished)
 {
 	people->is_in_day = false;
 	if (is_finished)
+	{
 		people->sweep_before = people->sweep_day.start;
+		people->most_in_pass = 0;
+	}
 	if (people->pass == NULL)
 		return;
 	user_cache_forget(people->cache, people->sweep_day);
@@ -211,7 +215,7 @@ begin_day(People *people)
 	if (people->is_in_day)
 	{
 		people->sweep_day = window_at(board->zone, PERIOD_DAY, latest);
-		people->pass = day_pass_begin(people->worker, people->sweep_day);
+		people->pass = day_pass_begin(people->worker, people->sweep_day, people->most_in_pass);
 	}
 	else
 	{
@@ -304,15 +308,24 @@ people_met_demand(const People *people)
 	return !people->has_demand;
 }
 
+/* The sweep will begin its day again with less each time, so that it can't go round for ever. */
+static void
+shrink_sweep(People *people)
+{
+	if (people->pass != NULL && people->pass->count == 1)
+		return;
+	people->most_in_pass = people->pass != NULL ? people->pass->count / 2 : MAX_PASS_COUNTS;
+	leave_day(people, false);
+}
+
 void
 people_trim(People *people, bool memory_is_short)
 {
-	if (clock_ms() < people->next_trim_ms && !user_cache_is_full(people->cache))
+	if (clock_ms() < people->next_trim_ms && !memory_is_short && !user_cache_is_full(people->cache))
 		return;
 
-	/* The day no longer fits, so it is freed now and then swept in passes. */
-	if (memory_is_short && people->pass == NULL)
-		leave_day(people, false);
+	if (memory_is_short && people->is_in_day)
+		shrink_sweep(people);
 	user_cache_trim(people->cache, people->is_in_day ? people->sweep_day.start : DT_NOEND,
 	                memory_is_short);
 	people->next_trim_ms = clock_ms() + TRIM_MS;
