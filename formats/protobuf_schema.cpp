@@ -95,7 +95,7 @@ literal_of(const string &json)
 /* libprotobuf has checked that a name needs no escapes. */
 template <typename Name>
 string
-quoted(const Name &name)
+in_quotes(const Name &name)
 {
 	return '"' + string(name) + '"';
 }
@@ -403,7 +403,7 @@ struct Copier
 			const EnumValueDescriptor *value = type->FindValueByNumber(type->value(i)->number());
 			bool is_null = type->full_name() == "google.protobuf.NullValue";
 
-			symbols[i] = {value->number(), literal_of(is_null ? "null" : quoted(value->name()))};
+			symbols[i] = {value->number(), literal_of(is_null ? "null" : in_quotes(value->name()))};
 		}
 		std::sort(symbols, symbols + type->value_count(),
 		          [](const ProtoSymbol &a, const ProtoSymbol &b) { return a.number < b.number; });
@@ -438,11 +438,11 @@ struct Copier
 		copy.kind = kind_of(field);
 		copy.wire = WireType(internal::WireFormat::WireTypeForFieldType(field->type()));
 		copy.repeated = field->is_repeated();
-		copy.key = literal_of(quoted(field->name()) + ':');
+		copy.key = literal_of(in_quotes(field->name()) + ':');
 		copy.oneof = oneof != nullptr ? oneof->index() : NO_ONEOF;
 		if (oneof != nullptr)
 			copy.oneof_member =
-				literal_of(quoted(oneof->name()) + ':' + quoted(field->name()) + ',');
+				literal_of(in_quotes(oneof->name()) + ':' + in_quotes(field->name()) + ',');
 		copy.absence = absence_of(field, copy.kind);
 		if (copy.absence == ABSENCE_DEFAULT)
 			copy.default_bits = default_bits(field, copy.kind);
@@ -482,7 +482,7 @@ struct Copier
 	void define(const Descriptor *type, ProtoMessage *message)
 	{
 		message->name = literal_of(string(type->full_name())).json;
-		message->tag = literal_of("\"@type\":" + quoted(type->full_name()) + ',');
+		message->tag = literal_of("\"@type\":" + in_quotes(type->full_name()) + ',');
 		message->oneof_count = type->oneof_decl_count();
 		message->fields = allocate<ProtoField>(type->field_count());
 		for (int i = 0; i < type->field_count(); i++)

@@ -4,7 +4,8 @@
 #include "formats/compile.h"
 #include "formats/registry.h"
 
-extern const FormatsModule ranking_formats;
+/* From PostgreSQL 16 on, a module's symbols are hidden unless they are marked. */
+extern PGDLLEXPORT const FormatsModule ranking_formats;
 
 const FormatsModule ranking_formats = {.version = RANKING_VERSION,
                                        .compile = schema_compile,

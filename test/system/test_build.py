@@ -50,6 +50,13 @@ def test_avro_and_protobuf_are_left_out_without_their_libraries(make_on_a_bare_m
     assert run.returncode == 0 and "libprotobuf" in run.stdout and "formats/" not in run.stdout
 
 
+def test_avro_and_protobuf_are_left_out_if_the_compiler_cannot_see_their_headers(tmp_path):
+    """As with conda-forge's compiler, where pkg-config still finds the system's libraries."""
+    options = ["--always-make", "--dry-run", f"PG_CONFIG={PG_CONFIG}", f"CPPFLAGS=-I{tmp_path}"]
+    plan = output_of("make", "-C", ROOT, *options, f"CC=gcc --sysroot={tmp_path}", "all-formats")
+    assert "are left out" in plan and "formats/" not in plan
+
+
 def test_a_new_version_is_compiled_again(stack):
     """The library knows its version, and its workers wait until the extension has the same one."""
     plan = output_of("make", "-C", ROOT, "--dry-run", f"PG_CONFIG={PG_CONFIG}", "EXTVERSION=9.9")

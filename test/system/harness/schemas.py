@@ -23,7 +23,7 @@ def module_path():
 
 
 def has_module():
-    """Whether Avro and Protobuf are built. They are not with conda-forge's PostgreSQL."""
+    """Whether Avro and Protobuf are built."""
     return module_path().exists()
 
 
