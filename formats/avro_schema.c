@@ -115,11 +115,11 @@ make_room(AvroType *type, size_t count)
 	type->names = palloc(count * sizeof(Literal));
 }
 
-static const char *
+static char *
 full_name(const char *name, const char *space)
 {
 	if (strchr(name, '.') != NULL || *space == '\0')
-		return name + (*name == '.');
+		return pstrdup(name + (*name == '.'));
 	return psprintf("%s.%s", space, name);
 }
 
@@ -142,12 +142,15 @@ add_named(Compiler *compiler, const char *name)
 static AvroType *
 refer_to(Compiler *compiler, const char *name, const char *space)
 {
-	const char *full = full_name(name, space);
+	char *full = full_name(name, space);
 	AvroType *type = find_named(compiler, full);
 
 	if (type == NULL)
 		type = find_named(compiler, name);
-	return type != NULL ? type : add_named(compiler, full);
+	if (type == NULL)
+		type = add_named(compiler, full);
+	pfree(full);
+	return type;
 }
 
 static AvroType *

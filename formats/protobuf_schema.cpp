@@ -186,40 +186,57 @@ parse_part(string text)
 bool
 changes_reading(const UninterpretedOption &option)
 {
-	if (option.name_size() == 0 || option.has_aggregate_value() || option.name(0).is_extension())
+	if (option.name_size() == 0 || option.has_aggregate_value())
 		return false;
+	for (const UninterpretedOption::NamePart &part : option.name())
+		if (part.is_extension())
+			return false;
 
 	const string &name = option.name(0).name_part();
 
 	return name == "allow_alias" || name == "map_entry" || name == "features";
 }
 
+/* libprotobuf would compare each of these with every other, which can take minutes. */
+bool
+is_unread_declaration(const FieldDescriptor *field)
+{
+	return field->name() == "reserved_range" || field->name() == "extension_range" ||
+	       field->name() == "extension";
+}
+
 /*
- * Removes the options that don't change how messages are read, as they may need imports that are
- * missing. It also limits names, which libprotobuf repeats in the full name of all that they hold.
+ * Removes what does not change how messages are read; options may even need imports that are
+ * missing. It also limits full names, since libprotobuf spells one out for every field.
  */
 void
-prune(Message *message)
+prune(Message *message, size_t name_bytes)
 {
 	const Reflection *reflection = message->GetReflection();
 	std::vector<const FieldDescriptor *> fields;
 
+	/* These come in order of number, which has a name before all that it holds. */
 	reflection->ListFields(*message, &fields);
 	for (const FieldDescriptor *field : fields)
 	{
 		if ((field->name() == "name" || field->name() == "package") && !field->is_repeated() &&
-		    reflection->GetString(*message, field).size() > MAX_NAME_BYTES)
-			throw std::runtime_error("a name is longer than the limit of 500 bytes");
+		    (name_bytes += reflection->GetString(*message, field).size()) > MAX_NAME_BYTES)
+			throw std::runtime_error("a full name is longer than the limit of 500 bytes");
+		if (is_unread_declaration(field))
+		{
+			reflection->ClearField(message, field);
+			continue;
+		}
 		if (field->message_type() == nullptr)
 			continue;
 		if (!field->is_repeated())
-			prune(reflection->MutableMessage(message, field));
+			prune(reflection->MutableMessage(message, field), name_bytes);
 		for (int i = field->is_repeated() ? reflection->FieldSize(*message, field) : 0; i-- > 0;)
 		{
 			Message *element = reflection->MutableRepeatedMessage(message, field, i);
 
 			if (element->GetDescriptor() != UninterpretedOption::descriptor())
-				prune(element);
+				prune(element, name_bytes);
 			else if (!changes_reading(*static_cast<UninterpretedOption *>(element)))
 			{
 				reflection->SwapElements(message, field, i,
@@ -277,11 +294,13 @@ struct Loader
 
 		if (!begun.insert(name).second || !find(name, &file))
 			return;
+		if (file.dependency_size() > MAX_SCHEMA_PARTS)
+			throw std::runtime_error("a file has more than the limit of 256 imports");
 		for (const string &dependency : file.dependency())
 			load(dependency);
 		file.set_name(name);
 		file.clear_source_code_info();
-		prune(&file);
+		prune(&file, 0);
 		files.push_back(pool.BuildFileCollectingErrors(file, &errors));
 		if (files.back() == nullptr)
 			throw std::runtime_error(errors.first);

@@ -303,6 +303,8 @@ def test_a_damaged_schema_is_refused_with_its_cause(board):
         (given(PROTO3 + "message M { strnig a = 1; }"), "type strnig, which it does not define"),
         (given(PROTO3 + "message M { int32 a = 1; int32 b = 1; }"), "already been used"),
         (given("message M {" * 100_000), "30 levels"),
+        (given(PROTO3 + f"message {'M' * 200} {{" * 3 + "}" * 3), "500 bytes"),
+        (given("".join(f'import "{n}";' for n in range(300)) + "message M {}"), "256 imports"),
         (given(CHAIN) | {"format": "protobuf:N"}, "no message N"),
         (given(CHAIN) | {"schema": "???"}, "neither a .proto file nor a descriptor"),
         ({"format": "thrift"}, "invalid format"),
@@ -311,6 +313,15 @@ def test_a_damaged_schema_is_refused_with_its_cause(board):
         with pytest.raises(errors.InvalidParameterValue, match=words):
             board.call("add_source", "topic", **options)
     assert board.view("sources") == []
+
+
+@pytest.mark.parametrize("word", ["reserved", "extensions"])
+def test_what_a_protobuf_schema_sets_aside_is_not_checked(board, word):
+    """libprotobuf compares each range with every other, and can't be cancelled meanwhile."""
+    ranges = f"{word} {','.join(['7'] * 50_000)};"
+    schema = f'syntax = "proto2"; message M {{ optional int32 a = 1; {ranges} }}'
+    schema += "extend M { optional int32 b = 7; }"
+    assert as_json(board, b"\x08\2\x38\3", schema) == {"@type": "M", "a": 2}
 
 
 def test_a_source_counts_by_its_own_schema_and_retries_by_a_better_one(board):
