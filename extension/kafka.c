@@ -36,10 +36,7 @@ cluster_argument(FunctionCallInfo fcinfo, int position)
 Datum
 ranking_check_cluster(PG_FUNCTION_ARGS)
 {
-	const char *failure = kafka_check_cluster(cluster_argument(fcinfo, 0));
-
-	if (failure != NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s", failure));
+	kafka_require_cluster(cluster_argument(fcinfo, 0));
 	PG_RETURN_VOID();
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/formats/fetch.h"
 #include "common/formats/transcoder.h"
+#include "common/kafka/properties.h"
 #include "common/storage/boards.h"
 #include "common/storage/schemas.h"
 #include "common/storage/sources.h"
@@ -74,8 +75,11 @@ Message
 message_as_json(const Board *board, const Decoder *decoder, const Message *message,
                 FormatArguments arguments)
 {
-	SchemaSet *set = schema_set_create(arguments.format, arguments.schema,
-	                                   arguments.cluster != NULL ? arguments.cluster : "");
+	const char *cluster = arguments.cluster != NULL ? arguments.cluster : "";
+
+	kafka_require_cluster(cluster);
+
+	SchemaSet *set = schema_set_create(arguments.format, arguments.schema, cluster);
 
 	if (set == NULL)
 		return *message;

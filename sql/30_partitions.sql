@@ -36,7 +36,7 @@ CREATE FUNCTION ranking._check_logs(topic text, at timestamptz, stored ranking._
                    replaced boolean, topic_id text)
     AS 'MODULE_PATHNAME', 'ranking_check_logs' LANGUAGE c;
 
--- Raises an error if a cluster with a name has no file of properties.
+-- Raises an error if a cluster's name is malformed, or it has no file of properties.
 CREATE FUNCTION ranking._check_cluster(cluster text) RETURNS void
     AS 'MODULE_PATHNAME', 'ranking_check_cluster' LANGUAGE c;
 

@@ -99,10 +99,6 @@ BEGIN
         'topic', topic, topic COLLATE "C" ~ '^[a-zA-Z0-9._-]{1,249}$' AND topic NOT IN ('.', '..'),
         'Kafka allows up to 249 ASCII letters, digits, dots, hyphens and underscores.');
     cluster := coalesce(cluster, '');
-    PERFORM ranking._check_value(
-        'cluster', cluster, cluster COLLATE "C" ~ '^([a-zA-Z0-9][a-zA-Z0-9._-]{0,62})?$',
-        'Give the name of a file in ranking.kafka_cluster_directory, without .properties: up to 63 '
-        'ASCII letters, digits, dots, hyphens and underscores.');
     PERFORM ranking._check_cluster(cluster);
     mapping := coalesce(mapping, '{}');
     PERFORM ranking._check_mapping(board, mapping);

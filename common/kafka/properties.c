@@ -6,6 +6,7 @@
 
 #include "common/string.h"
 #include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
 #include "storage/fd.h"
 
 #include "common/base/files.h"
@@ -15,6 +16,9 @@
 
 /* Kafka's protocol gives a string a 16-bit length, and librdkafka copies values to the stack. */
 #define MAX_VALUE_BYTES PG_INT16_MAX
+
+#define MAX_CLUSTER_BYTES 63
+#define CLUSTER_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 typedef struct Property
 {
@@ -104,8 +108,8 @@ kafka_properties_name(const char *cluster)
 	return *cluster ? psprintf("cluster file %s.properties", cluster) : "ranking.kafka_config_file";
 }
 
-char *
-kafka_check_cluster(const char *cluster)
+static char *
+check_cluster_file(const char *cluster)
 {
 	struct stat file;
 
@@ -115,6 +119,27 @@ kafka_check_cluster(const char *cluster)
 			" (%s)",
 			cluster, cluster, *ranking_kafka_cluster_directory ? strerror(errno) : "it is not set");
 	return NULL;
+}
+
+/* The name becomes part of a path, which must stay within the directory. */
+void
+kafka_require_cluster(const char *cluster)
+{
+	size_t length = strspn(cluster, CLUSTER_CHARACTERS);
+
+	if (cluster[length] != '\0' || length > MAX_CLUSTER_BYTES || strspn(cluster, "._-") > 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("invalid cluster \"%.*s\"",
+		               pg_mbcliplen(cluster, (int) strlen(cluster), 2 * MAX_CLUSTER_BYTES),
+		               cluster),
+		        errhint("Give the name of a file in ranking.kafka_cluster_directory, without "
+		                ".properties: up to 63 ASCII letters, digits, dots, hyphens and "
+		                "underscores, with a letter or digit first."));
+
+	const char *failure = check_cluster_file(cluster);
+
+	if (failure != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s", failure));
 }
 
 bool
@@ -330,7 +355,7 @@ configure(const char *cluster, RegistryProperties *registry, char **failure)
 	/* librdkafka would log every retry from its threads. The metadata thread reports failures. */
 	rd_kafka_conf_set_log_cb(conf, NULL);
 
-	*failure = kafka_check_cluster(cluster);
+	*failure = check_cluster_file(cluster);
 	if (*failure == NULL)
 		*failure = apply_file(&draft);
 	if (*failure == NULL)

@@ -16,8 +16,8 @@ extern const char *kafka_properties_path(const char *cluster);
 /* What messages call that file. */
 extern const char *kafka_properties_name(const char *cluster);
 
-/* Returns NULL, or why a cluster with a name has no file. */
-extern char *kafka_check_cluster(const char *cluster);
+/* For a name that a user gives: raises an ERROR if it is malformed, or has no file. */
+extern void kafka_require_cluster(const char *cluster);
 
 /* How long a broker may hold a fetch, unless the file says otherwise. */
 #define DEFAULT_FETCH_WAIT_MS 100

@@ -45,6 +45,11 @@ def test_every_function_takes_the_cluster(make_board, describe, stack):
         board.call("add_source", topic, cluster="us")
     with pytest.raises(errors.InvalidParameterValue):
         board.call("add_source", topic, cluster="../eu")
+    for function in ("parse", "as_json"):
+        with pytest.raises(errors.InvalidParameterValue, match="invalid cluster"):
+            board.call(function, b"\0\0\0\0\1", cluster="./eu")
+        with pytest.raises(errors.UndefinedObject, match="us.properties"):
+            board.call(function, b"{}", cluster="us")
 
     def counted():
         board.sync()
