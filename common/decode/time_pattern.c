@@ -137,15 +137,23 @@ typedef struct Reading
 	int half_day; /* the hour at which it begins, or -1 */
 } Reading;
 
+/* Within the time of day a sign begins an offset, unless the pattern has a hyphen there. */
+static bool
+sign_begins_offset(const Token *separator, const Token *next)
+{
+	if (next == NULL)
+		return false;
+	return next->part == PART_ZONE || (next->part >= PART_MINUTE && next->part <= PART_FRACTION &&
+	                                   *separator->text.data != '-');
+}
+
 /*
  * Takes any separators, but not the sign of an offset. Two spaces beyond ASCII count too, since
  * locales put them before AM. There need be none, unless the digits of a number would run on.
  */
 static bool
-take_separators(Cursor *cursor, bool after_number, const Token *next)
+take_separators(Cursor *cursor, bool after_number, bool before_zone)
 {
-	bool before_zone = next != NULL && (next->part == PART_ZONE || next->part == PART_FRACTION);
-
 	if (after_number && cursor->at < cursor->end && is_digit(*cursor->at))
 		return false;
 	while (cursor->at < cursor->end && !(before_zone && at_sign(cursor)))
@@ -237,7 +245,8 @@ take_token(Cursor *cursor, const TimePattern *pattern, int index, Reading *readi
 		case PART_SEPARATOR:
 			break;
 	}
-	return take_separators(cursor, index > 0 && token[-1].digits > 0, next);
+	return take_separators(cursor, index > 0 && token[-1].digits > 0,
+	                       sign_begins_offset(token, next));
 }
 
 const char *

@@ -245,6 +245,7 @@ def php(date, kind, zone):
         ("2027-01-03T10:00:00Z", 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
         ("2027년 1월 3일 19시", "YYYY년 MM월 DD일 HH24시"),
         (2027010319, "YYYYMMDDHH24"),
+        ("2027-01-03-19-00-00-000", "YYYY-MM-DD-HH24-MI-SS-MS"),
     ],
 )
 def test_spellings_of_one_time(shop, written, at_format):
@@ -267,6 +268,8 @@ def test_spellings_of_one_time(shop, written, at_format):
         ("03/01/27", "DD/MM/YYYY", "does not match"),
         ("03/01/2027 19:00", "DD/MM/YYYY", "does not match"),
         ("03/01/2027", "DD/MM/YYYY HH24:MI", "does not match"),
+        ("2027-01-03 10:15 -05", "YYYY-MM-DD HH24:MI:SS", "does not match"),
+        ("2027-01-03T10:15-05:00", 'YYYY-MM-DD"T"HH24:MI:SS.MS', "does not match"),
         ("1112027", "DD/MM/YYYY", "does not match"),
         ("202713", "YYYYMMDD", "does not match"),
         ("13/01/2027", "MM/DD/YYYY", "not a real date"),
