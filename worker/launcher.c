@@ -117,9 +117,7 @@ is_due(const Child *child)
 static bool
 start(Child *child, BackgroundWorker *worker, Datum argument)
 {
-	worker->bgw_main_arg = argument;
-	worker->bgw_notify_pid = MyProcPid;
-	if (!RegisterDynamicBackgroundWorker(worker, &child->handle))
+	if (!process_start(worker, argument, &child->handle))
 		return false;
 
 	child->backoff_ms = Min(Max(child->backoff_ms * 2, FIRST_BACKOFF_MS), MAX_BACKOFF_MS);

@@ -1,12 +1,24 @@
-/* How the launcher, its scanners and the workers connect to a database. */
+/* How the extension's background processes are started, and connect to a database. */
 #include "postgres.h"
 
-#include "postmaster/bgworker.h"
+#include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 
+#include "common/storage/shared.h"
 #include "worker/process.h"
+
+bool
+process_start(BackgroundWorker *description, Datum argument, BackgroundWorkerHandle **handle)
+{
+	description->bgw_main_arg = argument;
+	description->bgw_notify_pid = MyProcPid;
+	if (RegisterDynamicBackgroundWorker(description, handle))
+		return true;
+	process_wanted_announce();
+	return false;
+}
 
 void
 process_connect(Oid database)

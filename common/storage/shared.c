@@ -1,6 +1,8 @@
 /* The table of board slots in shared memory. */
 #include "postgres.h"
 
+#include <stdatomic.h>
+
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
@@ -10,11 +12,15 @@
 #include "common/base/text.h"
 #include "common/storage/shared.h"
 
+/* Whoever waits for a process tries again within this time, so an older wish is out of date. */
+#define WANTED_MS 1500
+
 typedef struct SharedState
 {
 	LWLock *lock;
 	Latch *launcher;
-	Oid scanned; /* the database that was last scanned for boards */
+	Oid scanned;                     /* the database that was last scanned for boards */
+	_Atomic int64 process_wanted_ms; /* when a process last could not be started, or 0 */
 	int slots_in_use;
 	BoardSlot slots[MAX_BOARDS];
 } SharedState;
@@ -339,4 +345,19 @@ Oid
 scanner_last_database(void)
 {
 	return shared->scanned;
+}
+
+void
+process_wanted_announce(void)
+{
+	shared->process_wanted_ms = clock_ms();
+}
+
+bool
+process_wanted_take(void)
+{
+	int64 wanted_ms = shared->process_wanted_ms;
+
+	return wanted_ms != 0 && clock_ms() - wanted_ms < WANTED_MS &&
+	       atomic_compare_exchange_strong(&shared->process_wanted_ms, &wanted_ms, 0);
 }

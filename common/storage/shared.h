@@ -187,4 +187,11 @@ extern void launcher_wake(void);
 extern void scanner_announce(Oid database);
 extern Oid scanner_last_database(void);
 
+/*
+ * A process that finds none of max_worker_processes free announces that. The second function then
+ * returns true to one caller, which must end a process of its own to make room.
+ */
+extern void process_wanted_announce(void);
+extern bool process_wanted_take(void);
+
 #endif

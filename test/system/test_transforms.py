@@ -383,6 +383,29 @@ def test_a_source_waits_for_a_free_slot(make_server, stack, kafka, redis):
         board.drop()
 
 
+@pytest.mark.slow
+def test_transforms_share_the_slots_that_boards_leave(make_server, stack, kafka, redis):
+    """There is one slot to spare. The first transform would keep it for ever, as it is broken."""
+    slots = ("max_worker_processes = 3", "max_logical_replication_workers = 0")
+    with closing(install(make_server("postgres", *ranking_settings(stack), *slots))) as db:
+        broken, working, board = Sandbox(db), Sandbox(db), Board(db, kafka, redis)
+        broken.function(UNWRAP)
+        working.function(UNWRAP)
+        topics = broken.source(board), working.source(board)
+        broken.run("DROP FUNCTION f")
+        send_wrapped(board, topics[0], views(3))
+        wait_for_trouble(board, "does not exist")
+        send_wrapped(board, topics[1], views(4))
+        wait_until(lambda: board.status().counted == 4, "the second transform's turn")
+
+        other = Board(db, kafka, redis)
+        other.sync()
+        other.drop()
+        broken.function(UNWRAP)
+        assert_exact(board)
+        board.drop()
+
+
 def random_json(rng, depth=0):
     text = "".join(rng.choices('ab"\\/\n\t\x01 é한😀', k=rng.randrange(4)))
     scalars = [None, True, False, text, rng.randint(-(10**20), 10**20), rng.randrange(-9, 99999)]

@@ -11,12 +11,21 @@
 #include "common/base/background.h"
 #include "common/base/settings.h"
 #include "common/storage/sources.h"
+#include "worker/process.h"
 #include "worker/transform/channel.h"
 #include "worker/transform/transformer.h"
 
 /* An idle process gives its slot back after this long. */
 #define IDLE_MS 30000
 #define RESTART_MS 1000
+
+/*
+ * When slots are short, a process keeps its own for a turn, and is then not started again until
+ * those that wait have had time to take it. The turn begins at the first reply, so that even the
+ * slowest function gets something done in it.
+ */
+#define TURN_MS 3000
+#define GIVE_WAY_MS (2 * (int64) RESTART_MS)
 
 /* A process that is this much later than the time limit allows is shown as stuck. */
 #define LATE_MS 10000
@@ -47,6 +56,7 @@ struct Transformer
 	shm_mq_handle *requests;
 	shm_mq_handle *replies;
 	int64 next_start_ms;
+	int64 turn_ends_ms; /* PG_INT64_MAX until the process has replied */
 
 	char trouble[TROUBLE_BYTES];
 	bool is_unusable;
@@ -189,9 +199,8 @@ register_process(Transformer *transformer, dsm_segment *segment)
 {
 	BackgroundWorker process = background_process("ranking transform", "ranking_transform_main");
 
-	process.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
-	process.bgw_notify_pid = MyProcPid;
-	return RegisterDynamicBackgroundWorker(&process, &transformer->process);
+	return process_start(&process, UInt32GetDatum(dsm_segment_handle(segment)),
+	                     &transformer->process);
 }
 
 static void
@@ -209,6 +218,7 @@ start_process(Transformer *transformer)
 	}
 
 	transformer->segment = segment;
+	transformer->turn_ends_ms = PG_INT64_MAX;
 	transformer->progress_ms = transformer->wanted_ms = clock_ms();
 	transformer->requests =
 		shm_mq_attach((shm_mq *) channel_of(transformer)->requests, segment, transformer->process);
@@ -268,6 +278,7 @@ take_reply(Transformer *transformer, const ReplyHeader *header, Size length)
 	char cause[TROUBLE_BYTES];
 
 	transformer->progress_ms = clock_ms();
+	transformer->turn_ends_ms = Min(transformer->turn_ends_ms, clock_ms() + TURN_MS);
 	if (header->kind == REPLY_RESULTS)
 		take_results(transformer, body);
 	else if (header->kind == REPLY_LOCKED_OUT)
@@ -332,6 +343,16 @@ is_process_wanted(const Transformer *transformer)
 	return clock_ms() - transformer->wanted_ms < RESTART_MS;
 }
 
+/* A board's worker never gives up its slot, so boards get theirs and transforms share the rest. */
+static void
+give_way_if_asked(Transformer *transformer)
+{
+	if (clock_ms() < transformer->turn_ends_ms || !process_wanted_take())
+		return;
+	let_process_go(transformer);
+	transformer->next_start_ms = clock_ms() + GIVE_WAY_MS;
+}
+
 static bool
 step(Transformer *transformer)
 {
@@ -341,6 +362,8 @@ step(Transformer *transformer)
 		transformer->wanted_ms = clock_ms();
 	if (transformer->segment != NULL && !is_process_wanted(transformer))
 		let_process_go(transformer);
+	if (transformer->segment != NULL)
+		give_way_if_asked(transformer);
 	if (transformer->segment == NULL)
 		transformer->unfinished = free_released(transformer->unfinished);
 	if (transformer->unfinished == NIL)

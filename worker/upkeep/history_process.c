@@ -46,12 +46,12 @@ history_process_start(int32 board_id)
 		return NULL;
 	*(HistoryTask *) dsm_segment_address(process.segment) = (HistoryTask){
 		MyDatabaseId, board_id, {.error = "its process was stopped; see the server log"}};
-	description.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(process.segment));
 
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	HistoryProcess *started = NULL;
 
-	if (RegisterDynamicBackgroundWorker(&description, &process.handle))
+	if (process_start(&description, UInt32GetDatum(dsm_segment_handle(process.segment)),
+	                  &process.handle))
 		started = memcpy(palloc(sizeof(process)), &process, sizeof(process));
 	else
 		dsm_detach(process.segment);
