@@ -1,5 +1,5 @@
 /*
- * Hands payloads to the parser, and says what they are if they are not JSON.
+ * Hands payloads to the parser.
  *
  * Each start of the parser costs as much as reading a usual message. So a group of messages is
  * copied into one array and indexed together, and then walked one message at a time. A message is
@@ -13,6 +13,7 @@
 #include "common/decode/document.h"
 #include "common/decode/json_text.h"
 #include "common/decode/number.h"
+#include "common/decode/payload.h"
 
 /* A group and its index should stay in the processor's first cache. */
 #define GROUP_BYTES (12 * 1024)
@@ -24,76 +25,12 @@
 #define MAX_WALK_BYTES ((int64) 128 * 1024 * 1024)
 
 #define CACHE_LINE_BYTES 64
-#define CONFLUENT_PREFIX_BYTES 5
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ARRAY_END "0]"
 
 /* How many times over a document may have been encoded as a string. */
 #define MAX_ENCODINGS 4
 
-#define starts_with(text, prefix)                                                                  \
-	((text).length >= (int) sizeof(prefix) - 1 &&                                                  \
-	 memcmp((text).data, prefix, sizeof(prefix) - 1) == 0)
-
 StaticAssertDecl(JSON_MAX_ROWS >= MAX_MESSAGE_LINES, "every line must have a row");
-
-static inline Text
-text_after(Text text, int skipped)
-{
-	return (Text){text.data + skipped, text.length - skipped};
-}
-
-static inline Text
-without_mark(Text text)
-{
-	return starts_with(text, BYTE_ORDER_MARK) ? text_after(text, sizeof(BYTE_ORDER_MARK) - 1)
-	                                          : text;
-}
-
-/* The part of a payload from the first character of its JSON. */
-static inline Text
-json_of(Text payload)
-{
-	Text json = payload;
-
-	if (likely(starts_with(payload, "{")))
-		return payload;
-	if (payload.length > CONFLUENT_PREFIX_BYTES && payload.data[0] == '\0')
-		json = text_after(payload, CONFLUENT_PREFIX_BYTES);
-	json = without_mark(json);
-	while (starts_with(json, " ") || starts_with(json, "\t") || starts_with(json, "\r") ||
-	       starts_with(json, "\n"))
-		json = text_after(json, 1);
-	return json;
-}
-
-static bool
-looks_binary(Text text)
-{
-	for (int i = 0; i < text.length; i++)
-		if ((unsigned char) text.data[i] < ' ' && !is_blank(text.data[i]))
-			return true;
-	return false;
-}
-
-static const char *
-diagnose(Text payload, JsonStatus status)
-{
-	Text json = text_trim(json_of(payload));
-
-	if (status == JSON_TOO_DEEP)
-		return "the message is nested deeper than the limit of 64 levels";
-	if (starts_with(payload, "\xff\xfe") || starts_with(payload, "\xfe\xff") ||
-	    starts_with(payload, "{\0") || starts_with(payload, "\0{\0"))
-		return "the message is UTF-16, not JSON in UTF-8";
-	if (json.length == 0 && !looks_binary(payload))
-		return "the message is empty";
-	if (!starts_with(json, "{\"") && looks_binary(payload))
-		return "the message is not JSON but binary, such as Avro or Protobuf, which need schema.registry.url or the source's format and schema";
-	if (status == JSON_NOT_UTF8)
-		return "the message is not valid UTF-8";
-	return "the message is not valid JSON";
-}
 
 /*
  * Joins texts into an array and starts a parser on it. Sets where each begins, and the dummy too.
@@ -153,7 +90,7 @@ start_group(DocumentReader *reader, const Message *message, const Message *end)
 		if (count > 0 && message->payload.length > room)
 			break;
 		room -= message->payload.length;
-		texts[count++] = json_of(message->payload);
+		texts[count++] = payload_json(message->payload);
 	}
 	reader->group_end = reader->upcoming = message;
 	reader->group_failed = start_messages(reader, texts, count) != JSON_VALID;
@@ -253,7 +190,7 @@ read_lines(DocumentReader *reader, Text json, PathTree *tree, int batch_slot)
 static pg_noinline const char *
 read_alone(DocumentReader *reader, Text payload, PathTree *tree, int batch_slot)
 {
-	Text json = json_of(payload);
+	Text json = payload_json(payload);
 	JsonStatus status = start_messages(reader, &json, 1);
 
 	reader->group_failed = true;
@@ -261,7 +198,7 @@ read_alone(DocumentReader *reader, Text payload, PathTree *tree, int batch_slot)
 		status = walk_message(reader, tree);
 	if (status == JSON_VALID || read_lines(reader, json, tree, batch_slot))
 		return NULL;
-	return diagnose(payload, status);
+	return payload_diagnose(payload, status);
 }
 
 /*
@@ -329,8 +266,7 @@ walk_string(DocumentReader *reader, Value value, const Step *step, Value *row)
 {
 	for (int i = 0; i < MAX_ENCODINGS; i++)
 	{
-		/* Half a surrogate pair is handed on as an escape, to harm only the string that it is in.
-		 */
+		/* Half a surrogate pair is handed on as an escape, so it harms only its own string. */
 		if (value.kind == KIND_BAD_ESCAPE &&
 		    (!walk_text(reader, json_quote_surrogates(reader->walk.scratch, value_text(&value)),
 		                step, row, &value) ||

@@ -16,6 +16,7 @@
 
 #include "common/base/settings.h"
 #include "common/decode/encoding.h"
+#include "common/decode/payload.h"
 #include "common/transform/call.h"
 #include "common/transform/jsonb_reader.h"
 #include "common/transform/jsonb_writer.h"
@@ -79,9 +80,6 @@ add_result(Call *call, Datum datum, bool isnull)
 	if (call->json.len > 0)
 		appendStringInfoChar(&call->json, '\n');
 	jsonb_write(&call->json, result);
-	if (call->json.len > MAX_MESSAGE_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("its results for one message are larger than the limit of 8 MiB"));
 }
 
 static void
@@ -115,13 +113,15 @@ refuse_writes(void)
 }
 
 static Entry
-call_on_message(Call *call, Text json)
+call_on_message(Call *call, Text payload)
 {
-	List *values = jsonb_read_all(json);
+	Text json = payload_json(payload);
+	bool is_utf8 = json_is_utf8(json.data, json.length);
+	List *values = is_utf8 ? jsonb_read_all(json) : NIL;
 	ListCell *cell;
 
 	if (values == NIL)
-		return entry_of_fault("the message is not valid JSON");
+		return entry_of_fault(payload_diagnose(payload, is_utf8 ? JSON_MALFORMED : JSON_NOT_UTF8));
 
 	int settings = NewGUCNestLevel();
 

@@ -10,9 +10,8 @@
 #include "utils/jsonb.h"
 
 #include "common/decode/encoding.h"
+#include "common/decode/payload.h"
 #include "common/transform/jsonb_reader.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* The limits of numeric. */
 #define MAX_WHOLE_DIGITS 131072
@@ -23,10 +22,14 @@
 /* Room for this many members or elements is made at first, and then doubled. */
 #define FIRST_ROOM 8
 
+/* Two bytes of JSON can take hundreds as an array, so all that room is limited. */
+#define MAX_ROOM_BYTES ((Size) 128 * 1024 * 1024)
+
 typedef struct Reader
 {
 	const char *next;
 	const char *end;
+	Size room_bytes; /* made so far */
 } Reader;
 
 /* Returns NUL at the end. */
@@ -229,14 +232,20 @@ read_string(Reader *reader, JsonbValue *value)
 
 static bool read_value(Reader *reader, JsonbValue *value);
 
+/* Returns an array that has room for one more after count. */
 static inline void *
-make_room(void *array, int count, Size element_size)
+make_room(Reader *reader, void *array, int count, Size element_size)
 {
-	if (count == 0)
-		return palloc(FIRST_ROOM * element_size);
-	return count >= FIRST_ROOM && (count & (count - 1)) == 0
-	           ? repalloc(array, 2 * element_size * count)
-	           : array;
+	if (count != 0 && (count < FIRST_ROOM || (count & (count - 1)) != 0))
+		return array;
+
+	Size added = Max(count, FIRST_ROOM) * element_size;
+
+	if ((reader->room_bytes += added) > MAX_ROOM_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("the message has too many elements, and is past the limit of 128 MiB to "
+		               "parse"));
+	return count == 0 ? palloc(added) : repalloc(array, 2 * added);
 }
 
 static bool
@@ -249,7 +258,8 @@ read_array(Reader *reader, JsonbValue *array)
 	{
 		int count = array->val.array.nElems++;
 
-		array->val.array.elems = make_room(array->val.array.elems, count, sizeof(JsonbValue));
+		array->val.array.elems =
+			make_room(reader, array->val.array.elems, count, sizeof(JsonbValue));
 		if (!read_value(reader, &array->val.array.elems[count]))
 			return false;
 	} while (take_after_spaces(reader, ','));
@@ -307,7 +317,7 @@ read_object(Reader *reader, JsonbValue *object)
 		return true;
 	do
 	{
-		members = make_room(members, count, sizeof(JsonbPair));
+		members = make_room(reader, members, count, sizeof(JsonbPair));
 
 		JsonbPair *member = &members[count];
 
@@ -351,11 +361,11 @@ jsonb_read_all(Text json)
 	Reader reader = {json.data, json.data + json.length};
 	List *values = NIL;
 
-	take_word(&reader, BYTE_ORDER_MARK, strncmp);
 	while (reader.next < reader.end)
 	{
 		JsonbValue value;
 
+		take_word(&reader, BYTE_ORDER_MARK, strncmp);
 		if (!read_value(&reader, &value))
 			return NIL;
 

@@ -7,9 +7,9 @@
 #include "common/base/text.h"
 
 /*
- * Returns a Jsonb for each value in the message, in the current context, or NIL if it is not valid
- * JSON. A value that jsonb can't hold becomes null, and a member with such a name is left out. Call
- * encoding_prepare first.
+ * Returns a Jsonb for each value in a text of UTF-8, in the current context, or NIL if it is not
+ * valid JSON. A value that jsonb can't hold becomes null, and a member with such a name is left
+ * out. Call encoding_prepare first.
  */
 extern List *jsonb_read_all(Text json);
 

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
+#include "common/decode/message.h"
 #include "common/transform/jsonb_writer.h"
 
 /* The next of a container's children, whose data lie one after another. */
@@ -38,6 +39,15 @@ write_string(StringInfo json, const char *string, int length)
 }
 
 static inline void
+check_size(const StringInfoData *json)
+{
+	if (unlikely(json->len > MAX_MESSAGE_BYTES))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		        errmsg("its results for one message are larger than the limit of 8 MiB"));
+}
+
+/* The size is checked as the text grows, since a number such as 1e100000 is written in full. */
+static inline void
 write_next(StringInfo json, Cursor *cursor)
 {
 	JEntry entry = *cursor->entry++;
@@ -56,6 +66,7 @@ write_next(StringInfo json, Cursor *cursor)
 		appendStringInfoString(json, "null");
 	else
 		appendStringInfoString(json, JBE_ISBOOL_TRUE(entry) ? "true" : "false");
+	check_size(json);
 }
 
 /* An object has all its names first, and then its values in the same order. */
@@ -114,4 +125,5 @@ void
 jsonb_write(StringInfo json, const Jsonb *value)
 {
 	write_container(json, &value->root);
+	check_size(json);
 }

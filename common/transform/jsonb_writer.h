@@ -5,7 +5,7 @@
 #include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
-/* Appends the value on one line, in the database's encoding. */
+/* Appends the value on one line, in the database's encoding. Past 8 MiB in all, it is an ERROR. */
 extern void jsonb_write(StringInfo json, const Jsonb *value);
 
 #endif

@@ -7,6 +7,7 @@ import re
 import subprocess
 from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from psycopg import errors
@@ -437,9 +438,37 @@ def test_a_transform_is_given_what_a_cast_would_give(make_board, sandbox):
         message = f'\ufeff {{"given": {given}, "as": {json.dumps(expected)}}}\r\n'
         assert parsed(board, function, message)[0].item == "true", given
 
-    for broken in ["", "{", "[1,]", '{"a" 1}', "01", "1.", "tru", "nullx", r'"\x"', '"a', "{} x"]:
+    for broken in ["{", "[1,]", '{"a" 1}', "01", "1.", "tru", "nullx", r'"\x"', '"a', "{} x"]:
         assert parsed(board, function, broken)[0].reason == "the message is not valid JSON"
     assert "stack depth" in parsed(board, function, "[" * 1_000_000)[0].reason
+
+
+def test_a_payload_is_read_or_refused_as_it_is_with_no_transform(make_board, sandbox):
+    board = make_board(partitions=0)
+    function = sandbox.function("RETURN m;")
+    event = '{"type": "view", "items": [{"item": "mug"}, {"item": "café"}]}'
+    for payload, outcome in [
+        (b"\0\0\0\1\x2a" + event.encode(), "counted"),
+        (f"{event}\r\n".encode("utf-8-sig") * 2, "counted"),
+        (event.encode("latin-1"), "rejected"),
+        (event.encode("utf-16"), "rejected"),
+        (b"\0\0\0\0\1\x08view\x06mug", "rejected"),
+        (b" ", "rejected"),
+    ]:
+        rows = parsed(board, function, payload)
+        assert rows == board.call("parse", payload) and rows[0].outcome == outcome
+
+
+def test_a_small_message_cannot_take_much_memory(make_board, sandbox, stack, settings):
+    settings.set("ranking.transform_timeout", "1 min")
+    board = make_board(partitions=0)
+    function = sandbox.function("RETURN m;")
+    with closing(stack.database()) as db:
+        for element, count, words in [("1e130000", 5000, "8 MiB"), ("[[[[0]]]]", 500_000, "128")]:
+            message = f"[{','.join([element] * count)}]"
+            assert words in db.call("parse", board.name, message, transform=function)[0].reason
+        status = Path(f"/proc/{db.value('SELECT pg_backend_pid()')}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 500_000
 
 
 def test_results_reach_the_mapping_unchanged(make_board, sandbox):
