@@ -5,6 +5,8 @@
 #include "catalog/objectaddress.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/varlena.h"
@@ -16,6 +18,7 @@
 PG_FUNCTION_INFO_V1(ranking_call_on_table);
 PG_FUNCTION_INFO_V1(ranking_drop_table_source);
 PG_FUNCTION_INFO_V1(ranking_mapping_reads);
+PG_FUNCTION_INFO_V1(ranking_stray_path);
 
 extern Datum ranking_call_with_transform(PG_FUNCTION_ARGS);
 
@@ -82,4 +85,26 @@ ranking_mapping_reads(PG_FUNCTION_ARGS)
 	Decoder *decoder = decoder_create(board_argument(fcinfo), PG_GETARG_JSONB_P(1));
 
 	PG_RETURN_BOOL(decoder_reads_member(decoder, text_from_datum(PG_GETARG_DATUM(2))));
+}
+
+Datum
+ranking_stray_path(PG_FUNCTION_ARGS)
+{
+	Decoder *decoder = decoder_create(board_argument(fcinfo), PG_GETARG_JSONB_P(1));
+	Datum *names;
+	int count;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, -1, false, TYPALIGN_INT, &names, NULL,
+	                  &count);
+
+	Text *members = palloc(count * sizeof(Text));
+
+	for (int i = 0; i < count; i++)
+		members[i] = text_from_datum(names[i]);
+
+	const char *path = decoder_stray_path(decoder, members, count);
+
+	if (path == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(path));
 }

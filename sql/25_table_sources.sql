@@ -9,6 +9,10 @@ CREATE FUNCTION ranking._log_row() RETURNS trigger
 CREATE FUNCTION ranking._mapping_reads(board text, mapping jsonb, member text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'ranking_mapping_reads' LANGUAGE c STABLE STRICT;
 
+-- A path that the user wrote and that can find nothing in a message with only these members.
+CREATE FUNCTION ranking._stray_path(board text, mapping jsonb, members text[]) RETURNS text
+    AS 'MODULE_PATHNAME', 'ranking_stray_path' LANGUAGE c STABLE STRICT;
+
 -- The relations that hold a source's rows: the table itself, or its partitions. This reads only the
 -- catalogues, so it waits for no lock. If `version` changes, rows may have changed unseen.
 CREATE VIEW ranking._table_leaf AS
@@ -119,6 +123,18 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                  ORDER BY attnum)
 $$;
 
+-- A misspelt column would be absent from every row, and so cancelled rows might count, or all rows
+-- on one day.
+CREATE FUNCTION ranking._check_paths(board text, mapping jsonb, relation regclass) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ranking._require(
+        path IS NULL, format('path "%s" of the mapping reads no column of table %s', path, relation),
+        format('The columns that can be read are %s.', array_to_string(names, ', ')))
+    FROM (SELECT array_agg(attname::text ORDER BY attnum) FROM pg_attribute
+          WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'
+         ) columns (names), ranking._stray_path(board, mapping, names) path
+$$;
+
 -- Checks a source whose mapping has been stored, and points it at a table.
 CREATE FUNCTION ranking._follow_table(board text, source ranking._source, relation regclass)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -151,6 +167,9 @@ BEGIN
     IF unfit IS NOT NULL THEN
         RAISE 'cannot count the rows of %, because it %', relation, unfit
             USING ERRCODE = 'wrong_object_type';
+    END IF;
+    IF source.transform IS NULL THEN
+        PERFORM ranking._check_paths(board, source.mapping, relation);
     END IF;
     PERFORM ranking._at_commit(source.board_id, 'follow_table',
                                jsonb_build_object('source', source.id));

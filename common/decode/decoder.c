@@ -4,6 +4,7 @@
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/decode/events.h"
+#include "common/decode/path.h"
 #include "common/scoring/zone_data.h"
 
 #define NO_EVENTS "the array of events is empty"
@@ -481,4 +482,35 @@ decoder_reads_member(const Decoder *decoder, Text name)
 			if (text_equal((Text){step->name, (int) step->name_length}, name))
 				return true;
 	return false;
+}
+
+static bool
+is_among(Text name, const Text *names, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (text_equal(name, names[i]))
+			return true;
+	return false;
+}
+
+const char *
+decoder_stray_path(const Decoder *decoder, const Text *members, int count)
+{
+	const Mapping *mapping = &decoder->mapping;
+	bool has_lines =
+		mapping->fields[FIELD_ITEMS].written || is_among(text_of("items"), members, count);
+	ListCell *cell;
+
+	foreach (cell, mapping->layout.written_paths)
+	{
+		const Path *path = lfirst(cell);
+		bool may_read_element =
+			mapping_has(mapping, FIELD_EVENTS) || (has_lines && path->values[0] != path->values[1]);
+		bool reads_message = path->from_event ? !may_read_element : path->spelling[0] == '$';
+		Text name = reads_message ? path_first_name(in_utf8(path->spelling + 1)) : (Text){0};
+
+		if (name.data != NULL && !is_among(name, members, count))
+			return path->spelling;
+	}
+	return NULL;
 }

@@ -37,6 +37,12 @@ extern bool decoder_shares_rows(const Decoder *decoder);
 /* Whether any path begins with the message's member of this name, which is in UTF-8. */
 extern bool decoder_reads_member(const Decoder *decoder, Text name);
 
+/*
+ * Returns a path that the user wrote and that can find nothing in a message with only these
+ * members, or NULL if there is none.
+ */
+extern const char *decoder_stray_path(const Decoder *decoder, const Text *members, int count);
+
 /* Whether a record's key matters to it. */
 extern bool decoder_reads_key(const Decoder *decoder);
 

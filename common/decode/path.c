@@ -169,6 +169,16 @@ path_tree_add(PathTree *tree, Text steps)
 	return step;
 }
 
+Text
+path_first_name(Text steps)
+{
+	Text name = {0};
+
+	if (steps.length > 0 && steps.data[0] == '.')
+		read_name(steps.data + 1, steps.data + steps.length, &name);
+	return name;
+}
+
 const Value *
 path_tree_value(PathTree *tree, const char *steps)
 {

@@ -14,6 +14,9 @@ extern PathTree *path_tree_create(int most_steps);
 /* Adds steps such as .a."b c"[0], and returns the last, or NULL if they are malformed. */
 extern Step *path_tree_add(PathTree *tree, Text steps);
 
+/* The name that well-formed steps begin with. It is absent if they begin with none. */
+extern Text path_first_name(Text steps);
+
 /* Adds steps that are known to be well formed, and returns the last one's slot in the row. */
 extern const Value *path_tree_value(PathTree *tree, const char *steps);
 

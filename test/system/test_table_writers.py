@@ -139,8 +139,8 @@ def test_adding_and_dropping_wait_for_a_writer_without_stopping_the_others(shop)
             with shop.db.connect() as admin, pytest.raises(psycopg.Error, match="put a trigger"):
                 admin.execute("SET lock_timeout = '100ms'")
                 admin.execute(
-                    'SELECT ranking.add_table_source(%s, %s, \'{"at": "$.at"}\')',
-                    (shop.board.name, shop.table),
+                    "SELECT ranking.add_table_source(%s, %s, %s)",
+                    (shop.board.name, shop.table, dumps(MAPPING)),
                 )
             adding = pool.submit(shop.add)
             for _ in range(10):
@@ -360,11 +360,34 @@ def test_what_cannot_be_a_source_is_refused(make_shop):
     assert shop.board.view("sources") == []
 
 
+def test_a_path_must_begin_with_a_column(make_shop):
+    shop = make_shop(f'({COLUMNS}, "Käufe" jsonb, PRIMARY KEY (id))')
+    shop.insert(5)
+    with pytest.raises(psycopg.Error, match=r'path "\$.orderd_at" of the mapping reads no column'):
+        shop.add(MAPPING | {"at": "$.orderd_at"})
+    shop.add()
+    for mistake in (
+        {"where": {"$.staus": {"not": "cancelled"}}},
+        {"item": "@.sku"},
+        {"item": {"all": ["$.product_id", "$.sku.size"]}},
+        {"items": '$."Käufe"', "order": "@.sku"},
+    ):
+        with pytest.raises(psycopg.Error, match=r"(staus|sku).* reads no column"):
+            shop.board.call("alter_table_source", shop.table, MAPPING | mistake)
+    shop.assert_exact()
+
+    shop.run("""UPDATE {} SET "Käufe" = '[{{"sku": "mug"}}]'""")
+    for array in ("items", "events"):
+        mapping = MAPPING | {array: '$."Käufe"', "item": "@.sku", "id": "key"}
+        shop.board.call("alter_table_source", shop.table, mapping)
+        assert shop.counted() == {(shop.days_ago(0), "mug", 5, 5, 0)}
+
+
 def test_a_writer_still_gets_its_own_id_from_lastval(make_shop):
     """PHP's lastInsertId asks in this way, after the insert has committed."""
     shop = make_shop("(id serial PRIMARY KEY, product_id text)")
     shop.run("ALTER SEQUENCE {}_id_seq RESTART 987654321")
-    shop.add()
+    shop.add({"signal": "order"})
     shop.run("INSERT INTO {} (product_id) VALUES ('mug')")
     assert shop.db.value("SELECT lastval()") == 987654321
 
