@@ -90,13 +90,15 @@ COMMENT ON COLUMN ranking.table_sources.scanning IS 'Whether the worker is readi
 COMMENT ON COLUMN ranking.table_sources.error IS 'Why the source is stopped, and the cure';
 
 -- Finds a board's source for a table, dropped or not. Failing that, it finds one whose table had the
--- same name and is gone, so that a table that was made again does not count twice.
+-- same name and is gone, or a dropped one whose table has become a partition of this one. So a table
+-- that was made again or partitioned does not count twice.
 CREATE FUNCTION ranking._find_table_source(board integer, relation oid, name text)
 RETURNS ranking._source LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT s.* FROM ranking._source s LEFT JOIN ranking._table_state t ON t.source_id = s.id
     WHERE s.board_id = board
-      AND (t.relation = $2 OR t.is_gone IS NOT FALSE
-           AND $3 IN (s.relation, quote_ident((parse_ident(s.relation))[2])))
+      AND (t.relation = $2
+           OR t.is_gone IS NOT FALSE AND $3 IN (s.relation, quote_ident((parse_ident(s.relation))[2]))
+           OR s.dropped AND $2 IN (SELECT pg_partition_ancestors(t.relation)))
     ORDER BY t.relation = $2 DESC NULLS LAST, s.dropped LIMIT 1
 $$;
 
@@ -189,6 +191,26 @@ RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         'Name the column in the mapping, as in {"at": "$.created_at"}, or pass backfill => false.')
 $$;
 
+CREATE FUNCTION ranking._require_unread_table(board text, added regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    followed regclass := (
+        SELECT t.relation FROM ranking._table_source t JOIN ranking._board b ON b.id = t.board_id
+        WHERE b.name = board AND t.dropped_at IS NULL
+          AND (t.relation = added OR t.relation IN (SELECT pg_partition_ancestors(added))
+               OR added IN (SELECT pg_partition_ancestors(t.relation)))
+        LIMIT 1);
+BEGIN
+    IF followed IS NOT NULL THEN
+        RAISE 'board "%" already reads table %', board, followed USING ERRCODE = 'duplicate_object',
+            HINT = CASE WHEN followed = added THEN 'ranking.alter_table_source changes its mapping.'
+                        WHEN followed IN (SELECT pg_partition_ancestors(added))
+                        THEN 'That includes the rows of its partitions.'
+                        ELSE 'Drop that source first. Its partitioned table then takes its place.' END;
+    END IF;
+END
+$$;
+
 -- The body of add_table_source, which has checked the caller's rights on the table.
 CREATE FUNCTION ranking._add_table_source(board text, relation regclass, mapping jsonb,
                                           transform jsonb, backfill boolean) RETURNS void
@@ -200,11 +222,7 @@ DECLARE
     is_new boolean := source.id IS NULL;
 BEGIN
     PERFORM ranking._check_value('backfill', backfill, backfill IS NOT NULL, 'Give true or false.');
-    IF NOT source.dropped AND EXISTS (SELECT FROM ranking._table_source t
-                                      WHERE t.source_id = source.id AND t.relation = relation) THEN
-        RAISE 'board "%" already reads table %', board, relation USING ERRCODE = 'duplicate_object',
-            HINT = 'ranking.alter_table_source changes its mapping.';
-    END IF;
+    PERFORM ranking._require_unread_table(board, relation);
 
     INSERT INTO ranking._source (id, board_id, relation, mapping, transform, start, start_time)
     VALUES (coalesce(source.id, nextval('ranking._source_id_seq')), edited_board, relation::text,

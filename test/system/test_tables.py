@@ -4,7 +4,7 @@ import random
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import timedelta
 from decimal import Decimal
 
@@ -212,6 +212,30 @@ def test_arrays_records_and_json_are_read_and_casts_are_not(stack, db):
         other.call("pause", "c")
         other.execute("BEGIN; DELETE FROM t; SAVEPOINT s; DROP EXTENSION ranking; COMMIT")
         assert other.rows("SELECT FROM pg_trigger WHERE tgrelid = 't'::regclass") == []
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_table_that_becomes_a_partition_counts_once(shop, at_once):
+    shop.insert(50)
+    shop.add()
+    shop.board.sync()
+    shop.run(
+        f"""ALTER TABLE {{0}} RENAME TO {{0}}_old;
+            CREATE TABLE {{0}} ({COLUMNS}, PRIMARY KEY (id, ordered_at)) PARTITION BY RANGE (id);
+            ALTER TABLE {{0}}_old DROP CONSTRAINT {{0}}_pkey, ALTER ordered_at SET NOT NULL;
+            ALTER TABLE {{0}} ATTACH PARTITION {{0}}_old FOR VALUES FROM (0) TO (100);
+            CREATE TABLE {{0}}_new PARTITION OF {{0}} DEFAULT"""
+    )
+    with pytest.raises(psycopg.errors.DuplicateObject, match=f"reads table .*{shop.table}_old"):
+        shop.add()
+    with shop.db.connection.transaction() if at_once else nullcontext():
+        shop.board.call("drop_table_source", f"{shop.table}_old")
+        shop.add()
+    shop.assert_exact()
+    shop.run("UPDATE {0} SET id = id + 100 WHERE id > 40; UPDATE {0} SET quantity = 7")
+    shop.assert_exact()
+    with pytest.raises(psycopg.errors.DuplicateObject):
+        shop.board.call("add_table_source", f"{shop.table}_new", MAPPING)
 
 
 def test_partitions_come_and_go(make_shop, owner):
