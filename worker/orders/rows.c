@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 
+#include "common/storage/order_search.h"
 #include "worker/orders/rows.h"
 
 typedef struct RowWork

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "common/storage/order_search.h"
 #include "worker/orders/ties.h"
 
 /*
