@@ -314,6 +314,7 @@ def test_a_user_with_most_of_the_traffic_takes_little_memory_or_disk(shop, stack
 
 def test_a_blocked_user_is_ignored_and_replay_removes_the_past(shop):
     shop.send([event("view", "bot", "spam"), event("view", 42, "spam"), event("view", "ann")])
+    shop.send([event("order", "bot", order_id=1), event("cancel", None, order_id=1)])
     shop.sync()
     shop.block("bot", "42")
     shop.send([event("like", "bot", "spam"), event("like", 42, "spam"), event("like", None)])
@@ -325,6 +326,35 @@ def test_a_blocked_user_is_ignored_and_replay_removes_the_past(shop):
     shop.oracle.forget_blocked(shop.db.now() - DAY)
     assert_exact(shop)
     assert shop.top() == [(1, "mug", 0.3)]
+
+
+@pytest.mark.parametrize("mapping", [{}, {"row": "$.id"}])
+def test_the_refunds_of_a_blocked_user_s_orders_take_nothing(shop, mapping):
+    def place(user, number):
+        shop.produce([event("order", user, order_id=number, id=number)], topic=orders)
+
+    def cancel(number):
+        shop.produce([event("cancel", None, order_id=number)])
+
+    orders = shop.add_topic(partitions=1, mapping=mapping)
+    place("ann", 1)
+    place("bot", 2)
+    cancel(2)
+    assert people(shop) == {"order": 2, "cancel": 1}
+    shop.block("bot")
+    shop.call("replay", shop.db.now().date())
+    cancel(3)
+    shop.sync()
+    place("bot", 3)
+    place("bot", 4)
+    shop.sync()
+    cancel(4)
+    assert people(shop) == {"order": 1}
+    assert shop.top() == [(1, "mug", 0.7)]
+
+    shop.db.execute("DELETE FROM ranking.blocked_users WHERE board = %s", shop.name)
+    shop.call("replay", shop.db.now().date())
+    assert people(shop) == {"order": 2, "cancel": 1}
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,21 @@ note_miss(Counter *counter, SourceCounter *source, const Origin *origin, const E
 		*(event->outcome == OUTCOME_IGNORED ? &counter->ignored : &counter->rejected) += 1;
 }
 
-/* A blocked user's event is ignored. That says nothing against the mapping, so it is no miss. */
+/*
+ * A blocked user's event is ignored. That says nothing against the mapping, so it is no miss. An
+ * order stays known, since its refunds may not name the user and would then count against its
+ * items.
+ */
+static pg_noinline void
+ignore_blocked(Counter *counter, SourceCounter *source, Event *event)
+{
+	event->outcome = OUTCOME_IGNORED;
+	event->reason = "its user is in ranking.blocked_users";
+	source->misses -= !source->is_table;
+	if (!source->reads_rows && event->order.data != NULL && event->signal->reverses == 0)
+		order_buffer_add_empty(&counter->staging.orders, event);
+}
+
 static inline void
 check_user(Counter *counter, SourceCounter *source, Event *event)
 {
@@ -181,11 +195,7 @@ check_user(Counter *counter, SourceCounter *source, Event *event)
 
 	if (counter->blocked != NULL && user != NO_USER &&
 	    blocked_users_include(counter->blocked, user))
-	{
-		event->outcome = OUTCOME_IGNORED;
-		event->reason = "its user is in ranking.blocked_users";
-		source->misses -= !source->is_table;
-	}
+		ignore_blocked(counter, source, event);
 	else
 		user_shares_note(&source->users, user);
 }

@@ -59,6 +59,17 @@ kept_event_of(const OrderBuffer *buffer, const Event *event,
 	return kept;
 }
 
+static void
+append_entry(OrderBuffer *buffer, ByteBuffer *entries, const KeptEvent *kept)
+{
+	buffer->body.length = 0;
+	kept_event_append(&buffer->body, kept);
+	entry_append(entries, &(OrderEntry){.key = kept->order,
+	                                    .kind = kept_event_kind(kept),
+	                                    .kept_from = buffer->now,
+	                                    .body = buffer_text(&buffer->body)});
+}
+
 uint32
 order_buffer_stage(OrderBuffer *buffer, const Event *event)
 {
@@ -67,13 +78,19 @@ order_buffer_stage(OrderBuffer *buffer, const Event *event)
 	uint32 start = buffer->staged.length;
 
 	Assert(kept.has_order && !kept.from_row);
-	buffer->body.length = 0;
-	kept_event_append(&buffer->body, &kept);
-	entry_append(&buffer->staged, &(OrderEntry){.key = kept.order,
-	                                            .kind = kept_event_kind(&kept),
-	                                            .kept_from = buffer->now,
-	                                            .body = buffer_text(&buffer->body)});
+	append_entry(buffer, &buffer->staged, &kept);
 	return buffer->staged.length - start;
+}
+
+void
+order_buffer_add_empty(OrderBuffer *buffer, const Event *event)
+{
+	KeptEvent empty =
+		empty_order(event->signal->id, order_key_of(event->order, 0, buffer->board->id_seed));
+
+	/* With its own time, it is forgotten by a replay that reads it again. */
+	empty.at = event->at;
+	append_entry(buffer, &buffer->changes.entries, &empty);
 }
 
 void

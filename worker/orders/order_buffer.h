@@ -38,6 +38,9 @@ typedef struct OrderBuffer
 /* For an event that has an order and is no row. Returns the size of its entry. */
 extern uint32 order_buffer_stage(OrderBuffer *buffer, const Event *event);
 
+/* For an order that is no row and counts nothing, so that its reversals take nothing either. */
+extern void order_buffer_add_empty(OrderBuffer *buffer, const Event *event);
+
 /* Keeps or drops the first staged entry. */
 extern void order_buffer_settle(OrderBuffer *buffer, uint32 bytes, bool keeps);
 

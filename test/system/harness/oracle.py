@@ -166,6 +166,7 @@ class Oracle(ListOracle):
         event_id = text_at(event, "event_id", "eventId")
         read, entries = self._read(event, signal, timestamp, event_id)
         if user_of(event) in self.blocked:
+            self._keep_order_known(read)
             return "ignored"
         if event_id is not None:
             identity = (event_id, signal, *sorted(entry.item for entry in entries))
@@ -211,12 +212,18 @@ class Oracle(ListOracle):
 
     def forget_blocked(self, since):
         """What a replay from that time changes."""
-        self.events = [
-            event
-            for event in self.events
-            if event.at < since or user_of(event.fields) not in self.blocked
-        ]
+        events, self.events = self.events, []
+        for event in events:
+            if event.at < since or user_of(event.fields) not in self.blocked:
+                self.events.append(event)
+            else:
+                self._keep_order_known(event)
         self.forget_results()
+
+    def _keep_order_known(self, ignored):
+        if ignored.tie and not self.signals[ignored.signal].reverses:
+            self.rows.orders.add((ignored.tie.order, ignored.signal))
+            self.forget_results()
 
     def add_totals(self, at, totals, audience=None):
         """Counts ((item, signal), (lines, total)) pairs that are known to hold no duplicates."""
