@@ -216,6 +216,8 @@ apply_logical_type(Compiler *compiler, const json_t *json, AvroType *type)
 		return type;
 	else if (strcmp(name, "uuid") == 0 && type->size == 16)
 		type->kind = AVRO_UUID;
+	else if (strcmp(name, "big-decimal") == 0 && type->size == NOT_FIXED)
+		type->kind = AVRO_BIG_DECIMAL;
 	else if (strcmp(name, "decimal") == 0)
 	{
 		type->kind = AVRO_DECIMAL;

@@ -144,6 +144,19 @@ write_from_long(JsonWriter *writer, const AvroType *type, Wire *wire)
 	return true;
 }
 
+/* Its bytes hold the digits and then the scale, each in Avro's own encoding. */
+static bool
+write_big_decimal(JsonWriter *writer, Wire wire)
+{
+	Text digits;
+	int64 scale;
+
+	if (!read_bytes(&wire, NOT_FIXED, &digits) || !wire_zigzag(&wire, &scale) ||
+	    wire.at != wire.end)
+		return writer_fail(writer, "a big-decimal is malformed");
+	return write_decimal(writer, digits, scale);
+}
+
 static bool
 write_from_bytes(JsonWriter *writer, const AvroType *type, Wire *wire)
 {
@@ -153,6 +166,8 @@ write_from_bytes(JsonWriter *writer, const AvroType *type, Wire *wire)
 		return fail_short(writer);
 	if (type->kind == AVRO_DECIMAL)
 		return write_decimal(writer, bytes, type->scale);
+	if (type->kind == AVRO_BIG_DECIMAL)
+		return write_big_decimal(writer, wire_of(bytes));
 	if (type->kind == AVRO_UUID)
 		write_uuid(writer, bytes.data);
 	else
@@ -194,6 +209,7 @@ write_value(JsonWriter *writer, const AvroType *type, Wire *wire)
 			return write_from_bits(writer, type->kind, wire);
 		case AVRO_BYTES:
 		case AVRO_DECIMAL:
+		case AVRO_BIG_DECIMAL:
 		case AVRO_UUID:
 			return write_from_bytes(writer, type, wire);
 		case AVRO_RECORD:

@@ -60,8 +60,9 @@ typedef enum AvroKind
 	AVRO_MAP,
 	AVRO_UNION,
 
-	/* The logical types. The first two lie in bytes or a fixed, and the rest in a long. */
+	/* The logical types. The first three lie in bytes or a fixed, and the rest in a long. */
 	AVRO_DECIMAL,
+	AVRO_BIG_DECIMAL,
 	AVRO_UUID,
 	AVRO_DATE,
 	AVRO_TIME,
