@@ -246,6 +246,21 @@ def test_past_the_limit_a_new_combination_counts_on_the_whole_board_only(shop):
     assert lines_of(korea) == lines_of(shop) and warnings == []
 
 
+def test_what_the_limit_turned_away_is_not_taken_back_from_an_audience(shop):
+    shop.set_signal("order", 0.7, people=True)
+    shop.add_attribute("session")
+    send_sessions(shop, range(LIMIT))
+    order = {"type": "order", "item": "mug", "user": "ann", "country": "US", "session": "late"}
+    shop.produce([order | {"order_id": 1}])
+    shop.sync()
+    shop.drop_attribute("session")
+    shop.produce([order | {"order_id": 2}, {"type": "cancel", "order_id": 1}])
+    shop.sync()
+    rows = Audience(shop, "country=US").view("daily_metrics")
+    assert [(row.signal, row.lines, row.people) for row in rows] == [("order", 1, 1)]
+    shop.wait_for_state("running")
+
+
 def test_the_settings_that_name_attributes_are_checked(shop):
     shop.alter(audiences=["country", "country, age", "age,country"])
     korean = List(shop, audience="country=%4BR,age=2|1", audiences=["age"])

@@ -180,6 +180,17 @@ note_overflow(CombinationLimit *limit, TimestampTz day)
 	combination_limit_report(limit);
 }
 
+/*
+ * Dropping an attribute makes room, but not for the combinations that were turned away with it.
+ * Refunds and changed rows bring those again, and would take back what was never counted.
+ */
+static bool
+has_room(const DayCombinations *day, Text combination)
+{
+	return day->stored < MAX_DAY_COMBINATIONS ||
+	       (day->current < MAX_DAY_COMBINATIONS && combination_is_current(day->board, combination));
+}
+
 /* Returns whether it removed any part. Those that stay are moved up within the same memory. */
 static bool
 admit_parts(DayCombinations *day, Text *breakdown, ByteBuffer *added)
@@ -192,7 +203,7 @@ admit_parts(DayCombinations *day, Text *breakdown, ByteBuffer *added)
 	{
 		if (known_lookup(day->known, item_hash(part.combination)) == NULL)
 		{
-			if (day->current >= MAX_DAY_COMBINATIONS)
+			if (!has_room(day, part.combination))
 				continue;
 			remember(part.combination, day);
 			combinations_append(added, part.combination);
@@ -217,7 +228,7 @@ admit(CombinationLimit *limit, WindowCounts *counts)
 	if (added.length > 0)
 		combinations_save(board, day->start, known_before, buffer_text(&added));
 	array_free(added.context, added.data);
-	if (overflows)
+	if (overflows && day->current >= MAX_DAY_COMBINATIONS)
 		note_overflow(limit, day->start);
 }
 
@@ -252,7 +263,7 @@ combination_limit_full_day(CombinationLimit *limit, TimestampTz day)
 
 	DayCombinations *found = find_day(limit, day);
 
-	return found->current >= MAX_DAY_COMBINATIONS ? found : NULL;
+	return found->stored >= MAX_DAY_COMBINATIONS ? found : NULL;
 }
 
 bool

@@ -22,7 +22,7 @@ extern CombinationLimit *combination_limit_create(Worker *worker);
 extern void combination_limit_apply(CombinationLimit *limit, Batch *batch);
 
 /*
- * In the same transaction: returns NULL if the day has room for more combinations. Otherwise the
+ * In the same transaction: returns NULL if the day has never been full. Otherwise the
  * result is for combination_is_admitted, until the next call.
  */
 extern void *combination_limit_full_day(CombinationLimit *limit, TimestampTz day);
