@@ -143,6 +143,30 @@ slots_extra_threads(void)
 	return count;
 }
 
+static bool
+awaits_worker(BoardSlot *slot)
+{
+	SpinLockAcquire(&slot->mutex);
+
+	const char *trouble = slot->troubles[TROUBLE_WORKER];
+	bool awaits = slot->pid == 0 && (trouble[0] == '\0' || strcmp(trouble, NO_WORKER_SLOT) == 0);
+
+	SpinLockRelease(&slot->mutex);
+	return awaits;
+}
+
+bool
+slots_await_workers(void)
+{
+	bool found = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = 0; i < shared->slots_in_use && !found; i++)
+		found = OidIsValid(shared->slots[i].database) && awaits_worker(&shared->slots[i]);
+	LWLockRelease(shared->lock);
+	return found;
+}
+
 static BoardSlot *
 take_free_slot(int32 board_id)
 {

@@ -168,6 +168,9 @@ extern int slots_memory_of_others(const BoardSlot *slot, int64 bytes[MAX_BOARDS]
 /* The sum of extra_threads over all boards. */
 extern int slots_extra_threads(void);
 
+/* Whether some board lacks a worker, for no other reason than that none has been started yet. */
+extern bool slots_await_workers(void);
+
 /* Starts a worker for a board of this database, or has the running one look for changes to it. */
 extern void slot_request(int32 board_id);
 

@@ -1,15 +1,18 @@
 """hourly_top and daily_top: who writes them, when they are rewritten, and when they are not."""
 
 import math
+import os
 import random
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 
 import psycopg
 import pytest
 
-from harness import Board, Database, wait_until
+from harness import Board, Database, List, wait_until
 from harness.clusters import install, ranking_settings, scratch_database, start_standby
 from harness.history import expected_history, wait_for_history, written_history
 
@@ -179,9 +182,9 @@ def test_a_locked_history_table_does_not_stop_the_counting(make_shop, clock, db)
     board.wait_for_state("running")
 
 
-@pytest.fixture
-def stall(db):
-    """Makes the writing of daily history last until the fixture's value is called."""
+@contextmanager
+def stalled_history(db):
+    """Makes the writing of daily history last until the value is called."""
     db.execute("""
         CREATE TABLE public.stalled AS SELECT 1;
         CREATE FUNCTION public.stall() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -190,9 +193,17 @@ def stall(db):
             RETURN NULL;
         END $$;
         CREATE TRIGGER stall BEFORE INSERT ON ranking.daily_top EXECUTE FUNCTION public.stall()""")
-    yield lambda: db.execute("DELETE FROM public.stalled")
-    db.execute("DELETE FROM public.stalled")
-    db.execute("DROP FUNCTION public.stall CASCADE; DROP TABLE public.stalled")
+    try:
+        yield lambda: db.execute("DELETE FROM public.stalled")
+    finally:
+        db.execute("DELETE FROM public.stalled")
+        db.execute("DROP FUNCTION public.stall CASCADE; DROP TABLE public.stalled")
+
+
+@pytest.fixture
+def stall(db):
+    with stalled_history(db) as release:
+        yield release
 
 
 def stalled_process(db):
@@ -226,14 +237,89 @@ def test_history_goes_on_after_its_process_is_terminated(make_shop, clock, db, s
 
 
 @pytest.mark.slow
+def test_a_board_says_when_its_history_is_stuck(make_shop, clock, db, stall):
+    board = make_shop()
+    clock.advance(DAY)
+    pid = stalled_process(db)
+    assert f"process {pid} has spent" in wait_until(lambda: board.status().last_error, "news", 60)
+    assert board.status().state == "degraded"
+    stall()
+    wait_for_history(board, START)
+    board.wait_for_state("running")
+
+
+def test_a_drop_leaves_no_history_that_was_being_written(make_shop, clock, db, stall):
+    board = make_shop()
+    listed = List(board, periods=["7d"])
+    clock.advance(DAY)
+    stalled_process(db)
+    with db.connect() as session, ThreadPoolExecutor() as pool:
+        drop = pool.submit(session.execute, "SELECT ranking.drop_board(%s, true)", [board.name])
+        blocked = "SELECT pg_blocking_pids(%s) <> '{}'"
+        wait_until(lambda: db.value(blocked, session.info.backend_pid), "the drop to wait")
+        stall()
+        drop.result()
+    assert written_history(board) == written_history(listed) == {}
+
+
+def make_history_due(board):
+    at = board.db.value("SELECT now() - interval '2 days'")
+    board.call("record", {"type": "view", "item": "mug", "at": at.isoformat()})
+    board.sync()
+    board.alter(history_top=5)  # A change makes the worker look at once.
+
+
+def with_worker_slots(count):
+    return f"max_worker_processes = {count}", "max_logical_replication_workers = 0"
+
+
+@pytest.mark.slow
 def test_the_worker_writes_history_itself_if_no_slot_is_free(stack, make_server, kafka, redis):
-    limits = ("max_worker_processes = 2", "max_logical_replication_workers = 0")
-    with closing(install(make_server("postgres", *ranking_settings(stack), *limits))) as db:
+    server = make_server("postgres", *ranking_settings(stack), *with_worker_slots(2))
+    with closing(install(server)) as db:
         board = Board(db, kafka, redis)
-        at = db.value("SELECT now() - interval '2 hours'")
-        board.call("record", {"type": "view", "item": "mug", "at": at.isoformat()})
-        wait_until(lambda: board.view("hourly_top"), "the hour's history", 90)
+        make_history_due(board)
+        wait_until(lambda: board.view("daily_top"), "history", 90)
         board.drop()
+
+
+@pytest.mark.slow
+def test_the_worker_writes_history_itself_without_shared_memory(stack, make_server, kafka, redis):
+    server = make_server("postgres", *ranking_settings(stack), "dynamic_shared_memory_type = mmap")
+    with closing(install(server)) as db:
+        board = Board(db, kafka, redis)
+        board.sync()
+        worker = board.status().pid
+        segments = os.path.join(db.value("SHOW data_directory"), "pg_dynshmem")
+        os.chmod(segments, 0o500)
+        make_history_due(board)
+        wait_until(lambda: board.view("daily_top"), "history", 40)
+        os.chmod(segments, 0o700)
+        assert board.status().pid == worker
+        board.drop()
+
+
+@pytest.mark.slow
+def test_history_leaves_the_last_slot_to_a_board_that_needs_it(stack, make_server, kafka, redis):
+    server = make_server("postgres", *ranking_settings(stack), *with_worker_slots(3))
+    with closing(install(server)) as db:
+        first = Board(db, kafka, redis)
+        first.sync()
+        launcher = db.value(
+            "SELECT pid FROM pg_stat_activity WHERE backend_type = 'ranking launcher'"
+        )
+        with stalled_history(db):
+            os.kill(launcher, signal.SIGSTOP)
+            try:
+                second = Board(db, kafka, redis)
+                make_history_due(first)
+                time.sleep(2.5)
+            finally:
+                os.kill(launcher, signal.SIGCONT)
+            second.sync("5 s")
+        wait_until(lambda: first.view("daily_top"), "history", 90)
+        first.drop()
+        second.drop()
 
 
 @pytest.mark.parametrize("removal", ["DELETE FROM", "TRUNCATE"])

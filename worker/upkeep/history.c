@@ -19,13 +19,17 @@
 /* This is longer than the launcher's nap, so a board that lacks a worker gets the slot first. */
 #define BETWEEN_PROCESSES_MS 500
 
-/* Once no process slot has been free for this long, the worker writes history itself. */
+/* Once no process could be started for this long, the worker writes history itself. */
 #define PATIENCE_MS 10000
+
+/* A process begins windows only in its first few seconds, so by now one has taken over 30. */
+#define STUCK_MS 35000
 
 struct HistoryWriter
 {
 	Worker *worker;
 	HistoryProcess *process; /* NULL while none is running */
+	int64 stuck_at_ms;       /* when to report that the process has not ended */
 	int64 refused_since_ms;  /* since when none could be started, or 0 */
 	bool has_turned;         /* since it last looked whether history is due */
 	int64 next_step_ms;
@@ -50,8 +54,9 @@ history_writer_note_turn(HistoryWriter *writer)
 bool
 history_writer_is_due(const HistoryWriter *writer)
 {
-	return writer->process != NULL ? history_process_has_ended(writer->process)
-	                               : clock_ms() >= writer->next_step_ms;
+	if (writer->process == NULL)
+		return clock_ms() >= writer->next_step_ms;
+	return history_process_has_ended(writer->process) || clock_ms() >= writer->stuck_at_ms;
 }
 
 /*
@@ -93,6 +98,7 @@ static HistoryOutcome
 begin_writing(HistoryWriter *writer)
 {
 	writer->has_turned = false;
+	writer->stuck_at_ms = clock_ms() + STUCK_MS;
 
 	HistoryOutcome due = try_in_worker(writer->worker, history_is_due);
 
@@ -110,9 +116,24 @@ begin_writing(HistoryWriter *writer)
 	           : try_in_worker(writer->worker, history_write_some);
 }
 
+static void
+report_stuck(HistoryWriter *writer)
+{
+	trouble_report(writer->worker, TROUBLE_HISTORY,
+	               "history is waiting: process %d has spent over 30 seconds on one window",
+	               (int) history_process_pid(writer->process));
+	writer->stuck_at_ms = PG_INT64_MAX;
+}
+
 void
 history_writer_step(HistoryWriter *writer)
 {
+	if (writer->process != NULL && !history_process_has_ended(writer->process))
+	{
+		report_stuck(writer);
+		return;
+	}
+
 	HistoryProcess *ended = writer->process;
 	int64 started = clock_ms();
 	int64 least_rest = BETWEEN_PROCESSES_MS;

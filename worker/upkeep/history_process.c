@@ -36,11 +36,39 @@ struct HistoryProcess
 	BackgroundWorkerHandle *handle;
 };
 
+/* Returns NULL if shared memory is full, as parallel queries can make it in a container. */
+static dsm_segment *
+try_create_segment(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	dsm_segment *volatile segment = NULL;
+
+	StartTransactionCommand();
+	PG_TRY();
+	{
+		segment = dsm_create(sizeof(HistoryTask), 0);
+		dsm_pin_mapping(segment);
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		AbortCurrentTransaction();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	return segment;
+}
+
 HistoryProcess *
 history_process_start(int32 board_id)
 {
+	/* A process slot that is free now may be the one that a restarting worker has just left. */
+	if (slots_await_workers())
+		return NULL;
+
 	BackgroundWorker description = background_process("ranking history", "ranking_history_main");
-	HistoryProcess process = {dsm_create(sizeof(HistoryTask), DSM_CREATE_NULL_IF_MAXSEGMENTS)};
+	HistoryProcess process = {try_create_segment()};
 
 	if (process.segment == NULL)
 		return NULL;
@@ -65,6 +93,14 @@ history_process_has_ended(const HistoryProcess *process)
 	pid_t pid;
 
 	return GetBackgroundWorkerPid(process->handle, &pid) == BGWH_STOPPED;
+}
+
+pid_t
+history_process_pid(const HistoryProcess *process)
+{
+	pid_t pid;
+
+	return GetBackgroundWorkerPid(process->handle, &pid) == BGWH_STARTED ? pid : 0;
 }
 
 HistoryOutcome

@@ -20,6 +20,9 @@ extern HistoryProcess *history_process_start(int32 board_id);
 
 extern bool history_process_has_ended(const HistoryProcess *process);
 
+/* Returns 0 unless it is running. */
+extern pid_t history_process_pid(const HistoryProcess *process);
+
 /* Frees a process that has ended. */
 extern HistoryOutcome history_process_collect(HistoryProcess *process);
 
