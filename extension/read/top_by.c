@@ -37,10 +37,16 @@ dates_argument(FunctionCallInfo fcinfo, const RankingList *list)
 	check_date_order(since, until);
 	check_retained((RankingId){board_own_list(board), since});
 
-	/* Events can count in tomorrow, but in no later day. */
+	/*
+	 * Events can count in tomorrow, but in no later day. So later days are left out, unless the
+	 * score depends on where the range ends.
+	 */
 	Window tomorrow = window_after(board->zone, today);
 
-	if (until.start > tomorrow.start)
+	if (until.start > tomorrow.start && (list->half_life > 0 || list->rising > 0))
+		check_period(list, PERIOD_ROLLING(PERIOD_DAY, window_date(board->zone, until) -
+		                                                  window_date(board->zone, since) + 1));
+	else if (until.start > tomorrow.start)
 		until = since.start > tomorrow.start ? since : tomorrow;
 	for (; since.start < until.start; since = window_after(board->zone, since))
 		days++;

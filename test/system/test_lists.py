@@ -175,3 +175,24 @@ def test_a_reader_can_preview_in_a_read_only_transaction(shop, stack, db):
             assert reader.call("describe_item", brands.name, "Acme")[0].name == "Acme Ltd"
     finally:
         db.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_a_range_that_ends_in_the_future_keeps_its_length(shop):
+    """Mug sold 3, 4 and 5 on the days up to today, pot 3, 2 and 1, and cap 2 on each."""
+
+    def scores(days, **formula):
+        since = START.date()
+        until = since + (days - 1) * DAY
+        rows = shop.call(
+            "top_by", since=since, until=until, weights={"order.quantity": 1}, **formula
+        )
+        return {row.item: row.score for row in rows}
+
+    assert scores(100_000) == {"mug": 5, "cap": 2, "pot": 1}
+    assert scores(4, half_life=DAY) == {"mug": 0.625, "cap": 0.25, "pot": 0.125}
+
+    shop.send(orders(START - 4 * DAY, pot=50) + orders(START, mug=4, pot=9))
+    shop.sync()
+    assert scores(4, rising=1, prior=9) == {"mug": 0.5}
+    with pytest.raises(psycopg.Error, match='period "100000d" reaches beyond the retention'):
+        scores(100_000, half_life=1000 * DAY)
