@@ -69,6 +69,13 @@ check_period(const RankingList *list, Period period)
 		                retention_setting(unit)));
 }
 
+/* A reader may compare a window with the one before it, so that one's totals are needed too. */
+static TimestampTz
+needs_totals_from(RankingId ranking)
+{
+	return formula_reaches_from(ranking_id_before(ranking));
+}
+
 /* Hours and days are kept for longer than retention, so that the usual periods stay whole. */
 bool
 is_retained(RankingId ranking)
@@ -81,8 +88,7 @@ is_retained(RankingId ranking)
 	if (ranking.window.end <= oldest)
 		return false;
 	return (period_is_usual(period) && ranking.list->rising == 0) ||
-	       formula_reaches_from(ranking_id_before(ranking)) >=
-	           formula_needed_from(board->zone, unit, oldest);
+	       needs_totals_from(ranking) >= formula_needed_from(board->zone, unit, oldest);
 }
 
 void
@@ -93,13 +99,20 @@ check_retained(RankingId ranking)
 
 	if (is_retained(ranking))
 		return;
+
+	TimestampTz oldest = board_retains_from(board, unit, clock_now());
+	const char *need = ranking.window.end <= oldest
+	                       ? ""
+	                       : psprintf(", but that window needs totals from %s",
+	                                  timestamptz_to_str(needs_totals_from(ranking)));
+
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 	        errmsg("that %s window is outside the retention of board \"%s\"",
 	               period_name(ranking.window.period), board->name),
-	        errdetail("Its %s back to %s.",
+	        errdetail("Its %s back to %s%s.",
 	                  unit == PERIOD_5M ? "five-minute totals reach"
 	                                    : psprintf("%s reaches", retention_setting(unit)),
-	                  timestamptz_to_str(board_retains_from(board, unit, clock_now()))),
+	                  timestamptz_to_str(oldest), need),
 	        unit == PERIOD_5M ? errhint("Read older times by the hour.")
 	                          : errhint("The first places of older windows are in ranking.%s.",
 	                                    unit == PERIOD_HOUR ? "hourly_top" : "daily_top"));

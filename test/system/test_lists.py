@@ -196,3 +196,10 @@ def test_a_range_that_ends_in_the_future_keeps_its_length(shop):
     assert scores(4, rising=1, prior=9) == {"mug": 0.5}
     with pytest.raises(psycopg.Error, match='period "100000d" reaches beyond the retention'):
         scores(100_000, half_life=1000 * DAY)
+
+
+def test_a_window_whose_earlier_ones_have_expired_says_how_far_back_it_goes(shop):
+    trending = List(shop, periods=["3h"], rising=7)
+    with pytest.raises(psycopg.Error, match="outside the retention") as refusal:
+        trending.call("top", at=START - 10 * DAY)
+    assert "needs totals from 2026-10-07" in refusal.value.diag.message_detail
