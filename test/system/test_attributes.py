@@ -290,3 +290,24 @@ def test_a_runaway_attribute_stays_within_the_memory_limit(shop, settings, stack
     send_sessions(shop, range(15 * LIMIT))
     assert lines_of(shop) == 15 * LIMIT
     assert "memory limit" not in logged()
+
+
+@pytest.mark.slow
+def test_large_messages_of_runaway_values_stay_within_the_memory_limit(shop, settings, stack):
+    shop.add_topic(partitions=4)
+    count, now = 8 * LIMIT, int(shop.db.now().timestamp())
+    shop.call("pause")
+    messages = (
+        "\n".join(
+            f'{{"type":"view","item":{n % 3000},"at":{now - n % 48 * 3600},"age":"{n:064}"}}'
+            for n in range(first, first + 1000)
+        )
+        for first in range(0, count, 1000)
+    )
+    shop.produce(messages, topic=shop.topics[1])
+    settings.set("ranking.memory_limit", "40MB")
+    logged = stack.postgres.watch_log()
+    shop.call("resume")
+    shop.sync()
+    assert lines_of(shop) == count
+    assert "memory limit" not in logged()

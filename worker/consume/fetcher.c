@@ -18,6 +18,13 @@
 
 #define TAKES_A_NUDGE 8
 
+/*
+ * A thread looks whether its tally is full only between takes, and a large record may hold
+ * thousands of events. So a take is sized by the records of the one before.
+ */
+#define TAKE_BYTES (512 * 1024)
+#define FIRST_TAKE 8
+
 typedef struct FetchedTopic
 {
 	const Topic *topic;
@@ -33,6 +40,7 @@ struct Fetcher
 	rd_kafka_t *client;
 	rd_kafka_queue_t *queue;
 	uint64 takes;
+	int next_take;  /* the most records */
 	int64 asked_ms; /* the last call of fetcher_has_doubts */
 
 	/* These are set only for a librdkafka that needs nudge(). */
@@ -105,6 +113,7 @@ fetcher_create(const Topics *topics, int thread, int wake_fd, char **failure)
 		fetcher->sasl_password = copy_property(fetcher->client, "sasl.password");
 	}
 	fetcher->thread = thread;
+	fetcher->next_take = FIRST_TAKE;
 	fetcher->asked_ms = clock_ms();
 	fetcher->queue = rd_kafka_queue_new(fetcher->client);
 	rd_kafka_queue_io_event_enable(fetcher->queue, wake_fd, "", 1);
@@ -224,13 +233,29 @@ nudge(const Fetcher *fetcher)
 			fetcher->client, fetcher->sasl_username, fetcher->sasl_password));
 }
 
+static void
+size_next_take(Fetcher *fetcher, rd_kafka_message_t **records, int count)
+{
+	int64 bytes = 1;
+	int taken = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		taken += !records[i]->err;
+		bytes += records[i]->err ? 0 : (int64) records[i]->len;
+	}
+	if (taken > 0)
+		fetcher->next_take = (int) Min((int64) TAKE_BYTES * taken / bytes + 1, FETCH_BATCH);
+}
+
 int
 fetcher_take(Fetcher *fetcher, rd_kafka_message_t **records, bool behind)
 {
-	int count = (int) rd_kafka_consume_batch_queue(fetcher->queue, 0, records, FETCH_BATCH);
+	int count = (int) rd_kafka_consume_batch_queue(fetcher->queue, 0, records, fetcher->next_take);
 
-	if (count == FETCH_BATCH ? ++fetcher->takes % TAKES_A_NUDGE == 0 : behind)
+	if (count == fetcher->next_take ? ++fetcher->takes % TAKES_A_NUDGE == 0 : behind)
 		nudge(fetcher);
+	size_next_take(fetcher, records, count);
 	return Max(count, 0);
 }
 
