@@ -5,8 +5,8 @@ FORMATS_LIBRARIES = protobuf 'libcurl >= 7.87' jansson
 # pkg-config knows nothing of the .proto parser's header, and may report libraries that PostgreSQL's
 # compilers do not look for. So those are asked too: $(call finds,COMPILER,LANGUAGE,HEADER).
 finds = printf '\043if !__has_include(<$(3)>)\n\043error\n\043endif\n' | \
-	$(1) $(CPPFLAGS) $$(pkg-config --cflags $(FORMATS_LIBRARIES)) -x $(2) -E - > /dev/null
-formats_probe = pkg-config --exists $(FORMATS_LIBRARIES) && \
+	$(1) $(CPPFLAGS) $$flags -x $(2) -E - > /dev/null
+formats_probe = flags=$$(pkg-config --cflags $(FORMATS_LIBRARIES)) && \
 	$(call finds,$(CC),c,jansson.h) && $(call finds,$(CC),c,curl/curl.h) && \
 	$(call finds,$(CXX),c++,google/protobuf/compiler/parser.h) && echo yes
 FORMATS ?= $(shell ($(formats_probe)) 2> /dev/null)

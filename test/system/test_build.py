@@ -50,8 +50,13 @@ def test_avro_and_protobuf_are_left_out_without_their_libraries(make_on_a_bare_m
     assert run.returncode == 0 and "libprotobuf" in run.stdout and "formats/" not in run.stdout
 
 
-def test_avro_and_protobuf_are_left_out_if_the_compiler_cannot_see_their_headers(tmp_path):
+def test_avro_and_protobuf_are_left_out_if_the_compiler_cannot_see_their_headers(
+    tmp_path, monkeypatch
+):
     """As with conda-forge's compiler, where pkg-config still finds the system's libraries."""
+    for name in ("protobuf", "libcurl", "jansson"):
+        (tmp_path / f"{name}.pc").write_text(f"Name: {name}\nDescription: none\nVersion: 99\n")
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
     options = ["--always-make", "--dry-run", f"PG_CONFIG={PG_CONFIG}", f"CPPFLAGS=-I{tmp_path}"]
     plan = output_of("make", "-C", ROOT, *options, f"CC=gcc --sysroot={tmp_path}", "all-formats")
     assert "are left out" in plan and "formats/" not in plan
