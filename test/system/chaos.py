@@ -305,6 +305,8 @@ def main():
             chaos.round(10_000, [offsets_not_committed])
         chaos.run(options.faults, options.events, options.audit_every)
         chaos.replay(10_000)
+        board.drop()
+        strike_orders(stack, options)
     except Miscounted as error:
         sys.exit(f"FAILED: {error}")
     finally:
