@@ -186,7 +186,13 @@ without_events(Decoder *decoder, const Field *field, Event **events)
 		conditions_check(&decoder->reader, decoder->mapping.conditions, SUBJECT_MESSAGE, &excluded);
 	whole_message(decoder, events, OUTCOME_IGNORED, excluded ? reason : NO_EVENTS);
 	if (decoder_reads_rows(decoder) && decoder_shares_rows(decoder))
+	{
+		PathTree *tree = decoder->mapping.layout.trees[SCOPE_EVENT];
+
+		/* There is no event, so a version at an @ path is absent. */
+		memset(tree->row, 0, tree->slot_count * sizeof(Value));
 		event_read_row(&decoder->reader, &decoder->mapping, *events);
+	}
 	return 1;
 }
 

@@ -1,5 +1,6 @@
 """Where a mapping has `row`, only a row's latest version counts, wherever the others counted."""
 
+import json
 from itertools import permutations
 
 import pytest
@@ -181,3 +182,15 @@ def test_replay_forgets_the_versions_in_its_range_and_keeps_the_rest(shop):
     board.call("alter_source", board.topic, mapping=ROWS | {"items": "$.wrong"})
     board.call("replay", TUESDAY.date())
     assert counted(board) == expected | {("Mon", "edited", "order"): 1}
+
+
+def test_a_message_with_no_events_takes_no_version_from_the_one_before(shop):
+    board = shop({"events": "$.lines", "row": "$.id", "version": "@.v"})
+    sale = {"type": "order", "item": "mug", "price": 5, "at": MONDAY}
+    empty = {"id": 1, "lines": []}
+    board.produce(
+        [{"id": 1, "lines": [sale | {"v": 1}]}, {"id": 2, "lines": [sale | {"v": 9}]}, empty]
+    )
+    assert counted(board) == {("Mon", "mug", "order"): 10}
+    (parsed,) = board.call("parse", json.dumps(empty), board.view("sources")[0].mapping)
+    assert parsed.version is None
