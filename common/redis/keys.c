@@ -8,6 +8,8 @@
 #include "common/base/clock.h"
 #include "common/redis/keys.h"
 
+#define STAND_IN '\x01'
+
 /* Whether the clock was put back, and has shown this time before. */
 static bool
 time_repeats(const Zone *zone, TimestampTz at, int offset)
@@ -19,14 +21,36 @@ time_repeats(const Zone *zone, TimestampTz at, int offset)
 	       local_time(zone, at - (earlier - offset) * USECS_PER_SEC, &tm) == earlier;
 }
 
+static bool
+needs_stand_in(char c)
+{
+	return IS_HIGHBIT_SET(c) || c == STAND_IN;
+}
+
+/*
+ * to_char reads its format in the database's encoding, and nothing can be converted outside a
+ * transaction. So it gets a stand-in for each byte of UTF-8, and the bytes are put back afterwards.
+ */
 static void
 append_date(StringInfo key, DateADT date, const char *format)
 {
-	Datum formatted = DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID,
-	                                          TimestampGetDatum(date * USECS_PER_DAY),
-	                                          CStringGetTextDatum(format));
+	char *ascii = pstrdup(format);
 
-	appendStringInfoString(key, TextDatumGetCString(formatted));
+	for (char *c = ascii; *c != '\0'; c++)
+		if (needs_stand_in(*c))
+			*c = STAND_IN;
+
+	char *formatted = TextDatumGetCString(DirectFunctionCall2Coll(
+		timestamp_to_char, C_COLLATION_OID, TimestampGetDatum(date * USECS_PER_DAY),
+		CStringGetTextDatum(ascii)));
+
+	for (char *c = formatted; (c = strchr(c, STAND_IN)) != NULL; c++)
+	{
+		while (!needs_stand_in(*format))
+			format++;
+		*c = *format++;
+	}
+	appendStringInfoString(key, formatted);
 }
 
 static void

@@ -176,6 +176,16 @@ def test_ties_fall_in_redis_order_in_any_encoding(stack, db, kafka, redis, encod
         board.drop()
 
 
+def test_a_day_format_beyond_ascii_holds_in_any_encoding(stack, db, kafka, redis, clock):
+    clock.set(NOON)
+    with scratch_database(stack, db, "EUC_KR") as other:
+        board = Board(other, kafka, redis, periods=["day"], day_format="YYYY년MM월DD일")
+        board.call("record", {"type": "view", "item": "mug"})
+        board.call("sync")
+        assert redis.zcard(f"{board.key_prefix}:2031년03월12일") == 1
+        board.drop()
+
+
 @pytest.mark.slow
 def test_a_hung_redis_costs_a_session_one_timeout(board, stack, db):
     rows = fill(board, 50)
