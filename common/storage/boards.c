@@ -54,17 +54,6 @@ load_signals(Board *board)
 		};
 }
 
-static void
-load_order_settings(Board *board)
-{
-	Rows rows =
-		query_active("SELECT order_retention, order_floor FROM ranking._board WHERE id = $1",
-	                 ARG_INT32(board->id));
-
-	board->order_retention = *DatumGetIntervalP(rows_datum(rows, 0, 0));
-	board->order_floor = rows_time(rows, 0, 1);
-}
-
 Board *
 board_load(int32 id)
 {
@@ -74,7 +63,7 @@ board_load(int32 id)
 		"       retention, hourly_retention,"
 		"       coalesce(daily_floor, '-infinity'), coalesce(hourly_floor, '-infinity'),"
 		"       id_seed, id_retention, id_limit,"
-		"       rescorings, minutes_from"
+		"       rescorings, minutes_from, order_retention, order_floor"
 		"  FROM ranking._board b"
 		"  LEFT JOIN ranking._claim c ON c.board_id = b.id"
 		"  LEFT JOIN ranking._progress p ON p.board_id = b.id"
@@ -102,12 +91,13 @@ board_load(int32 id)
 		.id_limit = rows_int64(rows, 0, 10),
 		.rescorings = rows_int64(rows, 0, 11),
 		.minutes_from = rows_time(rows, 0, 12),
+		.order_retention = *DatumGetIntervalP(rows_datum(rows, 0, 13)),
+		.order_floor = rows_time(rows, 0, 14),
 	};
 	board->owner = psprintf("%s.%s", database, board->name);
 	board->blocks_users =
 		query_active("SELECT FROM ranking._blocked WHERE board_id = $1 LIMIT 1", ARG_INT32(id))
 			.count > 0;
-	load_order_settings(board);
 	load_signals(board);
 	attributes_load(board);
 	board->lists = lists_load(board);
@@ -290,11 +280,17 @@ List *
 boards_all(void)
 {
 	QueryScope scope = query_begin();
-	Rows rows = query_run("SELECT id FROM ranking._board ORDER BY name", true, NULL, 0);
+	Rows rows = query_active("SELECT id FROM ranking._board ORDER BY name");
 	List *boards = NIL;
 
 	for (int64 i = 0; i < rows.count; i++)
-		boards = lappend(boards, (void *) board_with_id(rows_int32(rows, i, 0)));
+	{
+		/* It may have been dropped since the query's snapshot was taken. */
+		const Board *board = find_board("", rows_int32(rows, i, 0));
+
+		if (board != NULL)
+			boards = lappend(boards, (void *) board);
+	}
 	query_end(scope);
 	return boards;
 }

@@ -124,19 +124,18 @@ add_live_path(PlannerInfo *root, RelOptInfo *live, PathSpec spec, int first_page
 {
 	const LiveRelation *relation = live->fdw_private;
 
+	spec.options = list_make2_int(live_question_kind(live), first_page);
+
 	/* With a join's names as parameters, the executor reads only the ranking that each names. */
 	if (relation->name_suppliers != NULL)
 	{
-		PathSpec named = {.rows = spec.rows,
-		                  .startup = spec.startup,
-		                  .run = spec.run,
-		                  .outer = bms_union(spec.outer, relation->name_suppliers),
-		                  .options = list_make2_int(live_question_kind(live), first_page)};
+		PathSpec named = spec;
 
+		named.order = NIL;
+		named.outer = bms_union(spec.outer, relation->name_suppliers);
 		planning_add_path(root, live, named);
 		spec.is_last_resort = true;
 	}
-	spec.options = list_make2_int(live_question_kind(live), first_page);
 	planning_add_path(root, live, spec);
 }
 
@@ -240,11 +239,12 @@ get_plan(PlannerInfo *root, RelOptInfo *live, Oid table, ForeignPath *path, List
 	bool looks_up = path->path.pathkeys == NIL;
 	LiveConditions conditions =
 		live_conditions(root, live, looks_up ? clauses : live->baserestrictinfo);
+	const LiveConditions *own = &((const LiveRelation *) live->fdw_private)->conditions;
 	List *values = NIL;
 
-	/* A name from a join that is no board's has no rows, and is not an error. */
-	if (((const LiveRelation *) live->fdw_private)->name_suppliers != NULL)
-		conditions.values[CONDITION_BOARD] = NULL;
+	/* A name from a join only filters, as it does in a hash join. If unknown, it has no rows. */
+	conditions.values[CONDITION_BOARD] = own->values[CONDITION_BOARD];
+	conditions.values[CONDITION_PERIOD] = own->values[CONDITION_PERIOD];
 	for (int i = 0; i < CONDITION_COUNT; i++)
 		values = lappend(values, conditions.values[i]);
 	if (conditions.values[CONDITION_BOARD] == NULL)

@@ -105,3 +105,26 @@ def test_a_prepared_join_notices_the_first_attribute(shop, session):
     assert counts() == [0, 0]
     record_countries(shop)
     assert counts() == [1, 1]
+
+
+@pytest.mark.parametrize("method", ["nestloop", "hashjoin"])
+def test_a_joined_name_that_is_unknown_has_no_rows_under_any_plan(shop, session, method):
+    record(shop, ['{"type": "view", "item": "mug"}'])
+    session.execute("CREATE TEMP TABLE wanted (board text, period text, item text)")
+    for names in [(shop.name, "day"), ("nowhere", "day"), (shop.name, "decade"), (shop.name, "9d")]:
+        session.execute("INSERT INTO wanted VALUES (%s, %s, 'mug')", names)
+    session.execute("ANALYZE wanted")
+    for other in {"nestloop", "hashjoin", "mergejoin"} - {method}:
+        session.execute(f"SET enable_{other} = off")
+    rows = session.execute("SELECT board, period FROM wanted JOIN live USING (board, period, item)")
+    assert rows.fetchall() == [(shop.name, "day")]
+
+
+def test_live_passes_over_a_board_that_was_dropped_after_the_snapshot(shop, session, make_board):
+    record(shop, ['{"type": "view", "item": "mug"}'])
+    other = make_board(partitions=0)
+    session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    session.execute("SELECT")
+    other.call("drop_board")
+    rows = session.execute("SELECT board FROM live WHERE period = 'day'").fetchall()
+    assert (shop.name,) in rows
