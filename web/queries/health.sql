@@ -22,7 +22,7 @@ FROM frame,
                 pg_size_pretty(memory_bytes) AS memory,
                 to_char(committed_at, 'YYYY-MM-DD HH24:MI:SS') AS committed_at,
                 to_char(id_horizon, 'YYYY-MM-DD HH24:MI:SS') AS id_horizon,
-                (SELECT json_agg(json_build_object('topic', topic, 'warning', warning))
+                (SELECT json_agg(json_build_object('topic', coalesce(topic, relation), 'warning', warning))
                  FROM ranking.sources WHERE board = frame.board AND warning IS NOT NULL) AS warnings,
                 (SELECT json_agg(r ORDER BY place) FROM reasons r WHERE place <= 10) AS reasons,
                 (SELECT sum(count) FROM reasons WHERE place > 10) AS other_reasons,

@@ -64,10 +64,23 @@ WITH given AS (
             WHERE kind <> 'people' OR s.people) AS measures
     FROM (SELECT key, value::numeric FROM tried, jsonb_each(weights) UNION ALL SELECT NULL, NULL)
          w (measure, weight)
+), joint_audience AS (
+    -- An audience names each attribute once, so one that the list and the page share keeps their common values.
+    SELECT string_agg(attribute || '=' || choices, ',' ORDER BY attribute) AS keys
+    FROM (SELECT attribute, coalesce(string_agg(value, '|' ORDER BY value) FILTER (WHERE times = sides), '') AS choices
+          FROM (SELECT attribute, value, count(DISTINCT side) AS times, max(sides) AS sides
+                FROM (SELECT side, key, split_part(key, '=', 1) AS attribute,
+                             count(*) OVER (PARTITION BY split_part(key, '=', 1)) AS sides
+                      FROM base, tried t, unnest(ARRAY[t.audience, base.audience]) WITH ORDINALITY a (audience, side),
+                           string_to_table(a.audience, ',') key) k,
+                     string_to_table(split_part(key, '=', 2), '|') value
+                GROUP BY attribute, value) v
+          GROUP BY attribute) attributes
 ), arguments AS (
     -- A list has no dates, so a range becomes a rolling period of the same length.
     SELECT string_agg(format(E',\n    %s => %s', name,
-                             CASE WHEN value ~ '^-?[0-9.]+$' THEN value ELSE quote_literal(value) END),
+                             CASE WHEN name IN ('rising', 'prior', 'minimum', 'carry', 'carry_top') THEN value
+                                  ELSE quote_literal(value) END),
                       '' ORDER BY place) AS written
     FROM base, tried t,
          unnest('{weights,periods,half_life,rising,per,prior,minimum,carry,carry_top,audience,group_by}'::text[],
@@ -75,7 +88,7 @@ WITH given AS (
                       '{' || coalesce(coalesce(until, now::date) - since + 1 || 'd', span) || '}',
                       t.half_life::text, t.rising::text, t.per::text, nullif(t.prior, 10)::text, t.minimum::text,
                       t.carry::text, t.carry_top::text,
-                      nullif(concat_ws(',', t.audience, base.audience), ''), t.group_by])
+                      (SELECT keys FROM joint_audience), t.group_by])
              WITH ORDINALITY argument (name, value, place)
     WHERE value IS NOT NULL
 )

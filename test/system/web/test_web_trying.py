@@ -76,6 +76,17 @@ def test_a_tried_formula_gives_the_statement_that_makes_it_a_list(browser, web, 
     assert scores == texts(browser, "#tried .score")
 
 
+def test_a_tried_statement_has_what_the_audiences_of_list_and_page_share(browser, web, shop):
+    shop.add_attribute("country", "age")
+    listed = List(shop, name=unique_name("asia"), audience="country=KR|JP", group_by="2024")
+    shop.sync()
+    browser.get(f"{web.url}/boards/{listed.name}/try?audience=country%3DKR|US,age%3D20")
+    (statement,) = texts(browser, "#statement")
+    assert "audience => 'age=20,country=KR'" in statement
+    assert "group_by => '2024'" in statement
+    shop.db.execute(statement)
+
+
 def test_dates_can_be_tried_beside_the_current_ranking(browser, web, shop):
     browser.get(f"{web.url}/boards/{shop.name}/try?since=2031-03-13&until=2031-03-13")
     assert texts(browser, "#tried .move") == ["▲ 1", "▼ 1", "▲ 1", "▲ 1"]
