@@ -4,9 +4,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from harness.schemas import MockRegistry, logical, record
 from kit import Results, arguments, measure, running, timed
 from kit.bench import PATIENCE, Bench
+
+# isort: split
+from harness.schemas import MockRegistry, logical, record
 
 RATES = "A backlog in each format"
 JSON, AVRO, PROTOBUF = "JSON", "Avro", "Protobuf"

@@ -22,7 +22,8 @@ from kit import (
     running,
 )
 
-RELEASE = "fec6e9dfad538a3a6242ec37e1c217740f3aa251"
+# isort: split
+from harness.servers import RELEASE
 
 INSERTS = "A single-row insert"
 DURABLE, NOT_DURABLE = "synchronous_commit on", "synchronous_commit off"

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness import Board, Clock, Server, Settings, Stack, simulator, unique_name, wait_until
+from harness.clusters import ranking_settings
 
 from . import measure
 from .results import say
@@ -104,9 +105,7 @@ class Bench:
         stack.postgres = Server.create(
             stack.dir / unique_name("postgres"),
             "postgres",
-            "shared_preload_libraries = 'ranking'",
-            f"ranking.kafka_brokers = '{stack.kafka.address}'",
-            f"ranking.redis_url = '{stack.env['REDIS_URL']}'",
+            *ranking_settings(stack),
             *settings,
             **environment,
         )

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.dumps import pg_config
+
 
 def _cpu_seconds_in(stat: str) -> float:
     fields = Path(stat).read_text().rpartition(")")[2].split()
@@ -70,8 +72,7 @@ class Queries:
 def pgbench(
     environment: Mapping[str, str], script: str, seconds: int, clients: int, protocol: str
 ) -> Queries:
-    pg_config = os.environ.get("PG_CONFIG", "pg_config")
-    programs = subprocess.check_output([pg_config, "--bindir"], text=True).strip()
+    programs = pg_config("--bindir")
     with tempfile.NamedTemporaryFile("w", suffix=".sql") as file:
         print(script, file=file, flush=True)
         options = f"-n -M {protocol} -c {clients} -j {min(clients, 2)} -T {seconds}".split()

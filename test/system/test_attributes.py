@@ -8,6 +8,7 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
+from event_support import view
 from harness import Audience, List, assert_exact, wait_until
 
 NOW = "2026-03-14T12:10:00Z"
@@ -23,10 +24,6 @@ def shop(make_board, clock):
     board = make_board(partitions=1)
     board.add_attribute("country", "age")
     return board
-
-
-def view(item, **fields):
-    return {"type": "view", "item": item, **fields}
 
 
 def assert_metrics(board, *audiences):

@@ -6,6 +6,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from event_support import view
 from harness import Audience, List, assert_every_reader, assert_exact, wait_until
 from harness.board import stamp_of
 
@@ -18,10 +19,6 @@ def shop(make_board, clock):
     board = make_board(partitions=1, audiences=["country", "age,country"])
     board.add_attribute("country", "age")
     return board
-
-
-def view(item, **fields):
-    return {"type": "view", "item": item, **fields}
 
 
 def fill(board, seed=1):

@@ -1,22 +1,18 @@
 """Real Debezium, a table source and a plain GROUP BY agree on one table, through random changes."""
 
 import json
-import os
 import random
 import subprocess
 from contextlib import closing, contextmanager
 from copy import copy
-from pathlib import Path
 
 import pytest
 
 from harness import ROOT, Board, unique_name, wait_until
 from harness.clusters import install, ranking_settings
 from harness.recipes import RECIPES
-from harness.servers import script
+from harness.servers import CACHE, script
 from harness.tables import Shop
-
-CACHE = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
 
 
 @contextmanager

@@ -9,13 +9,10 @@ import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
+from event_support import view
 from harness import assert_exact, unique_name, wait_until
 
 RECORD = "SELECT ranking.record(%s, %s)"
-
-
-def view(item):
-    return {"type": "view", "item": item}
 
 
 def lines(board):

@@ -12,6 +12,7 @@ from psycopg import errors
 
 from harness import assert_exact
 from harness.schemas import (
+    PROTO3,
     avro,
     descriptor_set,
     framed,
@@ -23,7 +24,6 @@ from harness.schemas import (
 )
 
 NOON = datetime(2026, 3, 14, 12, 0, 1, 234000, UTC)
-PROTO3 = 'syntax = "proto3"; '
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 
+from event_support import parse
 from harness import Board
 
 AT = datetime(2027, 1, 3, 10, tzinfo=UTC)
@@ -29,11 +30,6 @@ def shop(stack):
         board.call("add_attribute", "age")
         yield board
         board.drop()
-
-
-def parse(board, message, mapping=None, **record):
-    text = message if isinstance(message, str) else json.dumps(message)
-    return board.call("parse", text, mapping or {}, **record)
 
 
 def summary(rows):

@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from event_support import one_view_each
 from harness import assert_exact, wait_until
 from harness.faults import FAULTS
 from harness.memory import assert_own_memory_falls_below, own_memory
@@ -17,10 +18,6 @@ def board(make_board, clock):
     """Early in an hour, so that windows change only when a test moves the clock."""
     clock.set(clock.now().replace(minute=5) + timedelta(hours=1))
     return make_board(periods="{hour}", carry=0)
-
-
-def views(items):
-    return [{"type": "view", "item": item} for item in items]
 
 
 def numbered(count, stem="item"):
@@ -46,7 +43,7 @@ def recorded_keys(board):
 
 def test_reshuffled_items_leave_nothing_behind(stack, board):
     items, segments, random = numbered(4000), numbered(60, "s"), Random(1)
-    board.send(views(items[:500]))
+    board.send(one_view_each(items[:500]))
     pid = board.worker_pid()
 
     def reshuffle(times):
@@ -64,7 +61,7 @@ def test_reshuffled_items_leave_nothing_behind(stack, board):
 
 def test_renamed_segments_leave_no_keys_or_rows(board, redis):
     items = numbered(300)
-    board.send(views(items))
+    board.send(one_view_each(items))
     for name in "abcd":
         set_segments(board, {item: [f"{name}_{item}"] for item in items})
         board.sync()
@@ -81,7 +78,7 @@ def test_renamed_segments_leave_no_keys_or_rows(board, redis):
 @pytest.mark.slow
 def test_renamed_segments_leave_no_memory_behind(stack, board):
     items = numbered(1000)
-    board.send(views(items))
+    board.send(one_view_each(items))
 
     def rename(numbers):
         for number in numbers:
@@ -95,7 +92,7 @@ def test_renamed_segments_leave_no_memory_behind(stack, board):
 
 
 def test_a_segment_can_come_back(board):
-    board.send(views(["mug", "cup"]))
+    board.send(one_view_each(["mug", "cup"]))
     for segments in (["shoes"], [], ["shoes"], ["hats"], ["shoes", "hats"]):
         board.set_item("mug", segments=segments)
         assert_exact(board, segments=["shoes", "hats"])
@@ -103,11 +100,11 @@ def test_a_segment_can_come_back(board):
 
 
 def test_a_segment_that_goes_while_redis_is_away_is_deleted_afterwards(stack, board):
-    board.send(views(["mug"]))
+    board.send(one_view_each(["mug"]))
     board.set_item("mug", segments=["shoes"])
     board.sync()
     with FAULTS["redis_full"](stack, board, Random(1)):
-        board.send(views(["cup"]))
+        board.send(one_view_each(["cup"]))
         board.wait_for_state("degraded")
         board.set_item("mug")
         wait_until(lambda: not board.view("segments"), "the change to be applied")
@@ -119,7 +116,7 @@ def test_a_segment_that_goes_while_redis_is_away_is_deleted_afterwards(stack, bo
 def test_a_segment_of_a_rolling_window_that_is_about_to_open_can_go(make_board, clock, redis):
     clock.set(clock.now().replace(minute=55) + timedelta(hours=1))
     board = make_board(periods="{24h}")
-    board.send(views(["mug"]))
+    board.send(one_view_each(["mug"]))
     board.set_item("mug", segments=["shoes"])
     board.sync()
     assert redis.keys(f"{{{board.key_prefix}:shoes:24h}}:new:*")
@@ -157,27 +154,27 @@ def test_saving_a_key_does_not_read_the_others(board, db):
 
 def test_items_of_past_windows_are_freed_by_the_running_worker(stack, board, clock):
     board.set_item("unsold", segments=["shoes"])
-    board.send(views(["mug"]))
+    board.send(one_view_each(["mug"]))
     board.sync()
     pid = board.worker_pid()
 
     # The oracle is not told, as these will be in no window that is checked.
-    board.produce(views(numbered(20_000, "x" * 200)))
+    board.produce(one_view_each(numbered(20_000, "x" * 200)))
     board.sync()
     clock.advance(timedelta(hours=1))
-    board.send(views(["mug", "cup", "cup"]))
+    board.send(one_view_each(["mug", "cup", "cup"]))
     board.set_item("cup", segments=["shoes"])
     board.sync()
     full = own_memory(stack, board)
 
     clock.advance(timedelta(hours=1))
-    board.send(views(["unsold", "plate"]))
+    board.send(one_view_each(["unsold", "plate"]))
     assert_exact(board)
     assert_own_memory_falls_below(stack, board, full - 3000 * KB)
 
     # The last hour's scores have moved with their items.
     last_hour = clock.now() - timedelta(hours=1)
-    board.send(views(["cup"]), timestamp=last_hour)
+    board.send(one_view_each(["cup"]), timestamp=last_hour)
     board.sync()
     assert board.in_redis("hour", last_hour) == [("cup", 0.3), ("mug", 0.1)]
     assert board.in_redis("hour", last_hour, "shoes") == [("cup", 0.3)]

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from event_support import rows_in
 from harness import Board, assert_exact, wait_until
 from harness.dumps import restore
 from harness.faults import crash
@@ -20,11 +21,6 @@ def board(make_board):
     board.sent = []
     board.sync()
     return board
-
-
-def rows_in(board, table, db=None):
-    query = f"SELECT count(*) FROM ranking.{table} WHERE board_id = ranking._board_id(%s)"
-    return (db or board.db).value(query, board.name)
 
 
 def send(board):

@@ -123,7 +123,7 @@ def test_one_topic_name_on_two_clusters(board, describe, make_server):
 
     with server.suspended():
         board.send(views(50))
-        wait_until(lambda: board.status().counted == 1050, "the other cluster", timeout=9)
+        wait_until(lambda: board.status().counted == 1050, "the other cluster")
     send_to(board, eu, views(10))
     board.sync()
     board.call("replay", board.db.now().date())

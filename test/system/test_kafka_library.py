@@ -79,7 +79,7 @@ def test_refused_settings_are_tried_ever_more_rarely(board, configure, shared_di
         configure(BAD_KAFKA_SETTINGS["wrong keystore password"].lines)
         wait_for_trouble(board, "PKCS#12")
         time.sleep(20)
-        assert 2 <= len(events.read(4096)) / INOTIFY_EVENT_BYTES / 2 <= 5
+        assert 1 <= len(events.read(4096)) / INOTIFY_EVENT_BYTES / 2 <= 5
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from harness import assert_exact, unique_name, wait_until
+from harness.dumps import pg_config
 from kafka_support import (
     Transactions,
     by_partition,
@@ -142,8 +142,7 @@ def test_seek_may_come_before_the_worker_has_noticed(board):
 def test_a_recreated_topic_is_known_by_its_id_when_no_record_can_be_compared(board, noticed_by):
     stored = """SELECT topic_id FROM ranking._partition
                 JOIN ranking._source s ON s.id = source_id WHERE topic = %s"""
-    pg_config = os.environ.get("PG_CONFIG", "pg_config")
-    library = Path(subprocess.getoutput(f"{pg_config} --pkglibdir"), "ranking.so")
+    library = Path(pg_config("--pkglibdir"), "ranking.so")
     if b"rd_kafka_DescribeTopics" not in library.read_bytes():
         pytest.skip("librdkafka gives topic ids from version 2.3 on")
     old_id = wait_until(lambda: board.db.value(stored, board.topic), "the topic's id")

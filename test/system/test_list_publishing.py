@@ -6,12 +6,9 @@ from decimal import Decimal
 
 import pytest
 
+from event_support import one_view_each
 from harness import List, assert_exact, wait_until
 from harness.board import stamp_of
-
-
-def views(items):
-    return [{"type": "view", "item": item} for item in items]
 
 
 def test_quotients_round_exactly_at_halves_and_at_any_size(make_board):
@@ -39,7 +36,7 @@ def test_quotients_round_exactly_at_halves_and_at_any_size(make_board):
 
 
 def test_a_change_to_one_list_rewrites_no_other_set(board):
-    board.send(views(["mug", "cup", "cup"]))
+    board.send(one_view_each(["mug", "cup", "cup"]))
     kept, changed = List(board, periods=["7d"]), List(board, periods=["7d"])
     board.sync()
     pid = board.worker_pid()
@@ -65,7 +62,7 @@ def test_events_sent_just_after_a_minute_period_is_added_count_in_it(board):
     pid = board.worker_pid()
     for attempt in range(5):
         recent = List(board, periods=["60m"])
-        board.send(views([f"mug{attempt}"]))
+        board.send(one_view_each([f"mug{attempt}"]))
         board.sync()
         assert [row.item for row in recent.top("60m")] == [f"mug{attempt}"]
         recent.drop()
@@ -75,8 +72,8 @@ def test_events_sent_just_after_a_minute_period_is_added_count_in_it(board):
 def test_a_name_passes_to_another_board_while_the_first_is_paused(board, make_board):
     other = make_board()
     other.add_topic()
-    board.send(views(["mug"]))
-    other.send(views(["cup"]))
+    board.send(one_view_each(["mug"]))
+    other.send(one_view_each(["cup"]))
     first = List(board, periods=["7d"])
     board.sync()
     board.call("pause")
@@ -98,7 +95,7 @@ def test_groups_keep_their_sums_when_unused_entries_are_freed(board, clock, tran
     board.sync()
     pid = board.worker_pid()
     if transient == "items":
-        board.produce(views(f"gone{number}" for number in range(12_000)))
+        board.produce(one_view_each(f"gone{number}" for number in range(12_000)))
     else:
         board.db.execute(
             """INSERT INTO ranking.items (board, item, groups)
@@ -113,7 +110,7 @@ def test_groups_keep_their_sums_when_unused_entries_are_freed(board, clock, tran
     for item, brand in (("mug", "Acme"), ("cup", "Acme"), ("pan", "Brio")):
         board.set_item(item, groups={"brand": brand})
     brands.set_item("Brio", segments=["kitchen"])
-    board.send(views(["mug", "cup", "cup", "pan", "unbranded"]))
+    board.send(one_view_each(["mug", "cup", "cup", "pan", "unbranded"]))
     assert_exact(brands)
 
     last_hour = clock.now()

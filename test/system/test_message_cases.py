@@ -98,4 +98,5 @@ def test_case(make_transform, make_board, clock, case):
         for row in board.top(at=f"{day} 12:00 {case['timezone']}"):
             scores[row.item] += Decimal(str(row.score))
     assert scores == Counter(case["scores"])
+    assert board.status().counted > 0
     assert board.view("rejected") == []

@@ -6,6 +6,7 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from harness import Board, Database, assert_exact, wait_until
+from harness.clusters import ranking_settings
 
 
 @pytest.fixture
@@ -13,9 +14,7 @@ def databases(make_server, stack):
     """Two databases with the extension, in a server that can publish."""
     server = make_server(
         "postgres",
-        "shared_preload_libraries = 'ranking'",
-        f"ranking.kafka_brokers = '{stack.kafka.address}'",
-        f"ranking.redis_url = '{stack.env['REDIS_URL']}'",
+        *ranking_settings(stack),
         "wal_level = logical",
         "wal_retrieve_retry_interval = 100ms",
         "max_sync_workers_per_subscription = 3",

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 
+from event_support import parse
 from harness import Board
 from harness.clusters import scratch_database
 
@@ -23,11 +24,6 @@ def dry(stack):
         board = Board(db, stack.kafka_client(), stack.redis_client(), "America/Chicago")
         yield board
         board.drop()
-
-
-def parse(board, message, mapping=None, **record):
-    text = message if isinstance(message, str) else json.dumps(message)
-    return board.call("parse", text, mapping or {}, **record)
 
 
 def parse_all(board, messages):

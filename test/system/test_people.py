@@ -7,6 +7,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from event_support import rows_in
 from harness import Audience, List, assert_exact, simulate, wait_until, windows
 from harness.people import PeopleLedger
 from kafka_support import notices
@@ -31,11 +32,6 @@ def people(board, view="daily_metrics"):
     board.sync()
     query = f"SELECT signal, sum(people) FROM ranking.{view} WHERE board = %s GROUP BY signal"
     return dict(board.db.rows(query, board.name))
-
-
-def rows_in(board, table):
-    query = f"SELECT count(*) FROM ranking.{table} WHERE board_id = ranking._board_id(%s)"
-    return board.db.value(query, board.name)
 
 
 def record_views(board, count, user, item, at):

@@ -1,7 +1,6 @@
 """Schemas from a registry, which may be down, slow or wrong."""
 
 import json
-import os
 import signal
 import ssl
 import subprocess
@@ -20,6 +19,7 @@ from harness import assert_exact, free_port, unique_name, wait_until
 from harness.bad_settings import SECRET, write_properties
 from harness.certificates import certificate
 from harness.schemas import (
+    PROTO3,
     MockRegistry,
     avro,
     framed,
@@ -31,11 +31,10 @@ from harness.schemas import (
     protobuf,
     record,
 )
-from harness.servers import script
+from harness.servers import CACHE, script
 from kafka_support import notices, views, wait_for_trouble
 
 VIEW = record("View", type="string", item="string", user="string")
-PROTO3 = 'syntax = "proto3"; '
 
 
 @pytest.fixture
@@ -306,8 +305,7 @@ class RealRegistry:
 
     def __init__(self, directory):
         script("setup", "registry")
-        cache = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
-        with tarfile.open(next((cache / "registry").glob("*.tar.gz"))) as archive:
+        with tarfile.open(next((CACHE / "registry").glob("*.tar.gz"))) as archive:
             archive.extractall(directory)
         port = free_port()
         options = ["-Xmx400m", "-XX:TieredStopAtLevel=1", f"-Dquarkus.http.port={port}"]

@@ -1,6 +1,6 @@
 """A source is degraded while over a tenth of its recent events are rejected."""
 
-from kafka_support import views
+from kafka_support import paused, views
 
 UNPRICED = {"type": "order", "item": "mug", "cost": 5}
 
@@ -35,3 +35,17 @@ def test_a_cure_ends_it(make_board):
     assert state_after(board) == "degraded"
     board.call("alter_source", board.topic, {"price": "$.cost"})
     assert state_after(board) == "running"
+
+
+def test_the_cure_of_one_source_does_not_hide_the_rejections_of_another(make_board):
+    board = make_board(partitions=1)
+    cured, other = board.topic, board.add_topic(1)
+    board.set_signal("order", 1, value="amount")
+    for topic in (cured, other):
+        board.produce([UNPRICED] * 30 + views(10), topic=topic)
+    board.sync()
+    with paused(board):
+        board.call("alter_source", cured, {"price": "$.cost"})
+        board.produce(views(30), topic=other)
+    board.sync()
+    assert other in board.status().last_error

@@ -1,7 +1,6 @@
 """Table sources: whatever is done to a table, the board's totals equal a GROUP BY over it."""
 
 import random
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -13,6 +12,7 @@ import pytest
 
 from harness import Board, Database, wait_until
 from harness.clusters import scratch_database
+from harness.dumps import restore
 from harness.tables import COLUMNS, MAPPING, Shop
 
 
@@ -475,7 +475,7 @@ def test_a_subscription_is_followed_from_its_initial_copy(shop, make_server, set
             shop.run("DROP SUBSCRIPTION {}")
 
 
-def test_a_restored_copy_goes_on_where_the_dump_was_taken(stack, db, redis):
+def test_a_restored_copy_goes_on_where_the_dump_was_taken(stack, db, redis, tmp_path):
     with scratch_database(stack, db) as old, scratch_database(stack, db) as new:
         shop = Shop(old, Board(old, None, redis))
         board = shop.board.name
@@ -487,10 +487,7 @@ def test_a_restored_copy_goes_on_where_the_dump_was_taken(stack, db, redis):
         shop.run("UPDATE {0} SET quantity = 5 WHERE id <= 20; DELETE FROM {0} WHERE id < 5")
 
         new.execute("DROP EXTENSION ranking; DROP SCHEMA ranking")
-        programs = db.value("SELECT setting FROM pg_config WHERE name = 'BINDIR'")
-        dump = subprocess.check_output([f"{programs}/pg_dump", old.options["dbname"]])
-        restore = [f"{programs}/psql", "-Xq", "-v", "ON_ERROR_STOP=1", new.options["dbname"]]
-        subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+        restore(old, new, tmp_path)
         old.call("drop_board", board)
 
         shop.db = shop.board.db = new

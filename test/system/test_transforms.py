@@ -1,10 +1,8 @@
 """A source's transform rewrites its messages, and whatever it does harms no other source."""
 
 import json
-import os
 import random
 import re
-import subprocess
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -14,6 +12,7 @@ from psycopg import errors
 
 from harness import Board, assert_exact, unique_name, wait_until
 from harness.clusters import install, ranking_settings, scratch_database
+from harness.dumps import restore
 from kafka_support import paused, views, wait_for_trouble
 
 UNWRAP = "RETURN m -> 'wrapped';"
@@ -116,9 +115,17 @@ def test_a_look_up_a_set_a_null_and_the_records_key(make_board, sandbox):
     board.produce([{"type": "view", "item": "cup"}])
     board.sync()
     scores = {row.item: row.score for row in board.top()}
-    assert scores == {"mug": 2 * scores["cup"], "tea": scores["mug"], "pot": scores["mug"]} | {
-        "cup": scores["cup"]
-    }
+    assert scores == {"mug": 0.2, "tea": 0.2, "pot": 0.2, "cup": 0.1}
+
+
+def test_a_backlog_of_large_results_keeps_within_a_small_memory_limit(board, sandbox, settings):
+    settings.set("ranking.memory_limit", "32MB")
+    sandbox.function("RETURN m || jsonb_build_object('filler', repeat('x', 20000));")
+    topic = sandbox.source(board)
+    with paused(board):
+        board.produce(views(4000, note="x" * 4000), topic=topic)
+    board.sync()
+    assert board.status().counted == 4000
 
 
 def test_an_error_rejects_its_message_alone_until_it_is_retried(board, sandbox):
@@ -342,7 +349,7 @@ def test_what_cannot_be_a_transform_is_refused(make_board, sandbox):
         sandbox.source(board, sandbox.admin)
 
 
-def test_a_transform_survives_a_dump_into_another_encoding(stack, db, kafka, redis):
+def test_a_transform_survives_a_dump_into_another_encoding(stack, db, kafka, redis, tmp_path):
     with scratch_database(stack, db) as original, scratch_database(stack, db, "LATIN1") as copy:
         sandbox, board = Sandbox(original), Board(original, kafka, redis)
         sandbox.run("CREATE TABLE suffix AS SELECT 'é' AS text", sandbox.admin)
@@ -352,12 +359,8 @@ def test_a_transform_survives_a_dump_into_another_encoding(stack, db, kafka, red
         )
         sandbox.source(board, sandbox.admin)
         board.call("pause")
-        pg_config = os.environ.get("PG_CONFIG", "pg_config")
-        programs = subprocess.check_output([pg_config, "--bindir"], text=True).strip()
-        dump = subprocess.check_output([f"{programs}/pg_dump", original.options["dbname"]])
-        restore = [f"{programs}/psql", "-Xq", "-vON_ERROR_STOP=1", copy.options["dbname"]]
         copy.execute("DROP EXTENSION ranking; DROP SCHEMA IF EXISTS ranking")
-        subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+        restore(original, copy, tmp_path)
 
         board.db = copy
         board.call("resume")

@@ -19,9 +19,8 @@ import pytest
 
 from harness import Board, Clock, Database, Settings, assert_every_reader, assert_exact
 from harness.history import expected_history, written_history
-from harness.servers import script
+from harness.servers import RELEASE, script
 
-RELEASE = "fec6e9dfad538a3a6242ec37e1c217740f3aa251"
 NO_GIT = 3
 LEVELS = ("read", "record", "admin")
 

@@ -8,8 +8,6 @@
 #include "test/unit/unit.h"
 #include "test/unit/zones.h"
 
-#define UNIX_TIME_OF_2000 946684800
-
 static const Zone utc = {1, &(const Transition){0, 0}};
 
 static TimestampTz

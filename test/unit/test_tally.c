@@ -104,7 +104,7 @@ take_and_check(Staging *staging, Tally *tally, Model *model)
 
 	assert_memory_equal(&outcomes, &model->outcomes, sizeof(outcomes));
 	model->outcomes = (OutcomeCounts){0};
-	foreach (cell, tally_take(tally, NIL))
+	foreach (cell, tally_take(tally))
 		subtract_window(model, lfirst(cell));
 	assert_int_equal(model->new_ids, 0);
 	for (Size i = 0; i < sizeof(model->totals) / sizeof(Total); i++)

@@ -117,8 +117,8 @@ nothing_is_guessed(void **state)
 {
 	check_fault(&seoul, "2100-02-29T10:00Z", "not a real date");
 	check_fault(&seoul, "2026-03-14T24:01Z", "not a real date");
-	check_fault(&seoul, "2026-03-14", "is not an ISO");
-	check_fault(&seoul, "2026-03-14 10:00 PM", "is not an ISO");
+	check_fault(&seoul, "2026-03-14", "is not ISO 8601");
+	check_fault(&seoul, "2026-03-14 10:00 PM", "is not ISO 8601");
 	check_fault(&seoul, "2026-03-14T10:00[Mars/Base]", "unknown time zone");
 	check_fault(&seoul, "-5", "out of range");
 }

@@ -3,7 +3,6 @@
 import base64
 import io
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,11 +14,13 @@ from pathlib import Path
 import fastavro
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
+from .dumps import pg_config
+
+PROTO3 = 'syntax = "proto3"; '
+
 
 def module_path():
-    command = [os.environ.get("PG_CONFIG", "pg_config"), "--pkglibdir"]
-    directory = subprocess.check_output(command, text=True).strip()
-    return Path(directory, "ranking_formats.so")
+    return Path(pg_config("--pkglibdir"), "ranking_formats.so")
 
 
 def has_module():

@@ -12,6 +12,7 @@ from .kafka import Kafka
 
 ROOT = Path(__file__).resolve().parents[3]
 CACHE = Path(os.environ.get("RANKING_CACHE", Path.home() / ".cache/ranking"))
+RELEASE = "fec6e9dfad538a3a6242ec37e1c217740f3aa251"  # the commit of version 0.1.0
 
 
 def script(name, *arguments, **environment):

@@ -11,8 +11,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
  * Mini-batches and the first phase of a two-phase aggregation, as Flink SQL has them but on
- * primitives: sums points by slot, and passes the sums on before each checkpoint, and as often as
- * the extension commits a backlog.
+ * primitives: sums points by slot, and passes the sums on before each checkpoint, and every four
+ * seconds.
  */
 final class FlinkLocalSums extends AbstractStreamOperator<Tuple2<Long, Long>>
     implements OneInputStreamOperator<Tuple3<Long, Long, long[]>, Tuple2<Long, Long>>,
