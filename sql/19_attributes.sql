@@ -73,6 +73,7 @@ BEGIN
     IF had.this AND if_not_exists THEN
         RAISE NOTICE 'board "%" already has attribute "%", skipping', board, name
             USING ERRCODE = 'duplicate_object';
+        PERFORM ranking._keep_worker_if_same(b.id, ranking._counting_settings(b.id));
     ELSIF had.this THEN
         RAISE 'board "%" already has attribute "%"', board, name
             USING ERRCODE = 'duplicate_object', HINT = 'Pass if_not_exists => true to allow that.';

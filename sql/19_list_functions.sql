@@ -1,7 +1,7 @@
 
 -- Creating, changing and dropping lists. Fractions are float8 for the same reason as in create_board.
 
--- Every change to a list begins with this, which locks its board's row, and ends with
+-- alter_list and drop_list begin with this, which locks the board's row, and end with
 -- ranking._finish_list_edit.
 CREATE FUNCTION ranking._edit_list(list text, OUT b ranking._board, OUT l ranking._list)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -46,6 +46,7 @@ $$;
 CREATE TRIGGER remapped AFTER UPDATE ON ranking._source FOR EACH ROW
     WHEN (OLD.mapping OPERATOR(pg_catalog.<>) NEW.mapping OR NEW.dropped
           OR coalesce(OLD.transform, '{}') OPERATOR(pg_catalog.<>) coalesce(NEW.transform, '{}')
+          OR coalesce(OLD.format, '') OPERATOR(pg_catalog.<>) coalesce(NEW.format, '')
           OR coalesce(OLD.schema, '') OPERATOR(pg_catalog.<>) coalesce(NEW.schema, ''))
     EXECUTE FUNCTION ranking._forget_tally();
 
@@ -71,9 +72,9 @@ LEFT JOIN ranking._source_users u ON u.source_id = s.id
          OR EXISTS (SELECT FROM ranking._blocked WHERE board_id = b.id))
 WHERE NOT s.dropped;
 
-COMMENT ON VIEW ranking.sources IS 'Each board''s topics, and how well their mappings fit';
+COMMENT ON VIEW ranking.sources IS 'Each board''s topics and tables, and how well their mappings fit';
 COMMENT ON COLUMN ranking.sources.board IS 'The board that reads it';
-COMMENT ON COLUMN ranking.sources.topic IS 'The Kafka topic';
+COMMENT ON COLUMN ranking.sources.topic IS 'The Kafka topic; null for a table';
 COMMENT ON COLUMN ranking.sources.mapping IS 'How its messages are read';
 COMMENT ON COLUMN ranking.sources.start IS 'Where reading began: earliest, latest or time';
 COMMENT ON COLUMN ranking.sources.start_time IS 'The time from which it was read, unless earliest';
@@ -104,7 +105,7 @@ ORDER BY b.name, i.events DESC;
 
 COMMENT ON VIEW ranking.ignored IS 'The commonest types among ignored events, up to 100 a source';
 COMMENT ON COLUMN ranking.ignored.board IS 'The board that ignored them';
-COMMENT ON COLUMN ranking.ignored.topic IS 'The Kafka topic; null for record()';
+COMMENT ON COLUMN ranking.ignored.topic IS 'The Kafka topic; null for record() and for a table';
 COMMENT ON COLUMN ranking.ignored.type IS 'The type as the producer wrote it, if there was one';
 COMMENT ON COLUMN ranking.ignored.events IS 'How many were ignored since the type entered this list';
 COMMENT ON COLUMN ranking.ignored.reason IS 'Why they were ignored';

@@ -20,9 +20,8 @@ $$;
 -- Asks Kafka for a topic's partitions, and returns no rows if there is no such topic. at_time is
 -- the offset where the records from `at` on begin. Each array has one element for each partition:
 -- `offsets` names a record whose fingerprint is wanted, and `times` gives a time in place of `at`.
-CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz DEFAULT NULL,
-                                   offsets bigint[] DEFAULT '{}', times timestamptz[] DEFAULT '{}',
-                                   cluster text DEFAULT '')
+CREATE FUNCTION ranking._ask_kafka(topic text, at timestamptz, offsets bigint[], times timestamptz[],
+                                   cluster text)
     RETURNS TABLE (partition integer, low bigint, high bigint, at_time bigint, fingerprint bigint,
                    may_compact boolean)
     AS 'MODULE_PATHNAME', 'ranking_survey' LANGUAGE c;

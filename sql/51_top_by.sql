@@ -57,7 +57,7 @@ BEGIN
         SELECT timezone(b.timezone, start), timezone(b.timezone, finish - interval '1 second')
         INTO first_day, last_day
         FROM ranking._stored_range(b.name, period, ranking._readable_at(b.name, period, at));
-        first_day := first_day - (last_day - first_day + 1) * coalesce(l.rising, 0);
+        first_day := first_day - (last_day - first_day + 1) * least(greatest(l.rising, 0), 60);
     END IF;
     l := ranking._list_settings(b, ranking._check_list(b, l, first_day, coalesce(last_day, 'infinity')));
     l.name := items_name;

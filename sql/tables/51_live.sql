@@ -18,7 +18,8 @@ CREATE FOREIGN TABLE ranking.live (
 ) SERVER ranking;
 COMMENT ON FOREIGN TABLE ranking.live IS
     'the current window of each live period, to join and filter; order by place or rank';
-COMMENT ON COLUMN ranking.live.board IS 'the board''s name';
+COMMENT ON COLUMN ranking.live.board IS
+    'the name of a board or a list, with an audience if the query names one';
 COMMENT ON COLUMN ranking.live.period IS 'a period, such as day or 7d';
 COMMENT ON COLUMN ranking.live.place IS 'the position in the list: 1, 2, 3, 4';
 COMMENT ON COLUMN ranking.live.rank IS 'like place, but shared by equal scores: 1, 2, 2, 4';
