@@ -11,8 +11,7 @@
 static Text
 utf8_of(const JsonbValue *string)
 {
-	return text_from_datum(
-		PointerGetDatum(cstring_to_text_with_len(string->val.string.val, string->val.string.len)));
+	return text_from_server(string->val.string.val, string->val.string.len);
 }
 
 /* A number or a Boolean is spelled as the decoder spells an event's. */

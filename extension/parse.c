@@ -13,6 +13,7 @@
 #include "common/decode/decoder.h"
 #include "common/decode/encoding.h"
 #include "common/storage/boards.h"
+#include "extension/numerics.h"
 #include "extension/schemas.h"
 #include "extension/transform.h"
 
@@ -61,8 +62,7 @@ header_text(JsonbValue *value)
 	if (value->type == jbvNull)
 		return (Text){0};
 	if (value->type == jbvString)
-		return text_from_datum(PointerGetDatum(
-			cstring_to_text_with_len(value->val.string.val, value->val.string.len)));
+		return text_from_server(value->val.string.val, value->val.string.len);
 	return text_from_datum(
 		CStringGetTextDatum(JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0)));
 }
@@ -128,30 +128,12 @@ push_string(JsonbParseState **state, JsonbIteratorToken token, char *string)
 	               &(JsonbValue){.type = jbvString, .val.string = {(int) strlen(string), string}});
 }
 
-static Datum
-numeric_of(Text number)
-{
-	return DirectFunctionCall3(numeric_in, CStringGetDatum(pnstrdup(number.data, number.length)),
-	                           ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-}
-
 static void
 set_number(Row *row, int column, Text value)
 {
 	row->nulls[column] = true;
 	if (value.data != NULL)
 		set(row, column, numeric_of(value));
-}
-
-static Datum
-numeric_of_millionths(int128 millionths)
-{
-	uint128 size = millionths < 0 ? -(uint128) millionths : (uint128) millionths;
-	char *digits = psprintf("%s%llu%019llue-6", millionths < 0 ? "-" : "",
-	                        (unsigned long long) (size / power_of_ten(19)),
-	                        (unsigned long long) (size % power_of_ten(19)));
-
-	return DirectFunctionCall1(numeric_trim_scale, numeric_of(text_of(digits)));
 }
 
 static Datum

@@ -1,4 +1,4 @@
-/* Planner helpers for the two foreign tables. */
+/* Planner helpers for the foreign tables. */
 #include "postgres.h"
 
 #include "optimizer/pathnode.h"

@@ -1,5 +1,5 @@
 /*
- * Planner helpers for the two foreign tables, which hide the differences between versions of
+ * Planner helpers for the foreign tables, which hide the differences between versions of
  * PostgreSQL.
  */
 #ifndef RANKING_PLANNING_H

@@ -3,14 +3,12 @@
 
 #include "access/xact.h"
 #include "commands/sequence.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "common/base/clock.h"
-#include "common/base/settings.h"
 #include "common/decode/decoder.h"
 #include "common/storage/boards.h"
 #include "common/storage/insert.h"
@@ -99,8 +97,7 @@ check_event(Recorder *recorder, Text json)
 
 	for (int i = 0; i < count; i++)
 		if (!events[i].has_time)
-			default_time =
-				GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
+			default_time = clock_transaction_start();
 	for (Event *event = events; event < events + count; event++)
 	{
 		event_settle_time(recorder->decoder, event, default_time, &recorder->limits);
@@ -217,8 +214,7 @@ ranking_record(PG_FUNCTION_ARGS)
 
 	Recorder *recorder = recorder_for(board_argument(fcinfo));
 	Jsonb *event = PG_GETARG_JSONB_P(1);
-	char *written = JsonbToCString(NULL, &event->root, (int) VARSIZE(event));
-	Text json = text_of(pg_server_to_any(written, (int) strlen(written), PG_UTF8));
+	Text json = in_utf8(JsonbToCString(NULL, &event->root, (int) VARSIZE(event)));
 
 	store_event(recorder, json, check_event(recorder, json));
 	changes_note(recorder->board->id);

@@ -11,6 +11,7 @@
 #include "common/base/clock.h"
 #include "common/storage/shared.h"
 #include "extension/changes.h"
+#include "extension/result.h"
 
 /* The worker's loop normally reports ten times a second. */
 #define SILENT_MS 10000
@@ -140,8 +141,6 @@ ranking_health(PG_FUNCTION_ARGS)
 	                  BoolGetDatum(health.publishes),
 	                  BoolGetDatum(health.knows_lag)};
 	bool nulls[] = {false, health.trouble == NULL, health.pid == 0, health.pid == 0, false, false};
-	TupleDesc columns;
 
-	get_call_result_type(fcinfo, NULL, &columns);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+	return result_row(fcinfo, values, nulls);
 }

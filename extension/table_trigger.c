@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "common/base/settings.h"
+#include "common/base/clock.h"
 #include "common/storage/query.h"
 #include "common/storage/row_key.h"
 #include "common/storage/shared.h"
@@ -170,8 +170,7 @@ entry_for(const KnownTrigger *known)
 	entry->change = (TableChange){.board_id = known->board_id,
 	                              .source_id = known->source_id,
 	                              .leaf = known->table,
-	                              .changed_at = GetCurrentTransactionStartTimestamp() +
-	                                            ranking_clock_offset * USECS_PER_SEC};
+	                              .changed_at = clock_transaction_start()};
 	initStringInfo(&entry->keys);
 	open_entries = lappend(open_entries, entry);
 	MemoryContextSwitchTo(caller);

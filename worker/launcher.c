@@ -19,7 +19,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "common/base/background.h"
 #include "common/storage/boards.h"

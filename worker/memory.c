@@ -48,6 +48,12 @@ memory_used(void)
 	return (int64) MemoryContextMemAllocated(TopMemoryContext, true) + heap_bytes();
 }
 
+Size
+memory_for_buffer(const Worker *worker)
+{
+	return Max(worker->memory_allowed / 8, MEGABYTE);
+}
+
 bool
 memory_is_short(const Worker *worker)
 {

@@ -16,6 +16,9 @@ typedef struct MemoryBudget
 /* What the worker uses now. */
 extern int64 memory_used(void);
 
+/* The most that one buffer should take, so that a few of them leave the board room to count. */
+extern Size memory_for_buffer(const Worker *worker);
+
 /* Whether memory_check would now find the budget exhausted. */
 extern bool memory_is_short(const Worker *worker);
 

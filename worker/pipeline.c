@@ -1,6 +1,6 @@
 /*
- * The loop gives each stage a short step: load, consume, commit, publish, sync and upkeep. None of
- * them waits for the network, so it sleeps only when all have nothing to do.
+ * The loop gives each stage a short step: load, consume, commit, publish, sync and upkeep. They
+ * wait for the network only in bounded steps, so it sleeps only when all have nothing to do.
  */
 #include "postgres.h"
 

@@ -124,3 +124,12 @@ worker_heed_signals(Worker *worker)
 		worker_restart(worker);
 	pfree(connections);
 }
+
+void
+trouble_show(Worker *worker, Trouble kind, const char *message)
+{
+	if (message != NULL)
+		trouble_report(worker, kind, "%s", message);
+	else
+		trouble_clear(worker, kind);
+}

@@ -48,7 +48,10 @@ extern void transaction_commit(Worker *worker);
  */
 extern void transaction_commit_async(Worker *worker);
 
-/* Begins a transaction that only reads. It takes no worker lock, so it holds up no change. */
+/*
+ * Begins a transaction that takes no worker lock, so it holds up no change. It must write nothing
+ * that the lock guards.
+ */
 extern void transaction_begin_reading(Worker *worker);
 
 /*
@@ -58,6 +61,9 @@ extern void transaction_begin_reading(Worker *worker);
 extern void trouble_report(Worker *worker, Trouble kind, const char *format, ...)
 	pg_attribute_printf(3, 4);
 extern void trouble_clear(Worker *worker, Trouble kind);
+
+/* Reports the message, or clears the trouble if it is NULL. */
+extern void trouble_show(Worker *worker, Trouble kind, const char *message);
 
 /* Exits without an error, and has the launcher start another worker at once. */
 extern void worker_restart(Worker *worker) __attribute__((noreturn));

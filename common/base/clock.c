@@ -1,6 +1,7 @@
 /* The clocks, and conversions of time. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "portability/instr_time.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -8,8 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/settings.h"
 
-#define UNIX_TO_POSTGRES_MS                                                                        \
-	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+#define UNIX_TO_POSTGRES_MS (SECS_FROM_1970_TO_2000 * 1000)
 
 int64
 clock_ms(void)
@@ -24,6 +24,12 @@ TimestampTz
 clock_now(void)
 {
 	return GetCurrentTimestamp() + ranking_clock_offset * USECS_PER_SEC;
+}
+
+TimestampTz
+clock_transaction_start(void)
+{
+	return GetCurrentTransactionStartTimestamp() + ranking_clock_offset * USECS_PER_SEC;
 }
 
 TimestampTz

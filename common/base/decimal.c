@@ -126,3 +126,13 @@ decimal_plain(const Decimal *decimal, char *buffer)
 	}
 	return (Text){buffer, (int) (next - buffer)};
 }
+
+Decimal
+decimal_of_millionths(int64 millionths, char *text)
+{
+	Decimal number;
+
+	decimal_read((Text){text, snprintf(text, MILLIONTHS_SIZE, INT64_FORMAT "e-6", millionths)},
+	             &number);
+	return number;
+}

@@ -26,6 +26,11 @@ typedef struct Decimal
 /* Takes what JSON does, and also a plus sign, leading zeros, ".5", "5." and surrounding spaces. */
 extern bool decimal_read(Text text, Decimal *decimal);
 
+#define MILLIONTHS_SIZE 32
+
+/* The result refers to text, which has room for MILLIONTHS_SIZE. */
+extern Decimal decimal_of_millionths(int64 millionths, char *text);
+
 /*
  * Writes the digits without leading and trailing zeros, and returns how many. There are at most
  * MAX_NUMBER_SIZE.

@@ -1,7 +1,19 @@
-/* Reports packed values that can't be read. */
+/* Writes and checks the version byte of a packed value, and reports a damaged one. */
 #include "postgres.h"
 
 #include "common/base/packing.h"
+
+bytea *
+pack_versioned(int version, Text bytes)
+{
+	bytea *packed = palloc(VARHDRSZ + 1 + bytes.length);
+
+	SET_VARSIZE(packed, VARHDRSZ + 1 + bytes.length);
+	VARDATA(packed)[0] = (char) version;
+	if (bytes.length > 0)
+		memcpy(VARDATA(packed) + 1, bytes.data, bytes.length);
+	return packed;
+}
 
 void
 unpack_fail(const Unpacker *unpacker)

@@ -60,6 +60,17 @@ buffer_add_signed(ByteBuffer *buffer, int128 number)
 	buffer_add_number(buffer, (uint128) number << 1 ^ (uint128) (number >> 127));
 }
 
+/* Writes the length, and then the bytes. */
+static inline void
+buffer_add_text(ByteBuffer *buffer, Text text)
+{
+	buffer_add_number(buffer, text.length);
+	buffer_add(buffer, text.data, text.length);
+}
+
+/* Returns a new bytea of a version byte and these bytes. */
+extern bytea *pack_versioned(int version, Text bytes);
+
 /* Reads a packed value. Reading past its end raises an ERROR. */
 typedef struct Unpacker
 {
@@ -107,6 +118,12 @@ unpack_signed(Unpacker *unpacker)
 	uint128 zigzag = unpack_number(unpacker);
 
 	return (int128) (zigzag >> 1) ^ -(int128) (zigzag & 1);
+}
+
+static inline Text
+unpack_text(Unpacker *unpacker)
+{
+	return unpack_bytes(unpacker, (uint64) unpack_number(unpacker));
 }
 
 #endif

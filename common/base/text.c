@@ -22,13 +22,26 @@ bytes_to_datum(Text value)
 	return PointerGetDatum(cstring_to_text_with_len(value.data, value.length));
 }
 
+bool
+database_holds_utf8(void)
+{
+	return GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII;
+}
+
+Text
+text_from_server(const char *data, int length)
+{
+	const char *converted = pg_server_to_any(data, length, PG_UTF8);
+
+	return converted == data ? (Text){data, length} : text_of(converted);
+}
+
 Text
 text_from_datum(Datum datum)
 {
 	Text value = bytes_from_datum(datum);
-	const char *converted = pg_server_to_any(value.data, value.length, PG_UTF8);
 
-	return converted == value.data ? value : text_of(converted);
+	return text_from_server(value.data, value.length);
 }
 
 Datum
@@ -56,7 +69,7 @@ datum_is_name(Datum datum)
 	int encoding = GetDatabaseEncoding();
 	char utf8[MAX_ITEM_BYTES * 2 * MAX_CONVERSION_GROWTH + 1];
 
-	if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
+	if (database_holds_utf8())
 		return text_is_name(value);
 
 	/* The conversion stops short at a character that UTF-8 lacks, or when the buffer is full. */

@@ -41,6 +41,17 @@ text_compare(Text a, Text b)
 	return order != 0 ? order : a.length - b.length;
 }
 
+/* Returns the text before the first separator. After the last piece, the rest becomes absent. */
+static inline Text
+text_take_piece(Text *rest, char separator)
+{
+	const char *found = memchr(rest->data, separator, rest->length);
+	Text piece = {rest->data, found ? (int) (found - rest->data) : rest->length};
+
+	*rest = found ? (Text){found + 1, rest->length - piece.length - 1} : (Text){0};
+	return piece;
+}
+
 /* Changes only the letters A to Z, whatever the locale. */
 static inline char
 lower_case(char c)
@@ -51,6 +62,18 @@ lower_case(char c)
 /* Between UTF-8 and SQL text in the database's encoding. */
 extern Text text_from_datum(Datum datum);
 extern Datum text_to_datum(Text value);
+
+/* Converts from the database's encoding. The result may be the bytes that were given. */
+extern Text text_from_server(const char *data, int length);
+
+static inline Text
+in_utf8(const char *string)
+{
+	return text_from_server(string, (int) strlen(string));
+}
+
+/* Whether the database's text needs no conversion. Any thread may ask. */
+extern bool database_holds_utf8(void);
 
 /* Whether UTF-8 text, or SQL text, may name an item or a segment. Neither raises an ERROR. */
 extern bool text_is_name(Text value);

@@ -51,3 +51,10 @@ thread_check(void)
 	if (message != NULL)
 		thread_fail(failure_sqlstate, message);
 }
+
+/* If the pipe is full, its reader will wake anyway. */
+void
+pipe_wake(int fd)
+{
+	(void) !write(fd, "", 1);
+}

@@ -14,4 +14,7 @@ extern void thread_fail(int sqlstate, const char *message) __attribute__((noretu
 /* On the main thread: raises the ERROR of a thread that has failed, if any has. */
 extern void thread_check(void);
 
+/* Wakes whoever waits on the other end of a pipe that does not block. */
+extern void pipe_wake(int fd);
+
 #endif

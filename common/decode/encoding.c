@@ -17,12 +17,6 @@
  */
 static FmgrInfo conversion;
 
-static bool
-database_holds_utf8(void)
-{
-	return GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII;
-}
-
 void
 encoding_prepare(void)
 {

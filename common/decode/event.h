@@ -62,4 +62,12 @@ typedef struct Event
 	bool needs_order; /* it has no lines, or lacks a price that its signal needs */
 } Event;
 
+/* Returns the reason, for the caller to return in turn. */
+static inline const char *
+event_ignore(Event *event, const char *reason)
+{
+	event->outcome = OUTCOME_IGNORED;
+	return reason;
+}
+
 #endif

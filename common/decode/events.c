@@ -18,13 +18,6 @@ read_text(FieldReader *reader, const Mapping *mapping, FieldId id, Text *text)
 	return look_up_text(reader, &mapping->fields[id], false, text);
 }
 
-static inline const char *
-ignore(Event *event, const char *reason)
-{
-	event->outcome = OUTCOME_IGNORED;
-	return reason;
-}
-
 /* What is not meant for the board is ignored before anything else in it can be found wrong. */
 static pg_attribute_always_inline const char *
 read_signal(FieldReader *reader, const Mapping *mapping, Event *event)
@@ -42,7 +35,7 @@ read_signal(FieldReader *reader, const Mapping *mapping, Event *event)
 
 		unmatched = conditions_check(reader, mapping->conditions, SUBJECT_EVENT, &excluded);
 		if (excluded)
-			return ignore(event, unmatched);
+			return event_ignore(event, unmatched);
 	}
 	if (type.data == NULL)
 		return unreadable != NULL ? unreadable
@@ -50,7 +43,8 @@ read_signal(FieldReader *reader, const Mapping *mapping, Event *event)
 	event->signal = mapping->fixed_type.name.data != NULL
 	                    ? mapping->fixed_type.signal
 	                    : type_table_signal(&mapping->types, type);
-	return event->signal != NULL ? unmatched : ignore(event, "type is not a signal of the board");
+	return event->signal != NULL ? unmatched
+	                             : event_ignore(event, "type is not a signal of the board");
 }
 
 static pg_noinline const char *
@@ -153,7 +147,7 @@ read_row(FieldReader *reader, const Mapping *mapping, Event *event)
 		return unreadable;
 	}
 	if (reason == NULL && event->signal->reversal && mapping->fixed_type.name.data == NULL)
-		return ignore(event, "the row's type is a reversal, so the row counts nothing");
+		return event_ignore(event, "the row's type is a reversal, so the row counts nothing");
 	return reason;
 }
 

@@ -15,7 +15,6 @@
 #define LIMIT INT64CONST(1000000000000)
 #define MAX_POWER 38
 #define DECIMALS 6
-#define MILLIONTHS_SIZE 32
 
 /* In millionths, a double's logarithm is off by some 1e-8 at most. */
 #define LOG_DOUBT 1e-6
@@ -107,16 +106,6 @@ line_measure(const Signal *signal, const Decimal *quantity, const Decimal *money
 	else
 		line->value = with_sign(signal, logarithm(money, factor, signal->scale), negative);
 	return NULL;
-}
-
-static Decimal
-decimal_of_millionths(int64 millionths, char *text)
-{
-	Decimal number;
-
-	decimal_read((Text){text, snprintf(text, MILLIONTHS_SIZE, INT64_FORMAT "e-6", millionths)},
-	             &number);
-	return number;
 }
 
 int64

@@ -106,13 +106,6 @@ add_line(FieldReader *reader, const Mapping *mapping, Found item, bool in_items,
 	return reason != NULL ? reason : read_numbers(reader, mapping, in_items, event, line);
 }
 
-static const char *
-ignore(Event *event, const char *reason)
-{
-	event->outcome = OUTCOME_IGNORED;
-	return reason;
-}
-
 /* Lines that all lack an item point to a wrong mapping, so they are not skipped in silence. */
 static const char *
 without_lines(FieldReader *reader, const Mapping *mapping, const char *exclusion, Event *event)
@@ -123,10 +116,10 @@ without_lines(FieldReader *reader, const Mapping *mapping, const char *exclusion
 		return NULL;
 	}
 	if (exclusion != NULL)
-		return ignore(event, exclusion);
+		return event_ignore(event, exclusion);
 	if (event->row.data != NULL && event->skipped_lines == 0 &&
 	    field_has_array(&mapping->fields[FIELD_ITEMS]))
-		return ignore(event, "the row has no lines");
+		return event_ignore(event, "the row has no lines");
 
 	const char *reason = reason_missing(&reader->scratch, &mapping->fields[FIELD_ITEM]);
 

@@ -109,13 +109,11 @@ long_product(const Decimal *a, const Decimal *b, int64 limit)
 int64
 long_logarithm(const Decimal *a, const Decimal *b, int64 scale)
 {
-	char text[32];
-	Decimal decimal_scale;
+	char text[MILLIONTHS_SIZE];
+	Decimal decimal_scale = decimal_of_millionths(scale, text);
 	LongDecimal square, factor;
 	LongDecimal power = {.count = 1, .limbs = {1}};
 
-	snprintf(text, sizeof(text), INT64_FORMAT "e-6", scale);
-	decimal_read(text_of(text), &decimal_scale);
 	convert(&decimal_scale, &factor);
 	exact_product(a, b, &square);
 	multiply(&square, &factor, LOGARITHM_LIMBS);

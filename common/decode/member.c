@@ -1,7 +1,6 @@
 /* Takes a mapping's jsonb apart. */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "common/decode/member.h"
@@ -89,10 +88,4 @@ member_scalar(const Member *member, const char *hint)
 	if (member->value.type == jbvNull || member->value.val.string.len == 0)
 		return (Text){0};
 	return in_utf8(member_string(member, hint));
-}
-
-Text
-in_utf8(const char *string)
-{
-	return text_of(pg_server_to_any(string, (int) strlen(string), PG_UTF8));
 }

@@ -32,6 +32,4 @@ extern char *member_string(const Member *member, const char *hint);
 /* A scalar in UTF-8, spelled as a message's would be. Null and the empty string are absent. */
 extern Text member_scalar(const Member *member, const char *hint);
 
-extern Text in_utf8(const char *string);
-
 #endif

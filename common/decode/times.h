@@ -2,11 +2,12 @@
 #ifndef RANKING_TIMES_H
 #define RANKING_TIMES_H
 
+#include "common/base/clock.h"
 #include "common/decode/steps.h"
 #include "common/decode/time_pattern.h"
 
 /* In seconds from PostgreSQL's epoch. */
-#define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY)
+#define UNIX_EPOCH (-SECS_FROM_1970_TO_2000)
 
 typedef struct TimeFormat
 {

@@ -2,6 +2,7 @@
  */
 #include "postgres.h"
 
+#include "common/base/clock.h"
 #include "common/base64.h"
 #include "common/shortest_dec.h"
 #include "datatype/timestamp.h"
@@ -20,8 +21,6 @@
 #define MAX_DECIMAL_BYTES 128
 #define BILLION 1000000000
 
-/* Days from 1970. */
-#define DAY_OF_2000 (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 #define FIRST_DAY (-719162)
 #define LAST_DAY 2932896
 
@@ -300,7 +299,7 @@ put_date(JsonWriter *writer, char *at, int64 day)
 {
 	if (unlikely(day != writer->day || writer->date[0] == '\0'))
 	{
-		Date date = date_of_day((int) day - DAY_OF_2000);
+		Date date = date_of_day((int) day - DAYS_FROM_1970_TO_2000);
 
 		put_digits(writer->date, date.year, 4);
 		put_digits(writer->date + 5, date.month, 2);

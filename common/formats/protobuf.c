@@ -3,6 +3,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "common/base/clock.h"
 #include "common/formats/protobuf.h"
 #include "common/scoring/dates.h"
 
@@ -216,7 +217,7 @@ write_whole_date(ProtoReader *reader, uint32 base)
 	if (date.year < 1 || date.year > 9999 || date.month < 1 || date.month > 12 || date.day < 1 ||
 	    date.day > days_in_month(date.year, date.month))
 		return false;
-	write_date(writer_of(reader), day_number(date) + POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE);
+	write_date(writer_of(reader), day_number(date) + DAYS_FROM_1970_TO_2000);
 	return true;
 }
 

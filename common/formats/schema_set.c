@@ -1,7 +1,6 @@
 /* Keeps a source's compiled schemas in a hash table that only grows. */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
 #include "common/base/clock.h"
@@ -18,19 +17,13 @@ format_name(SchemaFormat format)
 	return format == FORMAT_AVRO ? "avro" : format == FORMAT_PROTOBUF ? "protobuf" : "json";
 }
 
-static const char *
-to_utf8(const char *string)
-{
-	return pstrdup(pg_server_to_any(string, (int) strlen(string), PG_UTF8));
-}
-
 static void
 read_format(SchemaSet *set, const char *format)
 {
 	if (pg_strncasecmp(format, NAMED_MESSAGE, strlen(NAMED_MESSAGE)) == 0)
 	{
 		set->format = FORMAT_PROTOBUF;
-		set->message_name = to_utf8(format + strlen(NAMED_MESSAGE));
+		set->message_name = pstrdup(in_utf8(format + strlen(NAMED_MESSAGE)).data);
 		return;
 	}
 	for (set->format = FORMAT_JSON; set->format <= FORMAT_PROTOBUF; set->format++)
@@ -58,7 +51,7 @@ schema_set_create(const char *format, const char *schema, const char *cluster)
 		        errhint("With a registry, each record names its own message."));
 	if (schema != NULL)
 	{
-		set->own_text = to_utf8(schema);
+		set->own_text = pstrdup(in_utf8(schema).data);
 		return set;
 	}
 	if (format != NULL && set->format == FORMAT_JSON)

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include "utils/builtins.h"
 
@@ -137,9 +136,7 @@ run(void *context)
 		await_work(thread);
 		fetch_all(thread);
 		set_busy(thread, false);
-
-		/* If the pipe is full, its reader will wake anyway. */
-		(void) !write(thread->wake_fd, "", 1);
+		pipe_wake(thread->wake_fd);
 	}
 }
 

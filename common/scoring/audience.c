@@ -25,17 +25,6 @@ static void __attribute__((noreturn)) refuse(Text written, const char *problem)
 	                "writes one from any values."));
 }
 
-/* Returns the text before the first separator. After the last piece, the rest becomes absent. */
-static Text
-take_piece(Text *rest, char separator)
-{
-	const char *found = memchr(rest->data, separator, rest->length);
-	Text piece = {rest->data, found ? (int) (found - rest->data) : rest->length};
-
-	*rest = found ? (Text){found + 1, rest->length - piece.length - 1} : (Text){0};
-	return piece;
-}
-
 static const Attribute *
 find_attribute(const Board *board, Text name)
 {
@@ -109,7 +98,7 @@ compare_keys(const void *a, const void *b)
 static AudienceKey
 parse_key(const Board *board, Text written, Text rest)
 {
-	Text name = take_piece(&rest, '=');
+	Text name = text_take_piece(&rest, '=');
 
 	if (rest.data == NULL)
 		refuse(written, "each attribute needs an equals sign and a value");
@@ -120,7 +109,7 @@ parse_key(const Board *board, Text written, Text rest)
 
 	while (rest.data != NULL)
 	{
-		Text value = decode_value(written, take_piece(&rest, '|'));
+		Text value = decode_value(written, text_take_piece(&rest, '|'));
 
 		key.values[key.value_count++] = value;
 	}
@@ -187,7 +176,7 @@ audience_parse(const Board *board, Text written)
 		refuse(written, "it is longer than " CppAsString2(MAX_AUDIENCE_BYTES) " bytes");
 	for (Text rest = written; rest.data != NULL;)
 	{
-		AudienceKey key = parse_key(board, written, take_piece(&rest, ','));
+		AudienceKey key = parse_key(board, written, text_take_piece(&rest, ','));
 
 		if (find_key(audience, key.attribute.id) < audience->key_count)
 			refuse(written, psprintf("it names attribute \"%s\" twice", key.attribute.name));
@@ -272,7 +261,7 @@ audience_kind_named(const Board *board, const char *name)
 	kind->name = name;
 	for (Text rest = text_of(name); rest.data != NULL;)
 	{
-		const Attribute *attribute = find_attribute(board, take_piece(&rest, ','));
+		const Attribute *attribute = find_attribute(board, text_take_piece(&rest, ','));
 
 		if (attribute == NULL || kind->count == MAX_ATTRIBUTES)
 			return NULL;

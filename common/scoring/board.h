@@ -21,14 +21,14 @@ typedef enum LineValue
 
 typedef struct Signal
 {
-	int id;           /* 1 to 32767, never reused within a board */
 	const char *name; /* lower case, trimmed */
 	int64 weight;
-	LineValue value;
 	int64 scale;
+	int id; /* 1 to 32767, never reused within a board */
+	LineValue value;
+	int reverses;  /* the id of the signal that it is paired with, or 0 */
 	bool reversal; /* takes the absolute value of quantity and amount */
 	bool keeps_people;
-	int reverses; /* the id of the signal that it is paired with, or 0 */
 	bool is_reversed;
 	bool remembers_users; /* it keeps people, or is paired with a signal that does */
 } Signal;

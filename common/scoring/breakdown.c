@@ -20,8 +20,8 @@ breakdown_next(BreakdownReader *reader, BreakdownPart *part)
 {
 	if (reader->next == reader->end)
 		return false;
-	part->combination = unpack_bytes(reader, (uint64) unpack_number(reader));
-	part->chunk = unpack_bytes(reader, (uint64) unpack_number(reader));
+	part->combination = unpack_text(reader);
+	part->chunk = unpack_text(reader);
 	return true;
 }
 
@@ -33,10 +33,8 @@ breakdown_append(ByteBuffer *breakdown, BreakdownPart part)
 		return;
 	if (breakdown->length == 0)
 		buffer_add(breakdown, &(uint8){BREAKDOWN_VERSION}, 1);
-	buffer_add_number(breakdown, part.combination.length);
-	buffer_add(breakdown, part.combination.data, part.combination.length);
-	buffer_add_number(breakdown, part.chunk.length);
-	buffer_add(breakdown, part.chunk.data, part.chunk.length);
+	buffer_add_text(breakdown, part.combination);
+	buffer_add_text(breakdown, part.chunk);
 }
 
 /* Sums the chunks of one combination after another, in the same memory. */

@@ -129,8 +129,10 @@ TimestampTz
 formula_reaches_from(RankingId ranking)
 {
 	Formula formula = formula_for(ranking);
-	TimestampTz start = formula.terms[formula.count - 1].stored.start;
+	TimestampTz start = DT_NOEND;
 
+	for (uint32 i = 0; i < formula.count; i++)
+		start = Min(start, formula.terms[i].stored.start);
 	pfree(formula.terms);
 	return start;
 }

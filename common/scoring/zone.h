@@ -38,7 +38,7 @@ typedef enum WallTime
 	WALL_TIME_SKIPPED   /* the clocks went forward over it */
 } WallTime;
 
-/* Finds the offset at which the zone's clocks show a time, if there is exactly one. */
+/* Finds the offset at which the zone's clocks show a time. At a change, it is the earlier one. */
 extern WallTime zone_offset_of_wall_time(const Zone *zone, int64 wall_time, int *offset);
 
 /* Sets the date and time of day at an instant, and returns the offset. Fails if it is infinite. */

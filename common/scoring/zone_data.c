@@ -5,10 +5,9 @@
 #include "utils/memutils.h"
 
 #include "common/base/arrays.h"
+#include "common/base/clock.h"
 #include "common/scoring/dates.h"
 #include "common/scoring/zone_data.h"
-
-#define SECS_FROM_1970_TO_2000 ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
 
 typedef struct NamedZone
 {

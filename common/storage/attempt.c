@@ -6,12 +6,12 @@
 
 #include "common/storage/attempt.h"
 
-const char *
-attempt(void (*work)(void *), void *argument)
+static ErrorData *
+error_of(void (*work)(void *), void *argument)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	const char *volatile message = NULL;
+	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(caller);
@@ -22,12 +22,31 @@ attempt(void (*work)(void *), void *argument)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		message = CopyErrorData()->message;
+		error = CopyErrorData();
 		FlushErrorState();
 	}
 	PG_END_TRY();
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
-	return message;
+	return error;
+}
+
+const char *
+attempt(void (*work)(void *), void *argument)
+{
+	ErrorData *error = error_of(work, argument);
+
+	return error != NULL ? error->message : NULL;
+}
+
+bool
+attempt_on_input(void (*work)(void *), void *argument)
+{
+	ErrorData *error = error_of(work, argument);
+	int category = error != NULL ? ERRCODE_TO_CATEGORY(error->sqlerrcode) : 0;
+
+	if (category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	return error == NULL;
 }

@@ -9,4 +9,10 @@
  */
 extern const char *attempt(void (*work)(void *), void *argument);
 
+/*
+ * Does likewise, and returns whether the function accepted its input. A lack of memory or a cancel
+ * says nothing about the input, so such an error is raised again.
+ */
+extern bool attempt_on_input(void (*work)(void *), void *argument);
+
 #endif

@@ -40,8 +40,7 @@ attributes_exist(void)
 
 	PushActiveSnapshot(GetCatalogSnapshot(extension_table("_attribute")));
 
-	Rows rows =
-		query_run("SELECT FROM ranking._attribute WHERE name IS NOT NULL LIMIT 1", true, NULL, 0);
+	Rows rows = query_active("SELECT FROM ranking._attribute WHERE name IS NOT NULL LIMIT 1");
 
 	PopActiveSnapshot();
 	query_end(scope);
@@ -52,7 +51,7 @@ List *
 board_names_load(void)
 {
 	QueryScope scope = query_begin();
-	Rows rows = query_run("SELECT id, name FROM ranking._board ORDER BY id", true, NULL, 0);
+	Rows rows = query_active("SELECT id, name FROM ranking._board ORDER BY id");
 	BoardName *boards = palloc(rows.count * sizeof(BoardName));
 	List *names = NIL;
 

@@ -29,19 +29,6 @@ unit_number(Period unit)
 }
 
 static void
-pack_text(ByteBuffer *buffer, Text text)
-{
-	buffer_add_number(buffer, text.length);
-	buffer_add(buffer, text.data, text.length);
-}
-
-static Text
-unpack_text(Unpacker *from)
-{
-	return unpack_bytes(from, (uint64) unpack_number(from));
-}
-
-static void
 pack_outcomes(ByteBuffer *buffer, OutcomeCounts outcomes)
 {
 	buffer_add_number(buffer, outcomes.counted);
@@ -76,14 +63,14 @@ pack_window(ByteBuffer *buffer, const WindowCounts *counts, TimestampTz now)
 	buffer_add_signed(buffer, (int128) now - counts->start);
 	buffer_add_number(buffer, (counts->recorded ? IS_RECORDED : 0) |
 	                              (counts->alone ? IS_ALONE : 0) | (has_users ? HAS_USERS : 0));
-	pack_text(buffer, counts->chunk);
-	pack_text(buffer, counts->ids);
-	pack_text(buffer, counts->breakdown);
+	buffer_add_text(buffer, counts->chunk);
+	buffer_add_text(buffer, counts->ids);
+	buffer_add_text(buffer, counts->breakdown);
 	if (!has_users)
 		return;
-	pack_text(buffer, counts->sightings);
-	pack_text(buffer, counts->users);
-	pack_text(buffer, counts->lasting_users);
+	buffer_add_text(buffer, counts->sightings);
+	buffer_add_text(buffer, counts->users);
+	buffer_add_text(buffer, counts->lasting_users);
 }
 
 static WindowCounts *
@@ -188,7 +175,7 @@ batch_pack(const Batch *batch)
 		pack_source(&buffer, lfirst(cell));
 	buffer_add_number(&buffer, list_length(batch->orders));
 	foreach (cell, batch->orders)
-		pack_text(&buffer, *(Text *) lfirst(cell));
+		buffer_add_text(&buffer, *(Text *) lfirst(cell));
 	return buffer_text(&buffer);
 }
 

@@ -4,7 +4,7 @@
 
 #include "common/scoring/board.h"
 
-typedef struct blocked_hash BlockedUsers;
+typedef struct hash_set_hash BlockedUsers;
 
 /* Reads them into the current context, in a query scope. Returns NULL if the board has none. */
 extern BlockedUsers *blocked_users_load(const Board *board);

@@ -26,7 +26,7 @@ combinations_visit(const Board *board, TimestampTz day, CombinationVisitor visit
 		                             COMBINATIONS_VERSION, "combinations");
 
 		while (from.next != from.end)
-			visit(unpack_bytes(&from, (uint64) unpack_number(&from)), context);
+			visit(unpack_text(&from), context);
 		pfree(packed);
 	}
 	rows_free(rows);
@@ -37,8 +37,7 @@ combinations_append(ByteBuffer *packed, Text combination)
 {
 	if (packed->length == 0)
 		buffer_add(packed, &(uint8){COMBINATIONS_VERSION}, 1);
-	buffer_add_number(packed, combination.length);
-	buffer_add(packed, combination.data, combination.length);
+	buffer_add_text(packed, combination);
 }
 
 void

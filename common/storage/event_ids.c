@@ -16,24 +16,13 @@
 /* A row is copied several times on its way to the table, and a small one stays in the cache. */
 #define MAX_ROW_BYTES (8000 * FINGERPRINT_BYTES)
 
-static bytea *
-pack_row(Text ids)
-{
-	bytea *row = palloc(VARHDRSZ + 1 + ids.length);
-
-	SET_VARSIZE(row, VARHDRSZ + 1 + ids.length);
-	VARDATA(row)[0] = IDS_VERSION;
-	if (ids.length > 0)
-		memcpy(VARDATA(row) + 1, ids.data, ids.length);
-	return row;
-}
-
 void
 event_ids_save(const Board *board, Text ids, TimestampTz day_start, TimestampTz counted_at)
 {
 	for (int saved = 0; saved < ids.length; saved += MAX_ROW_BYTES)
 	{
-		bytea *row = pack_row((Text){ids.data + saved, Min(ids.length - saved, MAX_ROW_BYTES)});
+		bytea *row = pack_versioned(
+			IDS_VERSION, (Text){ids.data + saved, Min(ids.length - saved, MAX_ROW_BYTES)});
 
 		query_fresh("INSERT INTO ranking._event_ids (board_id, day_start, counted_at, fingerprints)"
 		            " VALUES ($1, $2, $3, $4)",
@@ -123,5 +112,6 @@ event_ids_merge(const Board *board, const List *rows)
 	query_fresh("UPDATE ranking._event_ids SET fingerprints = $3, counted_at = $4"
 	            " WHERE board_id = $1 AND id = $2",
 	            ARG_INT32(board->id), ARG_INT64(last->id),
-	            ARG(BYTEAOID, PointerGetDatum(pack_row(buffer_text(&ids)))), ARG_TIME(counted_at));
+	            ARG(BYTEAOID, PointerGetDatum(pack_versioned(IDS_VERSION, buffer_text(&ids)))),
+	            ARG_TIME(counted_at));
 }

@@ -108,22 +108,14 @@ origin_at(Rows rows, int64 row)
 	return origin;
 }
 
-/* A row of record() has a message on each line. Returns the first, and leaves the rest. */
-static Text
-take_line(Text *lines)
-{
-	const char *end = memchr(lines->data, '\n', lines->length);
-	Text line = {lines->data, end != NULL ? (int) (end - lines->data) : lines->length};
-
-	*lines = end != NULL ? (Text){end + 1, lines->length - line.length - 1} : (Text){0};
-	return line;
-}
-
+/* A row of record() has a message on each line. */
 static InboxMessages
 messages_in(Rows rows)
 {
 	InboxMessages taken = {0};
-	uint32 room[3] = {0};
+	uint32 message_room = 0;
+	uint32 origin_room = 0;
+	uint32 id_room = 0;
 
 	for (int64 row = 0; row < rows.count; row++)
 	{
@@ -131,16 +123,17 @@ messages_in(Rows rows)
 		Origin origin = origin_at(rows, row);
 		Text rest = origin.source_id == RECORD_SOURCE ? message.payload : (Text){0};
 
-		taken.rejections += rows_int32(rows, row, REJECTIONS);
+		taken.retries = retries_add(
+			taken.retries, (SourceRetry){origin.source_id, rows_int32(rows, row, REJECTIONS)});
 		do
 		{
 			uint32 count = ++taken.count;
 
 			if (rest.data != NULL)
-				message.payload = take_line(&rest);
-			array_reserve(CurrentMemoryContext, taken.messages, room[0], count);
-			array_reserve(CurrentMemoryContext, taken.origins, room[1], count);
-			array_reserve(CurrentMemoryContext, taken.ids, room[2], count);
+				message.payload = text_take_piece(&rest, '\n');
+			array_reserve(CurrentMemoryContext, taken.messages, message_room, count);
+			array_reserve(CurrentMemoryContext, taken.origins, origin_room, count);
+			array_reserve(CurrentMemoryContext, taken.ids, id_room, count);
 			taken.messages[count - 1] = message;
 			taken.origins[count - 1] = origin;
 			taken.ids[count - 1] = rows_int64(rows, row, ID);

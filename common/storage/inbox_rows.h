@@ -11,7 +11,7 @@ typedef struct InboxMessages
 	Message *messages;
 	Origin *origins;
 	int64 *ids;
-	int64 rejections; /* how many of the board's rejected events they take back */
+	List *retries; /* of SourceRetry */
 } InboxMessages;
 
 /*

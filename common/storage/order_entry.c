@@ -44,8 +44,7 @@ entry_append(ByteBuffer *buffer, const OrderEntry *entry)
 	                  entry->kind | entry->is_removal * IS_REMOVAL | for_good * IS_FOR_GOOD);
 	if (!for_good)
 		buffer_add_signed(buffer, entry->kept_from / USECS_PER_SEC);
-	buffer_add_number(buffer, entry->body.length);
-	buffer_add(buffer, entry->body.data, entry->body.length);
+	buffer_add_text(buffer, entry->body);
 }
 
 static XXH64_canonical_t
@@ -93,7 +92,7 @@ entries_next(Unpacker *from, OrderEntry *entry)
 	entry->is_removal = (flags & IS_REMOVAL) != 0;
 	entry->kept_from =
 		flags & IS_FOR_GOOD ? KEPT_FOR_GOOD : (TimestampTz) unpack_signed(from) * USECS_PER_SEC;
-	entry->body = unpack_bytes(from, (uint64) unpack_number(from));
+	entry->body = unpack_text(from);
 	if (entry->is_removal && entry->body.length < (int) sizeof(XXH64_canonical_t))
 		unpack_fail(from);
 	return true;

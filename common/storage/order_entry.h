@@ -17,13 +17,13 @@ typedef struct OrderKey
 } OrderKey;
 
 /* These numbers are stored. */
-typedef enum EntryKind
+typedef enum OrderEntryKind
 {
 	ENTRY_ORDER,    /* an event that can be reversed, by its order's id */
 	ENTRY_REVERSAL, /* likewise */
 	ENTRY_ROW,      /* a row's versions, by its id */
 	ENTRY_ALIAS     /* a row's key, by the key of its Kafka record */
-} EntryKind;
+} OrderEntryKind;
 
 #define ENTRY_KINDS 4
 
@@ -33,7 +33,7 @@ typedef enum EntryKind
 typedef struct OrderEntry
 {
 	OrderKey key;
-	EntryKind kind;
+	OrderEntryKind kind;
 	bool is_removal;
 	TimestampTz kept_from; /* order_retention runs from this time, which is stored in seconds */
 	Text body;

@@ -54,7 +54,7 @@ order_keys_find(const ItemTable *keys, const OrderKey *key)
 typedef struct Search
 {
 	const OrderView *view;
-	EntryKind kind;
+	OrderEntryKind kind;
 	ItemTable *keys;
 	MemoryContext context; /* of the results */
 	Entries found;
@@ -149,7 +149,7 @@ search_paths(Search *search, int32 last_node)
 }
 
 void
-order_tree_find(const OrderView *view, EntryKind kind, ItemTable *keys)
+order_tree_find(const OrderView *view, OrderEntryKind kind, ItemTable *keys)
 {
 	Search search = {view, kind, keys, CurrentMemoryContext};
 

@@ -28,6 +28,6 @@ order_keys_key(const ItemTable *keys, uint32 number)
 }
 
 /* Adds to each key's list its entries of one kind, which it allocates in the current context. */
-extern void order_tree_find(const OrderView *view, EntryKind kind, ItemTable *keys);
+extern void order_tree_find(const OrderView *view, OrderEntryKind kind, ItemTable *keys);
 
 #endif

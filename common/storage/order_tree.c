@@ -26,7 +26,7 @@
 typedef struct Tree
 {
 	const Board *board;
-	EntryKind kind;
+	OrderEntryKind kind;
 	TimestampTz horizon; /* merging drops the entries from before this */
 	bool is_bulk;
 } Tree;
@@ -214,7 +214,7 @@ order_tree_append(const Board *board, const List *packed)
 	foreach (cell, packed)
 		for (Unpacker from = entries_open(*(Text *) lfirst(cell)); entries_next(&from, &entry);)
 			add_entry(&entries[entry.kind], &entry);
-	for (EntryKind kind = 0; kind < ENTRY_KINDS; kind++)
+	for (OrderEntryKind kind = 0; kind < ENTRY_KINDS; kind++)
 		place_all(&(Tree){board, kind, DT_NOBEGIN, order_tree_is_bulk(packed)}, 0, &entries[kind],
 		          MAX_APPENDED_BYTES);
 	end_scratch(caller);
@@ -222,7 +222,7 @@ order_tree_append(const Board *board, const List *packed)
 
 /* The next nodes that have chunks, in order. It moves the cursor past them. */
 static Rows
-next_nodes(const Board *board, EntryKind kind, int64 *cursor)
+next_nodes(const Board *board, OrderEntryKind kind, int64 *cursor)
 {
 	Rows rows = query_fresh(
 		"SELECT DISTINCT node FROM (SELECT node FROM ranking._order_chunk"
@@ -236,7 +236,7 @@ next_nodes(const Board *board, EntryKind kind, int64 *cursor)
 }
 
 static void
-visit_entries(const OrderView *view, EntryKind kind, Unpacker from, EntryVisitor visit,
+visit_entries(const OrderView *view, OrderEntryKind kind, Unpacker from, EntryVisitor visit,
               void *context)
 {
 	OrderEntry entry;
@@ -247,7 +247,7 @@ visit_entries(const OrderView *view, EntryKind kind, Unpacker from, EntryVisitor
 }
 
 bool
-order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor, EntryVisitor visit,
+order_tree_scan(const OrderView *view, OrderEntryKind kind, int64 *cursor, EntryVisitor visit,
                 void *context)
 {
 	MemoryContext caller = begin_scratch();
@@ -272,7 +272,7 @@ order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor, EntryVisit
 }
 
 bool
-order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before)
+order_tree_needs_purge(const Board *board, OrderEntryKind kind, TimestampTz before)
 {
 	Rows rows = query_fresh(
 		"SELECT min(oldest) < $3 OR 4 * sum(removals) > sum(entries) OR bool_or(is_crowded)"
@@ -319,7 +319,7 @@ note_expired_changes(const Tree *tree)
 }
 
 bool
-order_tree_purge(const OrderView *view, EntryKind kind, int64 *cursor)
+order_tree_purge(const OrderView *view, OrderEntryKind kind, int64 *cursor)
 {
 	Tree tree = {view->board, kind, view->horizon};
 

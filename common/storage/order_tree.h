@@ -36,20 +36,20 @@ typedef struct OrderView
  * 0. An entry that is there throughout is visited at least once, and so may one that was removed.
  */
 typedef void (*EntryVisitor)(void *context, const OrderEntry *entry);
-extern bool order_tree_scan(const OrderView *view, EntryKind kind, int64 *cursor,
+extern bool order_tree_scan(const OrderView *view, OrderEntryKind kind, int64 *cursor,
                             EntryVisitor visit, void *context);
 
 /*
  * Whether removals and their entries fill much of a tree, a bulk load has left it crowded, or it
  * has any entry from before a time.
  */
-extern bool order_tree_needs_purge(const Board *board, EntryKind kind, TimestampTz before);
+extern bool order_tree_needs_purge(const Board *board, OrderEntryKind kind, TimestampTz before);
 
 /*
  * Moves some nodes' entries down towards the leaves, where removals meet their entries, and drops
  * those that have expired. The cursor and the result are as for a scan.
  */
-extern bool order_tree_purge(const OrderView *view, EntryKind kind, int64 *cursor);
+extern bool order_tree_purge(const OrderView *view, OrderEntryKind kind, int64 *cursor);
 
 /* The time from which a replay has yet to forget entries, or DT_NOEND. */
 extern TimestampTz order_replay_load(const Board *board);

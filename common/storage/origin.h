@@ -3,6 +3,7 @@
 #define RANKING_ORIGIN_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
 /* The source id of events that come from record(). */
 #define RECORD_SOURCE 0
@@ -39,5 +40,29 @@ typedef struct Origin
 	UntimedRow untimed;
 	TimestampTz new_rows_from; /* an earlier row is passed over unless the board knows it */
 } Origin;
+
+/* How many of a source's rejected events are taken back, to be read again. */
+typedef struct SourceRetry
+{
+	int32 source_id;
+	int64 rejections;
+} SourceRetry;
+
+/* Adds to a list that has at most one SourceRetry for each source, and returns the list. */
+static inline List *
+retries_add(List *retries, SourceRetry more)
+{
+	ListCell *cell;
+
+	if (more.rejections == 0)
+		return retries;
+	foreach (cell, retries)
+		if (((SourceRetry *) lfirst(cell))->source_id == more.source_id)
+		{
+			((SourceRetry *) lfirst(cell))->rejections += more.rejections;
+			return retries;
+		}
+	return lappend(retries, memcpy(palloc(sizeof(SourceRetry)), &more, sizeof(SourceRetry)));
+}
 
 #endif

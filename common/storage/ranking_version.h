@@ -8,7 +8,7 @@
 typedef struct RankingVersion
 {
 	int64 board_revision;
-	int64 stored_windows;   /* how many stored hours or days it is made from */
+	int64 stored_windows;   /* how many stored windows it is made from */
 	int64 stored_revisions; /* the sum of their revisions */
 	int64 items_sequence;
 	int64 item_changes; /* how many the worker has yet to take */

@@ -283,7 +283,7 @@ convert_to_utf8(StringInfo out, int start)
 	int encoding = GetDatabaseEncoding();
 	int length = out->len - start;
 
-	if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII || pg_is_ascii(out->data + start))
+	if (database_holds_utf8() || pg_is_ascii(out->data + start))
 		return;
 
 	int room = length * MAX_CONVERSION_GROWTH + 1;
@@ -311,7 +311,7 @@ row_json_append(StringInfo out, RowWriter *writer, HeapTuple row)
 		append_object(out, writer);
 	else
 		fits = bytes <= MAX_MESSAGE_BYTES &&
-		       attempt(append_large_row, &(LargeRow){out, writer}) == NULL;
+		       attempt_on_input(append_large_row, &(LargeRow){out, writer});
 
 	if (fits && out->len - start <= MAX_MESSAGE_BYTES)
 		convert_to_utf8(out, start);

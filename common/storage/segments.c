@@ -56,8 +56,7 @@ stored_item_group(const StoredItem *item, const char *key)
 			DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.val.numeric))));
 	if (value.type != jbvString)
 		return (Text){0};
-	return text_from_datum(
-		PointerGetDatum(cstring_to_text_with_len(value.val.string.val, value.val.string.len)));
+	return text_from_server(value.val.string.val, value.val.string.len);
 }
 
 char *

@@ -5,6 +5,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 
+#include "common/base/packing.h"
 #include "common/storage/insert.h"
 #include "common/storage/locks.h"
 #include "common/storage/query.h"
@@ -12,17 +13,6 @@
 
 #define FORMAT_VERSION 1
 #define READ_ENTRIES 2000
-
-static bytea *
-pack_keys(Text keys)
-{
-	bytea *packed = palloc(VARHDRSZ + 1 + keys.length);
-
-	SET_VARSIZE(packed, VARHDRSZ + 1 + keys.length);
-	VARDATA(packed)[0] = FORMAT_VERSION;
-	memcpy(VARDATA(packed) + 1, keys.data, keys.length);
-	return packed;
-}
 
 bool
 table_change_try_append(const TableChange *change)
@@ -43,7 +33,7 @@ table_change_try_append(const TableChange *change)
 		return false;
 
 	Inserter *log = inserter_open(table, columns, lengthof(columns));
-	bytea *keys = pack_keys(change->keys);
+	bytea *keys = pack_versioned(FORMAT_VERSION, change->keys);
 	Datum values[] = {Int32GetDatum(change->source_id),
 	                  Int32GetDatum(change->board_id),
 	                  Int64GetDatum((int64) GetXLogInsertRecPtr()),
@@ -62,9 +52,9 @@ table_change_try_append(const TableChange *change)
 static Text
 unpack_keys(Text packed)
 {
-	if (packed.length == 0 || packed.data[0] != FORMAT_VERSION)
-		elog(ERROR, "ranking._table_change holds keys in an unknown format");
-	return (Text){packed.data + 1, packed.length - 1};
+	Unpacker from = unpack_begin(packed, FORMAT_VERSION, "keys of changed rows");
+
+	return unpack_bytes(&from, from.end - from.next);
 }
 
 List *

@@ -140,7 +140,7 @@ open_leaf(TableReader *reader, const TableLeaf *leaf)
 	return *place = open;
 }
 
-bool
+static bool
 table_rows_are_full(const TableRows *rows)
 {
 	return rows->count >= rows->most || rows->bytes >= FULL_BYTES;
@@ -321,7 +321,7 @@ table_reader_look_up(TableReader *reader, const TableChange *change, int from)
 
 	/* Keys that no longer parse are from before a change of the key, which begins a new scan. */
 	keys.open = leaf_count > 0 ? open_leaf(reader, leaves) : NULL;
-	if (keys.open == NULL || attempt(parse_keys, &keys) != NULL)
+	if (keys.open == NULL || !attempt_on_input(parse_keys, &keys))
 		return change->keys.length;
 
 	for (int i = 0; i < keys.count; i++)

@@ -30,8 +30,6 @@ typedef struct TableReader TableReader;
 extern TableReader *table_reader_open(int32 source_id, const TableShape *shape, TableRows *rows);
 extern void table_reader_close(TableReader *reader);
 
-extern bool table_rows_are_full(const TableRows *rows);
-
 /*
  * Looks up an entry's keys from this byte on, until the rows are full. Returns the byte that it has
  * reached.

@@ -48,7 +48,7 @@ tree_window_start(int64 window_id)
 int64 *
 tree_window_ids(int64 *count)
 {
-	Rows rows = query_run("SELECT id FROM ranking._window", true, NULL, 0);
+	Rows rows = query_active("SELECT id FROM ranking._window");
 	int64 *ids = palloc(rows.count * sizeof(int64));
 
 	for (int64 i = 0; i < rows.count; i++)

@@ -35,7 +35,7 @@ tree_holds_breakdowns(int64 tree_id)
 	return tree_id < 0;
 }
 
-/* Returns the id in ranking._window of an hour or a day, or 0 if nothing is stored for it. */
+/* Returns the id in ranking._window of a stored window, or 0 if nothing is stored for it. */
 extern int64 tree_find(const Board *board, Window window);
 
 extern TimestampTz tree_window_start(int64 window_id);

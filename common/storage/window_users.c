@@ -31,11 +31,8 @@ save_records(const Board *board, const WindowCounts *counts, bool lasting, Text 
 	for (int saved = 0; saved < records.length; saved += MAX_ROW_BYTES)
 	{
 		int bytes = Min(records.length - saved, MAX_ROW_BYTES);
-		bytea *row = palloc(VARHDRSZ + 1 + bytes);
+		bytea *row = pack_versioned(USERS_VERSION, (Text){records.data + saved, bytes});
 
-		SET_VARSIZE(row, VARHDRSZ + 1 + bytes);
-		VARDATA(row)[0] = USERS_VERSION;
-		memcpy(VARDATA(row) + 1, records.data + saved, bytes);
 		query_fresh("INSERT INTO ranking._window_users (board_id, lasting, start, period, records)"
 		            " VALUES ($1, $2, $3, $4, $5)",
 		            ARG_INT32(board->id), ARG_BOOL(lasting), ARG_TIME(counts->start),

@@ -26,7 +26,7 @@ period_argument(FunctionCallInfo fcinfo, int position, const RankingList *list)
 	return period;
 }
 
-TimestampTz
+static TimestampTz
 time_argument(FunctionCallInfo fcinfo, int position)
 {
 	TimestampTz at = PG_ARGISNULL(position) ? clock_now() : PG_GETARG_TIMESTAMPTZ(position);

@@ -14,7 +14,6 @@ extern Ranking ranking_argument(FunctionCallInfo fcinfo, int period_position);
 extern Ranking window_argument(FunctionCallInfo fcinfo, const RankingList *list,
                                int period_position, int at_position);
 extern Period period_argument(FunctionCallInfo fcinfo, int position, const RankingList *list);
-extern TimestampTz time_argument(FunctionCallInfo fcinfo, int position);
 extern Text segment_argument(FunctionCallInfo fcinfo, int position);
 
 /*

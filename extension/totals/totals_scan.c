@@ -12,6 +12,7 @@
 #include "common/storage/boards.h"
 #include "common/storage/query.h"
 #include "common/storage/tree.h"
+#include "extension/numerics.h"
 #include "extension/overflow.h"
 #include "extension/totals/totals_scan.h"
 
@@ -167,23 +168,6 @@ read_next_window(TotalsScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The result has no trailing zeros, since most totals are whole numbers. */
-static Datum
-millionths_to_numeric(int128 value)
-{
-	const int64 split = MILLION * MILLION * MILLION;
-	Datum result;
-
-	if (value == (int64) value && (int64) value % MILLION == 0)
-		return NumericGetDatum(int64_to_numeric((int64) value / MILLION));
-
-	result = DirectFunctionCall2(numeric_mul, NumericGetDatum(int64_to_numeric(value / split)),
-	                             NumericGetDatum(int64_to_numeric(split / MILLION)));
-	result = DirectFunctionCall2(numeric_add, result,
-	                             NumericGetDatum(int64_div_fast_to_numeric(value % split, 6)));
-	return DirectFunctionCall1(numeric_trim_scale, result);
-}
-
 static bool
 next_entry(TotalsScan *scan, ChunkEntry *entry)
 {
@@ -206,7 +190,7 @@ static void
 set_millionths(const TotalsScan *scan, TupleTableSlot *slot, TotalsColumn column, int128 value)
 {
 	if (scan->used_columns & 1U << column)
-		slot->tts_values[column - 1] = millionths_to_numeric(value);
+		slot->tts_values[column - 1] = numeric_of_millionths(value);
 	else
 		slot->tts_isnull[column - 1] = true;
 }

@@ -107,18 +107,9 @@ resume_threads(Consumer *consumer)
 	sum_statuses(consumer);
 }
 
-static void
-show_trouble(Worker *worker, Trouble kind, const char *message)
-{
-	if (message != NULL)
-		trouble_report(worker, kind, "%s", message);
-	else
-		trouble_clear(worker, kind);
-}
-
 /* Each kind of trouble is shown for the first group that has it, once Kafka has answered that. */
 static void
-show_troubles(Consumer *consumer)
+trouble_shows(Consumer *consumer)
 {
 	const char *stoppage = NULL, *failure = NULL, *gap = NULL;
 
@@ -132,9 +123,9 @@ show_troubles(Consumer *consumer)
 		failure = failure ? failure : group_failure(group);
 		gap = gap ? gap : topics_recent_gap(group->topics);
 	}
-	show_trouble(consumer->worker, TROUBLE_PARTITION, stoppage);
-	show_trouble(consumer->worker, TROUBLE_KAFKA, failure);
-	show_trouble(consumer->worker, TROUBLE_GAP, gap);
+	trouble_show(consumer->worker, TROUBLE_PARTITION, stoppage);
+	trouble_show(consumer->worker, TROUBLE_KAFKA, failure);
+	trouble_show(consumer->worker, TROUBLE_GAP, gap);
 }
 
 /* The board's lag is known only as freshly as that of each group. */
@@ -169,7 +160,7 @@ look(Consumer *consumer, bool may_count)
 	pause_threads(consumer);
 	for (int i = 0; i < consumer->count; i++)
 		group_look(consumer->groups[i], may_count);
-	show_troubles(consumer);
+	trouble_shows(consumer);
 	resume_threads(consumer);
 	show_whether_lag_is_known(consumer);
 	consumer->looked_ms = clock_ms();

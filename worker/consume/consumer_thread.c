@@ -17,17 +17,10 @@
 /* Age limits that are further than this from the clock would reject events that should count. */
 #define LIMITS_LAST_SECONDS 60
 
-/* If the pipe is full, its reader will wake anyway. */
-static void
-write_byte(int fd)
-{
-	(void) !write(fd, "", 1);
-}
-
 void
 consumer_thread_wake(ConsumerThread *thread)
 {
-	write_byte(thread->wake[1]);
+	pipe_wake(thread->wake[1]);
 }
 
 /* A pending reload or change to the board may outdate the counter's limits. */
@@ -41,7 +34,7 @@ may_count(const ConsumerThread *thread)
 	       labs(time(NULL) - commons->limits_set_at) <= LIMITS_LAST_SECONDS;
 }
 
-/* How many of the thread's partitions have more to read, and how many a sync is waiting for. */
+/* How many of the thread's partitions have more to read, hold up a sync, or lack a schema. */
 typedef struct Unfinished
 {
 	int behind;
@@ -93,7 +86,7 @@ show_load(ConsumerThread *thread)
 	thread->counted = load.counted;
 	thread->is_full = load.is_full;
 	if (is_news)
-		write_byte(thread->commons->wake_fd);
+		pipe_wake(thread->commons->wake_fd);
 }
 
 /* Fetches what there is room for, and counts what has its results. Returns how many of both. */
@@ -101,8 +94,9 @@ static int
 read_through_transform(ConsumerThread *thread, bool behind)
 {
 	rd_kafka_message_t *records[FETCH_BATCH];
-	int count =
-		held_has_room(&thread->held) ? fetcher_take(thread->reader.fetcher, records, behind) : 0;
+	int count = held_has_room(&thread->held, thread->commons->max_bytes)
+	                ? fetcher_take(thread->reader.fetcher, records, behind)
+	                : 0;
 	ListCell *cell;
 
 	if (fetcher_has_doubts(thread->reader.fetcher))
@@ -110,7 +104,7 @@ read_through_transform(ConsumerThread *thread, bool behind)
 	if (count > 0)
 	{
 		held_add(&thread->held, &thread->reader, records, count);
-		write_byte(thread->commons->wake_fd);
+		pipe_wake(thread->commons->wake_fd);
 	}
 	count += held_read(&thread->held, &thread->reader);
 	foreach (cell, thread->commons->topics.partitions)
@@ -153,7 +147,7 @@ read_some(ConsumerThread *thread)
 	    after.lacking_schemas > before.lacking_schemas)
 	{
 		thread->commons->has_ended = true;
-		write_byte(thread->commons->wake_fd);
+		pipe_wake(thread->commons->wake_fd);
 	}
 	return 0;
 }
@@ -165,7 +159,7 @@ work(ConsumerThread *thread)
 	{
 		counter_pack(thread->reader.counter);
 		thread->must_pack = false;
-		write_byte(thread->commons->wake_fd);
+		pipe_wake(thread->commons->wake_fd);
 	}
 	fetcher_follow(thread->reader.fetcher);
 	if (clock_ms() - thread->polled_ms >= POLL_MS)

@@ -20,9 +20,9 @@ typedef struct HeldBatch
 } HeldBatch;
 
 bool
-held_has_room(const HeldRecords *held)
+held_has_room(const HeldRecords *held, Size max_bytes)
 {
-	return held->count < MAX_HELD_BATCHES && held->bytes < MAX_HELD_BYTES;
+	return held->count < MAX_HELD_BATCHES && held->bytes < Min(MAX_HELD_BYTES, max_bytes);
 }
 
 void
@@ -33,7 +33,7 @@ held_add(HeldRecords *held, RecordReader *reader, rd_kafka_message_t **records, 
 	HeaderSource header_sources[FETCH_BATCH];
 	int32 source_id = RECORD_SOURCE;
 
-	Assert(held_has_room(held) && count <= FETCH_BATCH);
+	Assert(held->count < MAX_HELD_BATCHES && count <= FETCH_BATCH);
 	for (int first = 0, length; first < count; first += length)
 	{
 		const Partition *partition = fetcher_partition(reader->fetcher, records[first]);

@@ -23,7 +23,8 @@ typedef struct HeldRecords
 	Size bytes;
 } HeldRecords;
 
-extern bool held_has_room(const HeldRecords *held);
+/* max_bytes is what the board's memory limit leaves for them. */
+extern bool held_has_room(const HeldRecords *held, Size max_bytes);
 
 /* Takes over what was just fetched, and submits it. The caller must then wake the main thread. */
 extern void held_add(HeldRecords *held, RecordReader *reader, rd_kafka_message_t **records,

@@ -1,4 +1,4 @@
-/* How far a board's partitions have been read. These functions need the threads paused. */
+/* How far a group's partitions have been read. These functions need the threads paused. */
 #ifndef RANKING_KAFKA_PROGRESS_H
 #define RANKING_KAFKA_PROGRESS_H
 

@@ -160,7 +160,7 @@ take_not_found(Worker *worker, WantedSchema *wanted)
 }
 
 /* A schema that can't be compiled is not stored, so the registry is asked for it again. */
-static bool
+static void
 take_fetched(Worker *worker, WantedSchema *wanted)
 {
 	SchemaSet *set = wanted->source->schemas;
@@ -171,7 +171,6 @@ take_fetched(Worker *worker, WantedSchema *wanted)
 		schema_save(worker->board, set, &wanted->id, &wanted->fetch->text);
 		transaction_commit_async(worker);
 	}
-	return true;
 }
 
 static bool
@@ -188,7 +187,10 @@ continue_try(Worker *worker, WantedSchema *wanted, int wait_ms)
 		return false;
 	}
 	if (fetch->state == FETCH_DONE)
-		return take_fetched(worker, wanted);
+	{
+		take_fetched(worker, wanted);
+		return true;
+	}
 	if (fetch->state == FETCH_FAILED)
 		note_fetch_failure(wanted, fetch->failure);
 	else if (take_not_found(worker, wanted))

@@ -104,8 +104,9 @@ take_metadata(SourceGroup *group)
 		const TopicMetadata *metadata = metadata_thread_topic(group->metadata, i);
 		Topic *topic = &group->topics->topics[i];
 
-		/* A client can't be made to forget a topic, and would go on asking for it. */
 		topics_take_metadata(group->topics, i, metadata);
+
+		/* A client can't be made to forget a topic, and would go on asking for it. */
 		if (topic->missing && topic->was_fetched)
 			worker_restart(group->worker);
 
@@ -229,16 +230,17 @@ group_has_news(SourceGroup *group, bool may_count)
 	       (group->is_asking && metadata_thread_is_idle(group->metadata));
 }
 
-/* More threads would only wait for the one process of a transform. */
 void
 group_look(SourceGroup *group, bool may_count)
 {
-	pool_permit(&group->pool, group->worker, may_count);
+	pool_permit(&group->pool, may_count);
 	if (group->is_asking && metadata_thread_is_idle(group->metadata))
 		take_metadata(group);
 	if (schema_loader_look(group->schemas, group->topics))
 		pool_wake(&group->pool);
 	update_status(group);
+
+	/* More threads would only wait for the one process of a transform. */
 	if (may_count && group->pool.commons.transformer == NULL)
 		pool_balance(&group->pool);
 	if (metadata_is_due(group))

@@ -6,6 +6,7 @@
 #include "common/base/settings.h"
 #include "common/base/thread.h"
 #include "worker/consume/thread_pool.h"
+#include "worker/memory.h"
 
 /* The counters of all a board's threads may hold this much together. */
 #define BATCH_BYTES ((Size) 192 * 1024 * 1024)
@@ -109,7 +110,7 @@ pool_pack(ThreadPool *pool)
 static Size
 counter_bytes(const ThreadPool *pool)
 {
-	Size most = Max(pool->worker->memory_allowed / 8, MEGABYTE);
+	Size most = memory_for_buffer(pool->worker);
 
 	return Min(pool->batch_bytes, most) / Max(pool->count, 1);
 }
@@ -146,9 +147,9 @@ pool_add_thread(ThreadPool *pool, char **failure)
 }
 
 void
-pool_permit(ThreadPool *pool, const Worker *worker, bool may_count)
+pool_permit(ThreadPool *pool, bool may_count)
 {
-	pool->limits = count_limits_now(worker);
+	pool->limits = count_limits_now(pool->worker);
 	pool->commons.max_bytes = counter_bytes(pool);
 	for (int i = 0; i < pool->count; i++)
 	{
@@ -161,8 +162,8 @@ pool_permit(ThreadPool *pool, const Worker *worker, bool may_count)
 		pool_wake(pool);
 	pool->commons.may_count = may_count;
 	pool->commons.limits_set_at = time(NULL);
-	pool->commons.slot = worker->slot;
-	pool->commons.requests_seen = worker->requests_seen;
+	pool->commons.slot = pool->worker->slot;
+	pool->commons.requests_seen = pool->worker->requests_seen;
 }
 
 static int64

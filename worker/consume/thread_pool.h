@@ -44,7 +44,7 @@ extern bool pool_pack(ThreadPool *pool);
 extern bool pool_add_thread(ThreadPool *pool, char **failure);
 
 /* Lets the threads count by the clock as it is now, or stops them. */
-extern void pool_permit(ThreadPool *pool, const Worker *worker, bool may_count);
+extern void pool_permit(ThreadPool *pool, bool may_count);
 
 /*
  * Shares out the partitions that are behind, and starts more threads if that helps. Call it outside

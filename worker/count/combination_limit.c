@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "common/base/hash_set.h"
 #include "common/scoring/breakdown.h"
 #include "common/scoring/combination.h"
 #include "common/storage/combinations.h"
@@ -11,28 +12,11 @@
 /* The days that were used longest ago are forgotten when together they take more than this. */
 #define REMEMBERED_BYTES (8 * 1024 * 1024)
 
-typedef struct KnownHash
-{
-	uint64 hash;
-	char status;
-} KnownHash;
-
-#define SH_PREFIX known
-#define SH_ELEMENT_TYPE KnownHash
-#define SH_KEY_TYPE uint64
-#define SH_KEY hash
-#define SH_HASH_KEY(table, key) ((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
 typedef struct DayCombinations
 {
 	const Board *board;
 	TimestampTz start;
-	known_hash *known;
+	hash_set_hash *known;
 	int32 stored;
 
 	/* Those that name a dropped attribute are left out, so that dropping it makes room at once. */
@@ -65,7 +49,7 @@ remember(Text combination, void *context)
 	DayCombinations *day = context;
 	bool found;
 
-	known_insert(day->known, item_hash(combination), &found);
+	hash_set_insert(day->known, item_hash(combination), &found);
 	day->stored++;
 	day->current += combination_is_current(day->board, combination);
 }
@@ -80,11 +64,11 @@ forget_old_days(CombinationLimit *limit)
 		DayCombinations *day = list_nth(limit->days, i);
 
 		if (bytes < REMEMBERED_BYTES)
-			bytes += day->known->size * sizeof(KnownHash);
+			bytes += day->known->size * sizeof(HashSetMember);
 		else
 		{
 			limit->days = list_delete_nth_cell(limit->days, i);
-			known_destroy(day->known);
+			hash_set_destroy(day->known);
 			pfree(day);
 		}
 	}
@@ -106,8 +90,8 @@ find_day(CombinationLimit *limit, TimestampTz start)
 	{
 		forget_old_days(limit);
 		day = MemoryContextAlloc(limit->context, sizeof(DayCombinations));
-		*day =
-			(DayCombinations){limit->worker->board, start, known_create(limit->context, 64, NULL)};
+		*day = (DayCombinations){limit->worker->board, start,
+		                         hash_set_create(limit->context, 64, NULL)};
 		combinations_visit(day->board, start, remember, day);
 	}
 
@@ -201,7 +185,7 @@ admit_parts(DayCombinations *day, Text *breakdown, ByteBuffer *added)
 
 	for (const uint8 *start = reader.next; breakdown_next(&reader, &part); start = reader.next)
 	{
-		if (known_lookup(day->known, item_hash(part.combination)) == NULL)
+		if (hash_set_lookup(day->known, item_hash(part.combination)) == NULL)
 		{
 			if (!has_room(day, part.combination))
 				continue;
@@ -269,7 +253,7 @@ combination_limit_full_day(CombinationLimit *limit, TimestampTz day)
 bool
 combination_is_admitted(void *full_day, Text combination)
 {
-	return known_lookup(((DayCombinations *) full_day)->known, item_hash(combination)) != NULL;
+	return hash_set_lookup(((DayCombinations *) full_day)->known, item_hash(combination)) != NULL;
 }
 
 void

@@ -541,7 +541,7 @@ counter_take(Counter *counter, Counts *counts)
 	outcomes.rejected = counter->rejected;
 	outcomes_add(&counts->batch.outcomes, outcomes);
 	counts->messages += counter->messages;
-	counts_add_windows(counts, tally_take(&counter->tally, NIL));
+	counts_add_windows(counts, tally_take(&counter->tally));
 	counts->orders = order_buffer_take(&counter->staging.orders, counts->orders);
 	counts->rejected = rejects_take(&counter->rejects, counts->rejected);
 	for (int i = 0; i < counter->source_count; i++)

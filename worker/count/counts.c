@@ -1,4 +1,4 @@
-/* Frees what the threads allocated for a commit. */
+/* Gathers what a commit is to store, and frees the blocks that the threads allocated for it. */
 #include "postgres.h"
 
 #include "common/base/heap.h"
@@ -19,6 +19,13 @@ counts_add_windows(Counts *counts, List *windows)
 			counts->blocks = lappend(counts->blocks, (char *) blocks[i].data);
 	}
 	counts->batch.windows = list_concat(counts->batch.windows, windows);
+}
+
+void
+counts_add_retry(Counts *counts, SourceRetry retry)
+{
+	counts->batch.outcomes.retried += retry.rejections;
+	counts->retries = retries_add(counts->retries, retry);
 }
 
 void

@@ -7,6 +7,7 @@
 
 #include "nodes/bitmapset.h"
 
+#include "common/storage/origin.h"
 #include "worker/count/ignored.h"
 #include "worker/count/user_shares.h"
 
@@ -30,12 +31,15 @@ typedef struct Counts
 	Bitmapset *signals;      /* the ids of those that have new totals */
 	List *rejected;          /* of RejectedMessage */
 	List *reports;           /* of SourceReport */
+	List *retries;           /* of SourceRetry */
 	List *blocks;            /* the heap's, which the batch's windows were made of */
 	List *orders;            /* of OrderChanges */
 } Counts;
 
 /* Adds a list of WindowCounts from a tally to the batch, and takes over their blocks. */
 extern void counts_add_windows(Counts *counts, List *windows);
+
+extern void counts_add_retry(Counts *counts, SourceRetry retry);
 
 /* Frees the blocks that came from the heap. */
 extern void counts_free(Counts *counts);

@@ -87,6 +87,8 @@ count_run(Counter *counter, const Message *messages, const Message *rewritten,
 static void
 count_taken(Inbox *inbox, InboxMessages taken, const Message *rewritten, Counts *counts)
 {
+	ListCell *cell;
+
 	for (int done = 0; done < taken.count;)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -95,7 +97,8 @@ count_taken(Inbox *inbox, InboxMessages taken, const Message *rewritten, Counts 
 		              taken.origins + done, taken.count - done);
 	}
 	counter_take(inbox->counter, counts);
-	counts->batch.outcomes.retried += taken.rejections;
+	foreach (cell, taken.retries)
+		counts_add_retry(counts, *(SourceRetry *) lfirst(cell));
 }
 
 static void

@@ -20,7 +20,7 @@ extern People *people_create(Worker *worker, CombinationLimit *combinations);
 /* How much of a commit may go to loading users and to held counts. */
 typedef enum PeoplePace
 {
-	PEOPLE_STOPPED, /* none, for lack of memory */
+	PEOPLE_STOPPED, /* none, as the board can't count now */
 	PEOPLE_LIVE,
 	PEOPLE_BACKLOG
 } PeoplePace;

@@ -21,7 +21,7 @@ typedef struct RepeatCheck
 } RepeatCheck;
 
 /*
- * Adds the counts' sightings to the sets, and fills in counts->users, which is to be stored.
+ * Adds the counts' sightings to the sets, and fills in the users that are to be stored.
  * Returns the corrections as a list of WindowCounts. All is allocated in the current context.
  */
 extern List *repeats_correct(const RepeatCheck *check, WindowCounts *counts);

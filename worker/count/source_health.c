@@ -231,9 +231,12 @@ note_last_rejection(Source *source, const List *rejected)
 static void
 add_counts(Source *source, const Counts *counts)
 {
-	int64 retried = counts->batch.outcomes.retried;
+	int64 retried = 0;
 	ListCell *cell;
 
+	foreach (cell, counts->retries)
+		if (((const SourceRetry *) lfirst(cell))->source_id == source->id)
+			retried = ((const SourceRetry *) lfirst(cell))->rejections;
 	foreach (cell, counts->reports)
 	{
 		const SourceReport *report = lfirst(cell);

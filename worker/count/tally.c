@@ -163,23 +163,25 @@ take_counts(Bucket *bucket)
 	return counts;
 }
 
-/* A busy hour's table is kept for the next batch, which saves growing it again. */
+/* A busy bucket's tables are kept for the next batch, which saves growing them again. */
 static bool
 is_busy(const Tally *tally, const Bucket *bucket, uint32 kept)
 {
-	return bucket->was_filled && bucket->span.start >= tally->hourly_from && kept < 2;
+	return bucket->was_filled && bucket->span.period != PERIOD_DAY &&
+	       bucket->span.start >= tally->hourly_from && kept < 2;
 }
 
 List *
-tally_take(Tally *tally, List *windows)
+tally_take(Tally *tally)
 {
+	List *windows = NIL;
 	uint32 kept = 0;
 
 	tally_pack(tally);
 	for (uint32 i = 0; i < tally->count; i++)
 	{
 		Bucket *bucket = tally->buckets[i];
-		bool keep = bucket->span.period != PERIOD_DAY && is_busy(tally, bucket, kept);
+		bool keep = is_busy(tally, bucket, kept);
 
 		/* A reversal that counts in its order's windows leaves no totals in its own. */
 		if (bucket->ids.length > 0 || bucket->recorded)

@@ -1,4 +1,4 @@
-/* The totals and ids that one thread has counted since the last commit, by hour. */
+/* The totals and ids that one thread has counted since the last commit, by stored window. */
 #ifndef RANKING_TALLY_H
 #define RANKING_TALLY_H
 
@@ -68,11 +68,8 @@ extern bool tally_is_full(const Tally *tally, Size max_bytes);
 /* Packs the totals so far, which leaves less for tally_take to do. */
 extern void tally_pack(Tally *tally);
 
-/*
- * On the main thread: empties the tally onto the end of a list of WindowCounts, whose texts are
- * for heap_free.
- */
-extern List *tally_take(Tally *tally, List *windows);
+/* On the main thread: empties the tally into WindowCounts, whose texts are for heap_free. */
+extern List *tally_take(Tally *tally);
 
 /* Frees all that it holds. It is then empty, and may be used again. */
 extern void tally_free(Tally *tally);

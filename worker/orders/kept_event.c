@@ -35,19 +35,6 @@ enum
 };
 
 static void
-append_text(ByteBuffer *buffer, Text text)
-{
-	buffer_add_number(buffer, text.length);
-	buffer_add(buffer, text.data, text.length);
-}
-
-static Text
-next_text(Unpacker *from)
-{
-	return unpack_bytes(from, (uint64) unpack_number(from));
-}
-
-static void
 append_line(ByteBuffer *buffer, const Line *line)
 {
 	int flags = line->has_quantity * HAS_QUANTITY | line->has_amount * HAS_AMOUNT |
@@ -58,7 +45,7 @@ append_line(ByteBuffer *buffer, const Line *line)
 	else if (line->has_amount && line->value == line->amount)
 		flags |= VALUE_IS_AMOUNT;
 	buffer_add_number(buffer, flags);
-	append_text(buffer, line->item);
+	buffer_add_text(buffer, line->item);
 	buffer_add_signed(buffer, flags & WHOLE_UNITS ? line->units / MILLION : line->units);
 	if (line->has_amount)
 		buffer_add_signed(buffer, line->amount);
@@ -70,7 +57,7 @@ static Line
 next_line(Unpacker *from)
 {
 	int flags = (int) unpack_number(from);
-	Line line = {.item = next_text(from),
+	Line line = {.item = unpack_text(from),
 	             .has_quantity = (flags & HAS_QUANTITY) != 0,
 	             .has_amount = (flags & HAS_AMOUNT) != 0};
 
@@ -130,9 +117,9 @@ kept_event_append(ByteBuffer *buffer, const KeptEvent *event)
 	if (flags & HAS_USER)
 		append_user(buffer, event->user);
 	if (flags & HAS_COMBINATION)
-		append_text(buffer, event->combination);
+		buffer_add_text(buffer, event->combination);
 	if (flags & HAS_ORDER)
-		append_text(buffer, event->id);
+		buffer_add_text(buffer, event->id);
 	if (flags & HAS_ORDER && flags & FROM_ROW)
 		buffer_add(buffer, &event->order, sizeof(OrderKey));
 	buffer_add_number(buffer, event->line_count);
@@ -166,8 +153,8 @@ kept_event_next(Unpacker *from, KeptEvent *event)
 		event->minutes_since = (TimestampTz) unpack_signed(from);
 	if (flags & HAS_USER)
 		event->user = next_user(from);
-	event->combination = flags & HAS_COMBINATION ? next_text(from) : text_of("");
-	event->id = flags & HAS_ORDER ? next_text(from) : text_of("");
+	event->combination = flags & HAS_COMBINATION ? unpack_text(from) : text_of("");
+	event->id = flags & HAS_ORDER ? unpack_text(from) : text_of("");
 	if (flags & HAS_ORDER && flags & FROM_ROW)
 		memcpy(&event->order, unpack_bytes(from, sizeof(OrderKey)).data, sizeof(OrderKey));
 

@@ -13,25 +13,24 @@ typedef struct KeptEvent
 	int signal;
 	int reverses; /* the signal whose events it takes back, or 0 */
 	LineValue rule;
-	int64 scale;
-
-	bool has_time; /* false in a row that takes the time of its earliest version */
-	TimestampTz at;
-	TimestampTz minutes_since; /* tells which five-minute totals it counted in; 0 for none */
-	bool has_people;           /* its signal remembered users */
-	uint64 user;               /* from user_hash */
-	Text combination;
-
-	bool from_row;
-	bool from_table;
-	bool has_order;
-	OrderKey order; /* is packed only for a row; otherwise it is the key of the entry */
-	Text id;        /* settles which of an order's events comes first, if they have one time */
-	bool whole_order;
-	bool needs_order; /* it lacks the lines or prices to count by itself */
-
 	int line_count;
 	Line *lines;
+	int64 scale;
+
+	TimestampTz at;
+	TimestampTz minutes_since; /* tells which five-minute totals it counted in; 0 for none */
+	uint64 user;               /* from user_hash */
+	Text combination;
+	OrderKey order; /* is packed only for a row; otherwise it is the key of the entry */
+	Text id;        /* settles which of an order's events comes first, if they have one time */
+
+	bool has_time;   /* false in a row that takes the time of its earliest version */
+	bool has_people; /* its signal remembered users */
+	bool has_order;
+	bool from_row;
+	bool from_table;
+	bool whole_order;
+	bool needs_order; /* it lacks the lines or prices to count by itself */
 } KeptEvent;
 
 /* Any thread may pack. */
@@ -48,7 +47,7 @@ empty_order(int signal, OrderKey order)
 		.signal = signal, .has_time = true, .at = DT_NOBEGIN, .has_order = true, .order = order};
 }
 
-static inline EntryKind
+static inline OrderEntryKind
 kept_event_kind(const KeptEvent *event)
 {
 	return event->reverses != 0 ? ENTRY_REVERSAL : ENTRY_ORDER;

@@ -179,8 +179,7 @@ append_version(ByteBuffer *buffer, const Row *row, const RowVersion *version)
 	}
 	if (version->has_number)
 		buffer_add_signed(buffer, version->number);
-	buffer_add_number(buffer, version->events.length);
-	buffer_add(buffer, version->events.data, version->events.length);
+	buffer_add_text(buffer, version->events);
 }
 
 static RowVersion
@@ -198,7 +197,7 @@ next_version(Unpacker *from, const Row *row)
 	}
 	if (version.has_number)
 		version.number = unpack_signed(from);
-	version.events = unpack_bytes(from, (uint64) unpack_number(from));
+	version.events = unpack_text(from);
 	return version;
 }
 

@@ -48,7 +48,7 @@ typedef struct SetList
 	int count;          /* 0 for a hidden item */
 } SetList;
 
-/* Takes the board's own list, or one that ranks groups. */
+/* Takes the list whose items, groups or audiences it numbers. */
 extern Catalog *catalog_create(Worker *worker, const RankingList *list);
 
 extern bool catalog_is_loaded(const Catalog *catalog);

@@ -1,8 +1,6 @@
 /* Follows the groups in ranking.items for one list. */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "worker/publish/list_groups.h"
 
 typedef struct Loading

@@ -4,7 +4,6 @@
 #include "utils/memutils.h"
 
 #include "common/base/arrays.h"
-#include "common/redis/keys.h"
 #include "worker/publish/publisher.h"
 #include "worker/publish/window_publisher.h"
 

@@ -24,7 +24,7 @@ extern Publisher *publisher_create(Worker *worker, Scoreboard *scoreboard);
  */
 extern bool publisher_step(Publisher *publisher, PipelineState state);
 
-/* Tells ranking.status of the progress of the window that has waited longest for an update. */
+/* Returns, for the watchdog, the progress of the window that has waited longest for an update. */
 extern Work publisher_work(const Publisher *publisher);
 
 /* Sleeps until Redis has answered, the socket is readable, the latch is set or the time is up. */

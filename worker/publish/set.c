@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "common/shortest_dec.h"
-#include "utils/memutils.h"
 
 #include "common/redis/keys.h"
 #include "worker/publish/set.h"

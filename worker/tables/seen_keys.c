@@ -67,9 +67,10 @@ add_key(SeenKeys *seen, uint64 hash)
 }
 
 void
-seen_keys_add(SeenKeys *seen, TableRows *rows)
+seen_keys_add(SeenKeys *seen, TableRows *rows, Size max_layer_bytes)
 {
-	if (seen->room <= 0 && seen->layer_count < LAYERS)
+	if (seen->room <= 0 && seen->layer_count < LAYERS &&
+	    (seen->layer_count == 0 || words_in(seen->layer_count) * sizeof(uint64) <= max_layer_bytes))
 	{
 		seen->layers[seen->layer_count] = heap_alloc(words_in(seen->layer_count) * sizeof(uint64));
 		seen->room = (int64) words_in(seen->layer_count++) * KEYS_PER_WORD;

@@ -13,6 +13,6 @@ extern SeenKeys *seen_keys_create(void);
 extern void seen_keys_free(SeenKeys *seen);
 
 /* Adds the rows' keys, and sets is_new_row for those that it certainly did not have. */
-extern void seen_keys_add(SeenKeys *seen, TableRows *rows);
+extern void seen_keys_add(SeenKeys *seen, TableRows *rows, Size max_layer_bytes);
 
 #endif

@@ -17,6 +17,7 @@
 #include "common/storage/attempt.h"
 #include "common/storage/log_floor.h"
 #include "common/storage/table_reader.h"
+#include "worker/memory.h"
 #include "worker/tables/seen_keys.h"
 #include "worker/tables/table_feed.h"
 #include "worker/transform/transformer.h"
@@ -52,6 +53,7 @@ typedef struct RowBatch
 
 struct TableFeed
 {
+	const Worker *worker;
 	const StoredSource *source;
 	Transformer *transformer; /* NULL if it has none */
 	Decoder *decoder;         /* tells which columns to read; NULL if a transform may need any */
@@ -98,7 +100,8 @@ table_feed_create(Worker *worker, const StoredSource *source)
 {
 	TableFeed *feed = palloc(sizeof(TableFeed));
 
-	*feed = (TableFeed){.source = source,
+	*feed = (TableFeed){.worker = worker,
+	                    .source = source,
 	                    .transformer = transformers_find(worker->transformers, source->id),
 	                    .shape_context = shape_context_create(CurrentMemoryContext),
 	                    .shape = {.leaf_count = -1},
@@ -374,9 +377,9 @@ table_feed_count(TableFeed *feed, Counter *counter, Counts *counts)
 	if (counts_some)
 	{
 		if (feed->seen != NULL)
-			seen_keys_add(feed->seen, &feed->batch->rows);
+			seen_keys_add(feed->seen, &feed->batch->rows, memory_for_buffer(feed->worker));
 		count_rows(feed->batch, counter);
-		counts->batch.outcomes.retried += feed->batch->rejections;
+		counts_add_retry(counts, (SourceRetry){feed->source->id, feed->batch->rejections});
 		finish_batch(feed);
 	}
 	find_oldest(feed);

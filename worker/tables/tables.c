@@ -164,9 +164,6 @@ tables_report(Tables *tables)
 {
 	const char *trouble = ask_feeds(tables, table_feed_trouble);
 
-	if (trouble != NULL)
-		trouble_report(tables->worker, TROUBLE_TABLE, "%s", trouble);
-	else
-		trouble_clear(tables->worker, TROUBLE_TABLE);
+	trouble_show(tables->worker, TROUBLE_TABLE, trouble);
 	return (Work){tables_are_ready(tables), tables->drains};
 }

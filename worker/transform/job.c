@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
+#include "common/base/thread.h"
 #include "common/transform/entries.h"
 #include "worker/transform/job.h"
 
@@ -152,9 +152,8 @@ job_add_results(TransformJob *job, Text entries)
 	job->block_bytes += block->length;
 	job->done = done;
 
-	/* If the pipe is full, its reader will wake anyway. */
 	if (job->wake_fd >= 0 && !job->is_released)
-		(void) !write(job->wake_fd, "", 1);
+		pipe_wake(job->wake_fd);
 	pthread_mutex_unlock(&job->mutex);
 }
 

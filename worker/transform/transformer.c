@@ -11,6 +11,7 @@
 #include "common/base/background.h"
 #include "common/base/settings.h"
 #include "common/storage/sources.h"
+#include "worker/memory.h"
 #include "worker/process.h"
 #include "worker/transform/channel.h"
 #include "worker/transform/transformer.h"
@@ -36,7 +37,7 @@
 struct Transformer
 {
 	const StoredSource *source;
-	const Board *board;
+	const Worker *worker;
 
 	/* The mutex guards the jobs that the main thread has yet to look at. */
 	pthread_mutex_t mutex;
@@ -84,7 +85,7 @@ transformers_create(Worker *worker, const List *sources)
 
 		if (source->transform == NULL)
 			continue;
-		*transformer = (Transformer){.source = source, .board = worker->board};
+		*transformer = (Transformer){.source = source, .worker = worker};
 		pthread_mutex_init(&transformer->mutex, NULL);
 		transformers->count++;
 	}
@@ -169,9 +170,12 @@ static dsm_segment *
 create_channel(const Transformer *transformer)
 {
 	const StoredTransform *transform = transformer->source->transform;
-	const char *names[] = {transformer->board->name, transformer->board->zone_name,
-	                       transform->function,      transform->role,
-	                       transform->owner,         transform->search_path};
+	const char *names[] = {transformer->worker->board->name,
+	                       transformer->worker->board->zone_name,
+	                       transform->function,
+	                       transform->role,
+	                       transform->owner,
+	                       transform->search_path};
 	Size bytes = sizeof(Channel);
 
 	for (size_t i = 0; i < lengthof(names); i++)
@@ -301,7 +305,7 @@ has_room_for_results(const Transformer *transformer)
 
 	foreach (cell, transformer->finished)
 		bytes += job_unread_bytes(lfirst(cell));
-	return bytes < MAX_UNREAD_BYTES;
+	return bytes < Min(MAX_UNREAD_BYTES, memory_for_buffer(transformer->worker));
 }
 
 /* Returns whether there were any. */
@@ -399,10 +403,7 @@ transformers_step(Transformers *transformers)
 			trouble = transformer_trouble(&transformers->all[i]);
 	}
 	MemoryContextSwitchTo(caller);
-	if (trouble != NULL)
-		trouble_report(transformers->worker, TROUBLE_TRANSFORM, "%s", trouble);
-	else
-		trouble_clear(transformers->worker, TROUBLE_TRANSFORM);
+	trouble_show(transformers->worker, TROUBLE_TRANSFORM, trouble);
 	return has_replies;
 }
 

@@ -1,4 +1,4 @@
-/* Has history written when it is due, and then deletes expired totals, a short step at a time. */
+/* Starts the history process, or writes in the worker if none can be had, and paces expiry. */
 #include "postgres.h"
 
 #include "access/xact.h"
