@@ -24,7 +24,8 @@ def steps(quick: bool) -> list[str]:
 
     with_targets = [*ingest("major"), "latency", "costs", "tables", "readers", "memory", "idle"]
     with_targets += ["orders", "lists", "people", "audiences", "transforms", "formats"]
-    others = [*ingest("minor"), "segments", "decoding", "recovery", "live", "history", "web"]
+    others = ["storefront", *ingest("minor"), "segments", "decoding", "recovery", "live"]
+    others += ["history", "web"]
     return [step + " --quick" * quick for step in with_targets + others] + ["chart"]
 
 

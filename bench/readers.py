@@ -1,7 +1,7 @@
 """Times the readers: top and rank_of beside an indexed table, then every other way to read."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -45,6 +45,16 @@ READERS = {
     "baseline_top": "baseline_top(:board)",
     "baseline_rank_of": "baseline_rank_of(:board, :item::text)",
 }
+
+
+def time_calls(run: Callable[[str], object], text: str, items: int) -> tuple[float, list[float]]:
+    """The seconds of a first call, and of later ones. Each has another item in place of :item."""
+    chosen = [1 + n * 104_729 % items for n in range(200)]
+    calls = (partial(run, text.replace(":item", str(item))) for item in chosen)
+    first, samples = timed(next(calls)), list[float]()
+    while sum(samples) < 0.2 and (action := next(calls, None)):
+        samples.append(timed(action))
+    return first, quantiles(samples) if len(samples) > 3 else samples
 
 
 class Readers:
@@ -111,12 +121,8 @@ class Readers:
         run = self.bench.db.execute
         for name, call in READERS.items():
             query = f"SELECT * FROM ranking.{call}".replace(":board", f"'{self.board.name}'")
-            items = [1 + n * 104_729 % self.items for n in range(200)]
-            calls = (partial(run, query.replace(":item", str(item))) for item in items)
-            first, samples = timed(next(calls)), list[float]()
-            while sum(samples) < 0.2 and (action := next(calls, None)):
-                samples.append(timed(action))
-            self.record(name, quantiles(samples) if len(samples) > 3 else samples)
+            first, samples = time_calls(run, query, self.items)
+            self.record(name, samples)
             if name == "top of a period that is not live":
                 self.record("computing a snapshot", [first])
 

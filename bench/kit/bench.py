@@ -142,12 +142,16 @@ class Bench:
             )
 
     @contextmanager
-    def filled_board(self, items: int, **options: Any) -> Iterator[Board]:
+    def filled_board(
+        self, items: int, attributes: Sequence[str] = (), **options: Any
+    ) -> Iterator[Board]:
         """A board whose current hour and day rank the items 1 to `items`, with skewed scores."""
         self.enter_hour()
         with self.board(**options) as board:
+            board.add_attribute(*attributes)
+            shape: dict[str, Any] = {"attributes": True} if attributes else {}
             board.call("add_source", self.catalogue(items))
-            board.call("add_source", self.topic(2 * items, items=items))
+            board.call("add_source", self.topic(2 * items, items=items, **shape))
             board.sync(PATIENCE)
             yield board
 
