@@ -12,12 +12,12 @@ WITH given AS (
                                 FROM ranking.signals s WHERE s.board = asked.board)) AS weights
     FROM asked LEFT JOIN ranking.lists l USING (list)
 ), typed AS (
-    -- Until the form is first sent, it holds those settings.
+    -- Until the form is first sent, it holds those settings, apart from any that a link gives.
     SELECT coalesce(nullif(btrim($7), ''), period) AS span, typed_since::date AS since,
            typed_until::date AS until, coalesce(nullif(btrim($13), ''), 'my_list') AS new_name,
-           CASE WHEN measures IS NULL THEN half_life ELSE typed_half_life::interval END AS half_life,
-           CASE WHEN measures IS NULL THEN rising ELSE $11::integer END AS rising,
-           CASE WHEN measures IS NULL THEN minimum ELSE $12::numeric END AS minimum,
+           coalesce(typed_half_life::interval, CASE WHEN measures IS NULL THEN half_life END) AS half_life,
+           coalesce($11::integer, CASE WHEN measures IS NULL THEN rising END) AS rising,
+           coalesce($12::numeric, CASE WHEN measures IS NULL THEN minimum END) AS minimum,
            CASE WHEN measures IS NULL THEN weights ELSE (
                SELECT coalesce(jsonb_object_agg(measure, weight), '{}')
                FROM (SELECT m.value, sum((typed_weights ->> m.key)::numeric)

@@ -87,6 +87,11 @@ def test_a_tried_statement_has_what_the_audiences_of_list_and_page_share(browser
     shop.db.execute(statement)
 
 
+def test_a_link_can_give_one_setting_to_try(browser, web, shop):
+    browser.get(f"{web.url}/boards/{shop.name}/try?span=2d&half_life=1+day")
+    assert texts(browser, "#tried li:nth-child(-n+2) .score") == ["0.65", "0.50"]
+
+
 def test_dates_can_be_tried_beside_the_current_ranking(browser, web, shop):
     browser.get(f"{web.url}/boards/{shop.name}/try?since=2031-03-13&until=2031-03-13")
     assert texts(browser, "#tried .move") == ["▲ 1", "▼ 1", "▲ 1", "▲ 1"]
