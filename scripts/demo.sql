@@ -2,6 +2,8 @@
 
 SELECT ranking.create_board('all', 'UTC', preset => 'people', periods => '{hour,day,week,24h}',
                             history_top => 400);
+SELECT ranking.add_attribute('all', 'country');
+SELECT ranking.add_attribute('all', 'age');
 SELECT ranking.add_source('all', 'product-events');
 
 CREATE ROLE web LOGIN;
