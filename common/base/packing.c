@@ -1,6 +1,8 @@
 /* Writes and checks the version byte of a packed value, and reports a damaged one. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+
 #include "common/base/packing.h"
 
 bytea *
