@@ -19,6 +19,9 @@ COUNTS = Contender("ranking, counts", "ranking", settings=CONTENDERS["ranking"].
 PEOPLE = Contender("ranking, people", "ranking", settings=NO_CARRY | {"preset": "people"})
 FLINK = Contender("Flink, people", "flink", settings={"people": True})
 
+# Flink's state for this job would nearly fill the usual heap, and keep its collector busy.
+LARGER_HEAP = ("-Xms13g", "-Xmx13g")
+
 
 def measure_rates(bench: Bench, results: Results, options: argparse.Namespace) -> None:
     """The contenders take turns, and Flink's rankings must be the same as ours."""
@@ -29,7 +32,9 @@ def measure_rates(bench: Bench, results: Results, options: argparse.Namespace) -
     runs: dict[str, list[Run]] = {contender.title: [] for contender in contenders}
     rankings = []
     with ExitStack() as cleanup:
-        drains = [cleanup.enter_context(each.ready(bench, warm_up)) for each in contenders]
+        drains = [
+            cleanup.enter_context(each.ready(bench, warm_up, LARGER_HEAP)) for each in contenders
+        ]
         for repeat in range(options.repeats):
             for contender, drain in zip(contenders, drains, strict=True):
                 bench.cache(topic.name)
