@@ -36,7 +36,11 @@ CROSS JOIN LATERAL (
         UNION ALL
         SELECT inhrelid FROM tree
         JOIN pg_catalog.pg_class parent ON parent.oid = member AND parent.relkind = 'p'
-        JOIN pg_catalog.pg_inherits ON inhparent = member AND NOT inhdetachpending)
+        JOIN pg_catalog.pg_inherits ON inhparent = member AND NOT inhdetachpending
+        -- A table that was a source before it was attached goes on counting its own rows.
+        WHERE NOT EXISTS (SELECT FROM ranking._table_source own
+                          WHERE own.relation::oid = inhrelid AND own.board_id = s.board_id
+                            AND own.dropped_at IS NULL))
     TABLE tree) tree
 JOIN pg_catalog.pg_class c ON c.oid = tree.member AND c.relkind <> 'p'
 LEFT JOIN pg_catalog.pg_am storage ON storage.oid = c.relam

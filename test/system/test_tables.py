@@ -238,6 +238,23 @@ def test_a_table_that_becomes_a_partition_counts_once(shop, at_once):
         shop.board.call("add_table_source", f"{shop.table}_new", MAPPING)
 
 
+def test_a_source_that_is_attached_to_another_counts_once(make_shop):
+    shop = make_shop(f"({COLUMNS}, PRIMARY KEY (id)) PARTITION BY RANGE (id)")
+    shop.run(
+        """CREATE TABLE {0}_a PARTITION OF {0} FOR VALUES FROM (0) TO (100);
+           CREATE TABLE {0}_b (LIKE {0} INCLUDING ALL);
+           INSERT INTO {0}_b VALUES (100, 'mug', 5, 1), (101, 'rug', 7, 2)"""
+    )
+    shop.insert(50)
+    shop.add()
+    shop.board.call("add_table_source", f"{shop.table}_b", MAPPING)
+    shop.board.sync()
+    shop.run("ALTER TABLE {0} ATTACH PARTITION {0}_b FOR VALUES FROM (100) TO (200)")
+    shop.assert_exact()
+    shop.run("UPDATE {0} SET id = CASE id WHEN 1 THEN 150 WHEN 100 THEN 60 ELSE id END, price = 3")
+    shop.assert_exact()
+
+
 def test_partitions_come_and_go(make_shop, owner):
     shop = make_shop(f"({COLUMNS}, PRIMARY KEY (id)) PARTITION BY RANGE (id)")
     shop.run(
