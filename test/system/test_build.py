@@ -57,8 +57,10 @@ def test_avro_and_protobuf_are_left_out_if_the_compiler_cannot_see_their_headers
     for name in ("protobuf", "libcurl", "jansson"):
         (tmp_path / f"{name}.pc").write_text(f"Name: {name}\nDescription: none\nVersion: 99\n")
     monkeypatch.setenv("PKG_CONFIG_PATH", str(tmp_path))
-    options = ["--always-make", "--dry-run", f"PG_CONFIG={PG_CONFIG}", f"CPPFLAGS=-I{tmp_path}"]
-    plan = output_of("make", "-C", ROOT, *options, f"CC=gcc --sysroot={tmp_path}", "all-formats")
+    options = ["--always-make", "--dry-run", f"PG_CONFIG={PG_CONFIG}"]
+    compiler = tmp_path / "cc-without-headers"
+    compiler.write_text("exec gcc -nostdinc -x c -E -")
+    plan = output_of("make", "-C", ROOT, *options, f"CC=sh {compiler}", "all-formats")
     assert "are left out" in plan and "formats/" not in plan
 
 

@@ -171,6 +171,7 @@ def small_disk(shared_dir):
 @slow
 def test_a_full_disk_is_shown_and_loses_nothing(db, small_disk, board):
     count_more(board)
+    db.execute("VACUUM FULL ranking._chunk")  # earlier tests may have left more than would fit
     db.execute(f"CREATE TABLESPACE small LOCATION '{small_disk}'")
     try:
         db.execute("ALTER TABLE ranking._chunk SET TABLESPACE small")
