@@ -38,12 +38,11 @@ GROUP_BY = """
 @pytest.fixture
 def managed(make_server, shared_dir):
     pg_config = script("copy-postgres", shared_dir).strip()
-    ours = [path for path in Path(shared_dir).rglob("ranking*") if path.is_file()]
-    assert any(path.suffix == ".so" for path in ours)
-    for path in ours:
+    for path in [path for path in Path(shared_dir).rglob("ranking*") if path.is_file()]:
         path.unlink()
     server = make_server("postgres", "wal_level = logical", "fsync = off", PG_CONFIG=pg_config)
     with closing(Database(server.port)) as provider:
+        assert provider.rows("SELECT FROM pg_available_extensions WHERE name = 'ranking'") == []
         provider.execute("CREATE ROLE shop LOGIN REPLICATION")
         provider.execute("CREATE DATABASE shop OWNER shop")
     with closing(Database(server.port, dbname="shop")) as provider:
