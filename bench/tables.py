@@ -1,5 +1,6 @@
 """Measures what a table source costs an insert, and its backfill beside 0.1.0's record()."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -59,6 +60,24 @@ LOG_BYTES = """
     WHERE relnamespace = 'ranking'::regnamespace AND relname IN ('_inbox', '_table_change')"""
 
 
+@contextmanager
+def on_one_core(bench: Bench) -> Iterator[None]:
+    """
+    Keeps new clients and their backends on one core. Left to the scheduler, a round trip takes
+    twice as long whenever it has to wake another core, and that would hide what a trigger costs.
+    """
+    directory = Path(bench.db.value("SHOW data_directory"))
+    parents = (os.getpid(), int((directory / "postmaster.pid").read_text().split()[0]))
+    cores = os.sched_getaffinity(0)
+    for pid in parents:
+        os.sched_setaffinity(pid, {min(cores)})
+    try:
+        yield
+    finally:
+        for pid in parents:
+            os.sched_setaffinity(pid, cores)
+
+
 def insert_cost(bench: Bench, durable: bool, seconds: int, repeats: int) -> dict[str, Cell]:
     """One client inserts by turns into a plain table and into a source of a running board."""
     microseconds: dict[str, Samples] = {"plain": [], "source": []}
@@ -73,7 +92,8 @@ def insert_cost(bench: Bench, durable: bool, seconds: int, repeats: int) -> dict
             for table, samples in microseconds.items():
                 board.sync(PATIENCE)
                 script = INSERT.format(table)
-                samples.append(1e6 / other.pgbench(script, seconds, clients=1).per_second)
+                with on_one_core(other):
+                    samples.append(1e6 / other.pgbench(script, seconds, clients=1).per_second)
         require_counted(board, other.db.value("SELECT count(*) FROM source"))
     return {f"{table} µs": samples for table, samples in microseconds.items()}
 
