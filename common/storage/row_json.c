@@ -203,6 +203,11 @@ append_value(StringInfo out, Datum value, ValueType *type)
 		case NUMERICOID:
 			append_number(out, OutputFunctionCall(&type->output, value));
 			break;
+		case CASHOID:
+			/* Its own output has a currency sign, and separators that depend on the locale. */
+			value = DirectFunctionCall1(cash_numeric, value);
+			append_number(out, DatumGetCString(DirectFunctionCall1(numeric_out, value)));
+			break;
 		case BOOLOID:
 			appendStringInfoString(out, DatumGetBool(value) ? "true" : "false");
 			break;

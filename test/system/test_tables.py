@@ -468,6 +468,13 @@ def test_columns_of_an_older_schema(make_shop):
     assert shop.counted() == {(shop.days_ago(0), "mug", 1, 2, Decimal("39.8"))}
 
 
+def test_a_price_of_type_money_is_a_number(make_shop):
+    shop = make_shop("(id int PRIMARY KEY, product_id text, price money, quantity int)")
+    shop.add({"signal": "order"})
+    shop.run("INSERT INTO {} VALUES (1, 'sofa', 1299.5, 2)")
+    assert shop.counted() == {(shop.days_ago(0), "sofa", 1, 2, Decimal(2599))}
+
+
 def test_a_subscription_is_followed_from_its_initial_copy(shop, make_server, settings):
     settings.set("wal_retrieve_retry_interval", "200ms")
     server = make_server("postgres", "wal_level = logical", "fsync = off")
