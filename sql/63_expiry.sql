@@ -71,8 +71,7 @@ BEGIN
 END
 $$;
 
--- Whether the worker should have ranking._write_history called. The locks are tried last, since
--- that costs WAL.
+-- Whether ranking._write_history may have work to do. This takes no lock, which would cost WAL.
 CREATE FUNCTION ranking._history_is_due(board_id integer) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '250 ms' AS $$
 DECLARE
@@ -84,7 +83,7 @@ BEGIN
     END IF;
     FOR l IN SELECT * FROM ranking._rankings r WHERE r.board_id = b.id LOOP
         IF ranking._may_need_backup(b, l, 'hour') OR ranking._may_need_backup(b, l, 'day') THEN
-            RETURN (ranking._try_upkeep(b.id)).id IS NOT NULL;
+            RETURN NOT (SELECT p.replaying FROM ranking._progress p WHERE p.board_id = b.id);
         END IF;
     END LOOP;
     RETURN false;

@@ -169,6 +169,18 @@ def test_an_open_backup_does_not_hold_up_the_worker(make_shop, clock, db):
     wait_for_history(board, START)
 
 
+@pytest.mark.slow
+def test_a_board_says_when_an_open_backup_keeps_its_history_waiting(make_shop, clock, db):
+    board = make_shop()
+    with db.connect() as session, session.transaction():
+        session.execute("SELECT ranking.backup(%s)", [board.name])
+        clock.advance(HOUR)
+        assert "has held its lock" in wait_until(lambda: board.status().last_error, "news", 90)
+        assert board.status().state == "degraded"
+    wait_for_history(board, START)
+    board.wait_for_state("running")
+
+
 def test_a_locked_history_table_does_not_stop_the_counting(make_shop, clock, db):
     board = make_shop()
     with db.connect() as session, session.transaction():

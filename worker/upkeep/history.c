@@ -31,6 +31,7 @@ struct HistoryWriter
 	HistoryProcess *process; /* NULL while none is running */
 	int64 stuck_at_ms;       /* when to report that the process has not ended */
 	int64 refused_since_ms;  /* since when none could be started, or 0 */
+	int64 locked_since_ms;   /* since when another process has had the locks, or 0 */
 	bool has_turned;         /* since it last looked whether history is due */
 	int64 next_step_ms;
 };
@@ -93,6 +94,25 @@ try_in_worker(Worker *worker, bool (*function)(int32 board_id))
 	return *outcome;
 }
 
+/*
+ * Finds out whether history can be written now. Its locks may be with a backup in an open
+ * transaction, or with the process of an earlier worker, and that is an error if it lasts.
+ */
+static HistoryOutcome
+look_for_work(HistoryWriter *writer)
+{
+	HistoryOutcome due = try_in_worker(writer->worker, history_is_due);
+	HistoryOutcome work = due.has_more ? try_in_worker(writer->worker, history_is_unlocked) : due;
+
+	if (work.has_more || !due.has_more)
+		writer->locked_since_ms = 0;
+	else if (writer->locked_since_ms == 0)
+		writer->locked_since_ms = clock_ms();
+	else if (clock_ms() - writer->locked_since_ms >= STUCK_MS)
+		slot_fit_message(work.error, "another transaction has held its lock for over 30 seconds");
+	return work;
+}
+
 /* Sees to it that the history which is due gets written. */
 static HistoryOutcome
 begin_writing(HistoryWriter *writer)
@@ -100,7 +120,7 @@ begin_writing(HistoryWriter *writer)
 	writer->has_turned = false;
 	writer->stuck_at_ms = clock_ms() + STUCK_MS;
 
-	HistoryOutcome due = try_in_worker(writer->worker, history_is_due);
+	HistoryOutcome due = look_for_work(writer);
 
 	if (due.has_more)
 		writer->process = history_process_start(writer->worker->board->id);
