@@ -15,8 +15,12 @@
 #define LOAD_BYTES MEGABYTE
 #define LIVE_SWEEP_BYTES (4 * MEGABYTE)
 
-/* A backlog may bring more counts for a day that has been swept, so sweeping then goes slowly. */
-#define BACKLOG_SWEEP_BYTES_A_SECOND (16 * MEGABYTE)
+/*
+ * A step may read more after a pause, so that slow commits cannot starve the sweep. A backlog may
+ * bring more counts for a day that has been swept, so sweeping then goes no faster than this.
+ */
+#define SWEEP_BYTES_A_SECOND (16 * MEGABYTE)
+#define LONGEST_PAUSE_MS 5000
 
 /* Releasing and storing any counts takes about as long as reading this many bytes of them. */
 #define RELEASE_COST 16384
@@ -33,7 +37,7 @@ struct People
 	int64 next_trim_ms;
 
 	uint64 sweep_steps;
-	int64 swept_ms; /* when the last step ended */
+	int64 swept_ms; /* when the last step ended, or the sweep began */
 	bool holds_counts;
 	bool has_demand;
 	bool is_in_day; /* the sweep has yet to finish sweep_day */
@@ -51,6 +55,7 @@ people_create(Worker *worker, CombinationLimit *combinations)
 	*people = (People){.worker = worker,
 	                   .combinations = combinations,
 	                   .cache = user_cache_create(),
+	                   .swept_ms = clock_ms(),
 	                   .holds_counts = held_counts_latest(worker->board, DT_NOEND) != DT_NOBEGIN,
 	                   .sweep_before = DT_NOEND};
 	return people;
@@ -94,6 +99,8 @@ hold(People *people, WindowCounts *counts)
 
 	held.ids = (Text){0};
 	held_counts_save(board, &held);
+	if (!people->holds_counts)
+		people->swept_ms = clock_ms();
 	people->holds_counts = true;
 	*counts = (WindowCounts){.unit = PERIOD_DAY,
 	                         .start = window_at(board->zone, PERIOD_DAY, held.start).start,
@@ -230,10 +237,11 @@ begin_day(People *people)
 static int64
 sweep_budget(const People *people, PeoplePace pace)
 {
-	int64 rested_ms = Min(clock_ms() - people->swept_ms, 1000);
-	int64 bytes =
-		pace == PEOPLE_BACKLOG ? BACKLOG_SWEEP_BYTES_A_SECOND * rested_ms / 1000 : LIVE_SWEEP_BYTES;
+	int64 pause_ms = Min(clock_ms() - people->swept_ms, LONGEST_PAUSE_MS);
+	int64 bytes = SWEEP_BYTES_A_SECOND * pause_ms / 1000;
 
+	if (pace == PEOPLE_LIVE)
+		bytes = Max(bytes, LIVE_SWEEP_BYTES);
 	return ranking_memory_limit > 0 ? Min(bytes, ranking_memory_limit * MEGABYTE / 16) : bytes;
 }
 
