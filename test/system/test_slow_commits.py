@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from harness import assert_exact, wait_until
+from harness import assert_exact, simulate, wait_until
 from harness.slow_commits import DELAYS, slow_commits, steady_writes
 
 SLOW = [pytest.param(delay, marks=pytest.mark.slow) for delay in DELAYS]
@@ -122,3 +122,18 @@ def test_a_large_set_is_rewritten_within_a_few_commits(stack, board, delay):
     with slow_commits(stack.postgres, delay), steady_writes(board.db, write):
         board.set_signal("view", 7)
         wait_until(lambda: board.redis.zscore(board.key(), "mug") == 21, "Redis", 10 + 10 * delay)
+
+
+@pytest.mark.slow
+def test_a_day_s_users_are_loaded_within_a_few_commits(stack, make_board, clock):
+    """They take some 50 MB, and a quick commit loads only a tenth of that."""
+    clock.set(clock.now().replace(minute=5) + timedelta(hours=1))
+    board = make_board(preset="people")
+    traffic = {"events": 3_000_000, "ids": 0, "start": int(clock.now().timestamp()), "span": 1}
+    simulate(**traffic, brokers=stack.kafka.address, topic=board.topic)
+    board.sync("300 s")
+    with slow_commits(stack.postgres, 5):
+        board.restart_worker()
+        board.produce([{"type": "view", "item": "mug", "user": "ann"}] * 2)
+        board.sync("45 s")
+    assert board.redis.zscore(board.key(), "mug") == 0.1
