@@ -101,6 +101,8 @@ def session(stack, shared_dir):
         assert not (notes / "exited").exists()
         session.note, session.pid = notes / "exited", session.value("SELECT pg_backend_pid()")
         yield session
+    # Otherwise the handler could create its file while the directory is being removed.
+    wait_until(session.note.exists, "the exit handler", timeout=20)
 
 
 def children(pid):
