@@ -39,6 +39,13 @@ check() {
     rm "$output"
 }
 
+# check_job NAME PID LOG: waits for a background job, and counts the output that it wrote to LOG.
+check_job() {
+    local outcome=true
+    wait "$2" || outcome=false
+    check "$1" bash -c "cat '$3' && $outcome"
+}
+
 summarize() {
     ((failures == 0)) || printf 'FAILED: %s\n' "${failed[@]}"
     echo "$passed passed, $failures failed"
